@@ -180,6 +180,12 @@ void Engine::run() {
   has_run_ = true;
 }
 
+void Engine::start() {
+  if (!plan().faults.empty()) return run();
+  plan().runner->start();
+  has_run_ = true;
+}
+
 void Engine::read_output(size_t index, std::span<std::byte> bytes) {
   check_size(outputs_, index, bytes.size(), "output");
   if (!has_run_) reject("output \"{}\" has no value until the model has run", outputs_[index].key);

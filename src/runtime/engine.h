@@ -66,6 +66,12 @@ class Engine {
   void run();
   void read_output(size_t index, std::span<std::byte> bytes);
 
+  // For tensors that stay on the device. `start` is `run`, but returns once the run is queued if it cannot go wrong.
+  // A buffer is null if the host holds that tensor.
+  void start();
+  Buffer* input_buffer(size_t index) { return plan().runner->input_buffer(index); }
+  Buffer* output_buffer(size_t index) { return plan().runner->output_buffer(index); }
+
  private:
   Plan make_plan() const;
 

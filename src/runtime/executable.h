@@ -27,6 +27,9 @@ class Executable final : public Runner {
   void run() override;
   void run_on_device() override;
   void read_output(size_t index, std::span<std::byte> bytes) override;
+  void start() override { submit(); }
+  Buffer* input_buffer(size_t index) override { return &buffer_for(inputs_.at(index), 0); }
+  Buffer* output_buffer(size_t index) override { return &buffer_for(outputs_.at(index), 0); }
   std::string description() const override { return recording_->description(); }
 
   // One for each of the program's dispatches, so that any part of them can be recorded and timed.
