@@ -14,7 +14,7 @@ using enum Function;
 
 constexpr std::array kOnAnyType = {kCast, kMin, kMax, kEqual, kLess, kLessEqual, kSelect};
 constexpr std::array kOnAnyNumber = {
-    kAbs, kNeg, kSquare, kSign, kBitcast, kAdd, kSub, kMul, kDiv, kSquaredDifference, kFloorDiv, kFloorMod};
+    kAbs, kNeg, kSquare, kSign, kBitcast, kAdd, kSub, kMul, kDiv, kPow, kSquaredDifference, kFloorDiv, kFloorMod};
 constexpr std::array kOnIntegers = {kXor, kShiftRight, kRescale};
 
 ElementType common_type(Types inputs) {

@@ -48,6 +48,30 @@ Value floor_mod(const Value& x, const Value& y) {
   return select(rest * sign(y) < 0.0F, rest + y, rest);
 }
 
+// The series of the arc tangent, on [-tan(pi / 8), tan(pi / 8)], from the term of this odd power on.
+Value arc_tangent_series(const Value& square, int power) {
+  constexpr int kLastPower = 17;
+  const float coefficient = (power % 4 == 1 ? 1.0F : -1.0F) / static_cast<float>(power);
+  return power == kLastPower ? Value(coefficient) : fma(arc_tangent_series(square, power + 2), square, coefficient);
+}
+
+Value has_sign_bit(const Value& x) { return bitcast(x, ElementType::kI32) < Value::integer(0); }
+
+// As C's, also for signed zeros and infinities.
+Value arc_tangent(const Value& y, const Value& x) {
+  constexpr float kPi = std::numbers::pi_v<float>;
+  const Value rise = apply(Op::kAbs, {y});
+  const Value run = apply(Op::kAbs, {x});
+  const Value is_steep = run < rise;
+  const Value slope = select(equal(rise, run), sign(rise), select(is_steep, run, rise) / select(is_steep, rise, run));
+  const Value is_far = std::numbers::sqrt2_v<float> - 1 < slope;
+  const Value near = select(is_far, (slope - 1.0F) / (slope + 1.0F), slope);
+  const Value octant = fma(near, arc_tangent_series(near * near, 1), select(is_far, kPi / 4, 0.0F));
+  const Value quadrant = select(is_steep, kPi / 2 - octant, octant);
+  const Value half = select(has_sign_bit(x), kPi - quadrant, quadrant);
+  return select(has_sign_bit(y), apply(Op::kNeg, {half}), half);
+}
+
 Value on_floats(Function function, const Values& inputs, Accuracy accuracy) {
   const Value& x = inputs.front();
   const Value& y = inputs.back();
@@ -77,6 +101,7 @@ Value on_floats(Function function, const Values& inputs, Accuracy accuracy) {
     case Function::kMin: return min(x, y);
     case Function::kMax: return max(x, y);
     case Function::kPow: return power(x, y);
+    case Function::kAtan2: return arc_tangent(x, y);
     case Function::kSquaredDifference: return (x - y) * (x - y);
     case Function::kPrelu: return select(x < 0.0F, x * y, x);
     case Function::kRoundAway: return round_away(x);
@@ -104,6 +129,7 @@ Value evaluate(Function function, const Values& inputs, ElementType input_type, 
 int instruction_count(Function function) {
   switch (function) {
     case Function::kPow:
+    case Function::kAtan2:
     case Function::kSin:
     case Function::kCos:
     case Function::kLog:

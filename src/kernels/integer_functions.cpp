@@ -1,6 +1,8 @@
 #include "kernels/integer_functions.h"
 
 #include <algorithm>
+#include <cmath>
+#include <vector>
 
 #include "base/error.h"
 
@@ -40,6 +42,21 @@ Value floor_divide(const Value& x, const Value& y) {
   return quotient - select(overshoots, like(x, 1), zero);
 }
 
+// By squaring, over the lower 31 bits of the exponent. Lowering reports a negative one.
+Value power(const Value& x, const Value& y) {
+  const Value one = like(x, 1);
+  std::vector<Value> squares = {x};
+  std::vector<Value> products = {one};
+  const Value exponent = max(y, like(y, 0));
+  for (int64_t bit = 0; bit < 31 && !(y.is_constant() && y.constant() < std::ldexp(1, static_cast<int>(bit))); ++bit) {
+    const Value upper = shift_left(shift_right(exponent, like(y, bit + 1)), one);
+    const Value is_clear = equal(shift_right(exponent, like(y, bit)), upper);
+    products.push_back(products.back() * select(is_clear, one, squares.back()));
+    squares.push_back(squares.back() * squares.back());
+  }
+  return products.back();
+}
+
 // See fixed_point::rescale.
 Value rescale(const Value& x, const Value& mantissa, const Value& shift) {
   constexpr ElementType kWide = ElementType::kI64;
@@ -73,6 +90,7 @@ Value arithmetic(Function function, const Values& inputs) {
     case Function::kDiv: return divide(x, y);
     case Function::kFloorDiv: return floor_divide(x, y);
     case Function::kFloorMod: return select(equal(y, like(y, 0)), like(y, 0), x - floor_divide(x, y) * y);
+    case Function::kPow: return power(x, y);
     case Function::kXor: return apply(Op::kXor, {x, y});
     case Function::kShiftRight:
       return shift_right(x, min(max(y, like(y, 0)), like(y, 8 * byte_size(y.type().element) - 1)));

@@ -14,7 +14,9 @@ Bytes dequantize(const model::Tensor& tensor, const std::vector<int64_t>& stored
   const model::Quantization& quantization = tensor.quantization;
   const int64_t channels = std::ssize(quantization.scales);
   int64_t run = std::ssize(stored);  // Of consecutive elements that share a scale.
-  if (channels > 1) {
+  if (quantization.block_size > 0) {
+    run = quantization.block_size;
+  } else if (channels > 1) {
     const int axis = tensor.shape.size() == 1 ? 0 : quantization.axis;
     if (axis < 0 || axis >= std::ssize(tensor.shape) || tensor.shape[axis] != channels) {
       reject("\"{}\" has {} scales for axis {} of {}", tensor.name, channels, axis, to_string(tensor.shape));

@@ -10,8 +10,8 @@
 #include "tensor/element_type.h"
 #include "tensor/shape.h"
 
-// A LiteRT model as plain data, free of the file format. Whoever fills it makes sure that tensor and subgraph indices
-// are in range and that a constant's bytes fit its shape. Lowering checks everything else.
+// A LiteRT model as plain data, free of the file format. Whoever fills it makes sure that the indices of tensors
+// and of signatures' subgraphs are in range, and that a constant's bytes fit its shape. Lowering checks the rest.
 namespace litefuse::model {
 
 // A stored value q stands for (q - zero point) * scale. Both lists are empty if the tensor is not quantized.
@@ -19,6 +19,27 @@ struct Quantization {
   std::vector<float> scales;  // One, or one for each entry of `axis`.
   std::vector<int64_t> zero_points;
   int axis = 0;
+  // Above 0, each run of this many elements along the last axis has a scale, and `axis` is unused.
+  int64_t block_size = 0;
+};
+
+// How a file stores a sparse constant, for those who ask. The constant itself is dense.
+struct Sparsity {
+  struct Dimension {
+    bool is_compressed = false;
+    int32_t dense_size = 0;
+    std::vector<int64_t> segments;
+    std::vector<int64_t> indices;
+  };
+  std::vector<int32_t> traversal_order;
+  std::vector<int32_t> block_map;
+  std::vector<Dimension> dimensions;
+};
+
+enum class Kind : uint8_t {
+  kPlain,
+  kComplex,   // complex64. Its `type` is int64, with the same bytes, so ops that only move elements serve it.
+  kResource,  // The handle of a variable. It has no `type`.
 };
 
 struct Tensor {
@@ -30,6 +51,9 @@ struct Tensor {
   Quantization quantization;
   std::optional<Bytes> constant;  // Dense and row-major.
   bool is_variable = false;
+  Kind kind = Kind::kPlain;
+  int packed_bits = 0;  // 4 or 2 for a constant that the file packs so. Here each of its elements has a byte.
+  std::optional<Sparsity> sparsity;
 };
 
 // LiteRT's numbers.
@@ -68,11 +92,30 @@ struct Options {
   int32_t radius = 0;
   int32_t stride_d = 0;
   int32_t dilation_d = 1;
+  int32_t time_major = 0;
+  int32_t kernel_type = 0;  // 0 is the full LSTM and 1 the basic one.
+  int32_t diagonal_recurrent_tensors = 0;
+  int32_t pot_scale_int16 = 1;
+  int32_t quantized_bias_type = 0;  // The schema's TensorType, or 0 if it is not given.
+  int32_t seq_dim = 0;
+  int32_t batch_dim = 0;
+  // Indices of subgraphs. Lowering checks them.
+  int32_t cond_subgraph = 0;
+  int32_t body_subgraph = 0;
+  int32_t then_subgraph = 0;
+  int32_t else_subgraph = 0;
+  int32_t init_subgraph = 0;
+  int32_t decomposition_subgraph = 0;
+  float cell_clip = 0;
+  float proj_clip = 0;
   float bias = 0;
   float alpha = 0;
   float beta = 0;
   std::vector<int64_t> dims;    // RESHAPE's new_shape, or SQUEEZE's squeeze_dims.
   std::vector<uint8_t> custom;  // A custom op's options, unparsed.
+  std::string container;
+  std::string shared_name;
+  std::string composite_name;
 };
 
 constexpr int kAbsent = -1;  // In place of an optional input.
@@ -83,6 +126,7 @@ struct Op {
   std::vector<int> inputs;  // Indices into the subgraph's tensors.
   std::vector<int> outputs;
   Options options;
+  std::vector<int> intermediates;  // Tensors that only carry the scales of a quantized LSTM's inner values.
 };
 
 struct Subgraph {
@@ -105,12 +149,24 @@ struct Signature {
   std::vector<NamedTensor> outputs;
 };
 
+struct Metadata {
+  std::string name;  // As in "TFLITE_METADATA".
+  Bytes bytes;       // Aligned to 8, and not verified.
+};
+
 struct Model {
   std::vector<Subgraph> subgraphs;  // At least one. The first is the main one.
   std::vector<Signature> signatures;
+  std::vector<Metadata> metadata;
 };
 
 // The name of LiteRT's builtin operator with this code, as in "CONV_2D".
 std::string builtin_name(int code);
+
+// Makes `packed` the constant of a tensor whose shape, type and packed_bits are set. Low bits come first.
+void set_packed_constant(Tensor& tensor, const Bytes& packed);
+
+// Gives a tensor the blockwise quantization that two other constants hold. Null zero points are all 0.
+void set_block_quantization(Tensor& tensor, int64_t block_size, const Tensor& scales, const Tensor* zero_points);
 
 }  // namespace litefuse::model

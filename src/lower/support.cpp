@@ -13,7 +13,7 @@ using lowering::Trait;
 
 // Why litefuse cannot hold this tensor, or nothing. `is_known` says that it does not depend on the inputs' values.
 std::string tensor_problem(const model::Tensor& tensor, bool is_known) {
-  if (!tensor.type) return fmt::format("on tensors of {}", tensor.type_name);
+  if (!tensor.type || tensor.kind != model::Kind::kPlain) return fmt::format("on tensors of {}", tensor.type_name);
   if (tensor.is_variable) return "on variable tensors";
   if (is_known || !is_compressed(tensor) || (is_quantized(tensor) && byte_size(*tensor.type) == 1)) return "";
   return fmt::format("on {}{} values at run time", is_quantized(tensor) ? "quantized " : "", tensor.type_name);

@@ -47,6 +47,7 @@ double apply(Function function, double x, double y) {
     case Function::kMin: return std::fmin(x, y);
     case Function::kMax: return std::fmax(x, y);
     case Function::kPow: return std::pow(x, y);
+    case Function::kAtan2: return std::atan2(x, y);
     case Function::kSquaredDifference: return (x - y) * (x - y);
     case Function::kPrelu: return x >= 0 ? x : x * y;
     case Function::kFloorDiv: return std::floor(static_cast<float>(x / y));
@@ -63,6 +64,15 @@ int64_t divide(int64_t x, int64_t y, bool rounds_down) {
   if (y == 0 || y == 1) return x;
   if (y == -1) return static_cast<int64_t>(-static_cast<uint64_t>(x));
   return x / y - (rounds_down && x % y != 0 && (x < 0) != (y < 0) ? 1 : 0);
+}
+
+// Lowering reports a negative exponent; here it counts as 0. Only an exponent's lower 31 bits count.
+uint64_t power(uint64_t base, int64_t exponent) {
+  uint64_t result = 1;
+  for (int64_t rest = std::max<int64_t>(exponent, 0) & INT32_MAX; rest > 0; rest /= 2, base *= base) {
+    if (rest % 2 != 0) result *= base;
+  }
+  return result;
 }
 
 template <typename Apply>
@@ -153,6 +163,7 @@ int64_t apply_to_integers(Function function, int64_t x, int64_t y) {
     case Function::kFloorDiv: return divide(x, y, true);
     case Function::kFloorMod:
       return y == 0 ? 0 : static_cast<int64_t>(a - b * static_cast<uint64_t>(divide(x, y, true)));
+    case Function::kPow: return static_cast<int64_t>(power(a, y));
     case Function::kXor: return static_cast<int64_t>(a ^ b);
     case Function::kShiftRight: return x >> std::clamp<int64_t>(y, 0, 63);
     case Function::kEqual: return x == y ? 1 : 0;

@@ -37,6 +37,7 @@ enum class Function : uint8_t {
   kMin,  // Of bools: and.
   kMax,  // Of bools: or.
   kPow,
+  kAtan2,  // Of y and x.
   kSquaredDifference,
   kPrelu,     // x >= 0 ? x : x * y
   kFloorDiv,  // An integer division by zero divides by one. Lowering reports it.

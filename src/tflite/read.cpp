@@ -20,6 +20,8 @@ namespace schema = tflite::schema;
 struct TensorType {
   std::string_view name;
   std::optional<ElementType> type;
+  model::Kind kind = model::Kind::kPlain;
+  int packed_bits = 0;
 };
 
 // Indexed by the schema's TensorType.
@@ -31,18 +33,18 @@ constexpr std::array<TensorType, 23> kTypes = {{{"float32", ElementType::kF32},
                                                 {"string"},
                                                 {"bool", ElementType::kBool},
                                                 {"int16", ElementType::kI16},
-                                                {"complex64"},
+                                                {"complex64", ElementType::kI64, model::Kind::kComplex},
                                                 {"int8", ElementType::kI8},
                                                 {"float64"},
                                                 {"complex128"},
                                                 {"uint64"},
-                                                {"resource"},
+                                                {"resource", std::nullopt, model::Kind::kResource},
                                                 {"variant"},
                                                 {"uint32"},
                                                 {"uint16"},
-                                                {"int4"},
+                                                {"int4", ElementType::kI8, model::Kind::kPlain, 4},
                                                 {"bfloat16"},
-                                                {"int2"},
+                                                {"int2", ElementType::kI8, model::Kind::kPlain, 2},
                                                 {"uint4"},
                                                 {"float8_e4m3fn"},
                                                 {"float8_e5m2"}}};
@@ -81,6 +83,29 @@ std::vector<model::NamedTensor> read_names(const std::vector<Table>& tables, con
   return names;
 }
 
+// Absent unless the tensor is quantized in blocks along its last axis.
+Table blocks_of(const Table& tensor) {
+  constexpr uint8_t kBlockwise = 2;
+  const Table quantization = tensor.table(schema::tensor::kQuantization);
+  if (quantization.scalar<uint8_t>(schema::quantization_parameters::kDetailsType) != kBlockwise) return {};
+  const Table blocks = quantization.table(schema::quantization_parameters::kDetails);
+  return blocks.view(schema::blockwise_quantization::kBlockShape).empty() ? blocks : Table();
+}
+
+void read_blocks(const Table& source, const model::Subgraph& subgraph, model::Tensor& tensor) {
+  namespace field = schema::blockwise_quantization;
+  const Table blocks = blocks_of(source);
+  if (!blocks.is_present()) return;
+  const auto at = [&](int32_t index) {
+    return &subgraph.tensors[checked_index(index, subgraph.tensors.size(), "tensor")];
+  };
+  const model::Tensor& scales = *at(blocks.scalar<int32_t>(field::kScales));
+  const auto zero_points = blocks.scalar<int32_t>(field::kZeroPoints);
+  source.charge(element_count(scales.shape) * (sizeof(float) + sizeof(int64_t)));
+  model::set_block_quantization(tensor, blocks.scalar<int32_t>(field::kBlockSize), scales,
+                                zero_points < 0 ? nullptr : at(zero_points));
+}
+
 class Reader {
  public:
   explicit Reader(const Bytes& file)
@@ -100,6 +125,12 @@ class Reader {
     if (model.subgraphs.empty()) reject("the model has no subgraph");
     for (const Table& table : root_.tables(schema::model::kSignatureDefs)) {
       model.signatures.push_back(read_signature(table, model));
+    }
+    for (const Table& table : root_.tables(schema::model::kMetadata)) {
+      // LiteRT, too, passes over an entry that names no buffer.
+      const auto index = table.scalar<uint32_t>(schema::metadata::kBuffer);
+      if (index < buffers_.size())
+        model.metadata.push_back({table.string(schema::metadata::kName), aligned(buffer_bytes(index), 8)});
     }
     return model;
   }
@@ -124,14 +155,19 @@ class Reader {
     model::Subgraph subgraph{.name = table.string(field::kName),
                              .inputs = table.vector<int32_t>(field::kInputs),
                              .outputs = table.vector<int32_t>(field::kOutputs)};
-    for (const Table& source : table.tables(field::kTensors)) {
-      model::Tensor& tensor = subgraph.tensors.emplace_back();
-      try {
-        read_tensor(source, tensor);
-      } catch (const InputError& error) {
-        reject("{}tensor {} (\"{}\"): {}", where, subgraph.tensors.size() - 1, tensor.name, error.what());
+    const std::vector<Table> sources = table.tables(field::kTensors);
+    subgraph.tensors.resize(sources.size());
+    const auto for_each_tensor = [&](const auto& read) {
+      for (size_t index = 0; index < sources.size(); ++index) {
+        try {
+          read(sources[index], subgraph.tensors[index]);
+        } catch (const InputError& error) {
+          reject("{}tensor {} (\"{}\"): {}", where, index, subgraph.tensors[index].name, error.what());
+        }
       }
-    }
+    };
+    for_each_tensor([&](const Table& source, model::Tensor& tensor) { read_tensor(source, tensor); });
+    for_each_tensor([&](const Table& source, model::Tensor& tensor) { read_blocks(source, subgraph, tensor); });
     for (const Table& source : table.tables(field::kOperators)) {
       try {
         subgraph.ops.push_back(read_op(source, subgraph.tensors.size()));
@@ -162,31 +198,53 @@ class Reader {
     const auto code = table.scalar<uint8_t>(field::kType);
     if (code >= kTypes.size()) {
       tensor.type_name = fmt::format("type {}", code);
-    } else if (quantization.scalar<uint8_t>(schema::quantization_parameters::kDetailsType) != 0) {
-      tensor.type_name = fmt::format("{} with blockwise or custom quantization", kTypes[code].name);
+    } else if (quantization.scalar<uint8_t>(schema::quantization_parameters::kDetailsType) != 0 &&
+               !blocks_of(table).is_present()) {
+      tensor.type_name = fmt::format("{} with an unknown kind of quantization", kTypes[code].name);
     } else if (table.scalar<uint32_t>(field::kExternalBuffer) != 0) {
       tensor.type_name = fmt::format("{} stored in another file", kTypes[code].name);
     } else {
       tensor.type_name = kTypes[code].name;
       tensor.type = kTypes[code].type;
+      tensor.kind = kTypes[code].kind;
+      tensor.packed_bits = kTypes[code].packed_bits;
     }
-    if (tensor.type) tensor.constant = read_constant(table, *tensor.type, tensor.shape);
+    if (tensor.type) read_constant(table, *tensor.type, tensor);
+    if (tensor.packed_bits > 0 && !tensor.constant) tensor.type.reset();
   }
 
-  std::optional<Bytes> read_constant(const Table& tensor, ElementType type, const Shape& shape) const {
-    const auto index = tensor.scalar<uint32_t>(schema::tensor::kBuffer);
-    if (index == 0) return std::nullopt;
-    const Table& buffer = buffers_[checked_index(index, buffers_.size(), "buffer")];
-    const auto bytes = payload(buffer, schema::buffer::kData, schema::buffer::kOffset, schema::buffer::kSize);
-    const Table sparsity = tensor.table(schema::tensor::kSparsity);
-    if (sparsity.is_present()) return tflite::densify(sparsity, shape, byte_size(type), bytes);
-    if (bytes.empty()) return std::nullopt;
-    const int64_t size = element_count(shape) * byte_size(type);
-    if (std::ssize(bytes) != size) {
-      reject("{} {} takes {} bytes, but its buffer has {}", name(type), to_string(shape), size, bytes.size());
+  void read_constant(const Table& table, ElementType type, model::Tensor& tensor) const {
+    constexpr int64_t kSparseExpansion = 64;  // Even a model with one weight in a thousand left passes.
+    const auto index = table.scalar<uint32_t>(schema::tensor::kBuffer);
+    if (index == 0) return;
+    const std::span<const std::byte> bytes = buffer_bytes(index);
+    const int64_t size = element_count(tensor.shape) * byte_size(type);
+    if (const Table sparsity = table.table(schema::tensor::kSparsity); sparsity.is_present()) {
+      if (tensor.packed_bits > 0) reject("sparse {} is not supported", tensor.type_name);
+      table.charge(size / kSparseExpansion);
+      tensor.constant = tflite::densify(tensor.sparsity.emplace(tflite::read_sparsity(sparsity)), tensor.shape,
+                                        byte_size(type), bytes);
+    } else if (bytes.empty()) {
+      return;
+    } else if (tensor.packed_bits > 0) {
+      table.charge(bytes.size());
+      model::set_packed_constant(tensor, Bytes(file_, bytes));
+    } else if (std::ssize(bytes) == size) {
+      tensor.constant = aligned(bytes, byte_size(type));
+    } else {
+      reject("{} {} takes {} bytes, but its buffer has {}", tensor.type_name, to_string(tensor.shape), size,
+             bytes.size());
     }
-    if (is_aligned(bytes.data(), byte_size(type))) return Bytes(file_, bytes);
-    tensor.charge(bytes.size());
+  }
+
+  std::span<const std::byte> buffer_bytes(uint32_t index) const {
+    const Table& buffer = buffers_[checked_index(index, buffers_.size(), "buffer")];
+    return payload(buffer, schema::buffer::kData, schema::buffer::kOffset, schema::buffer::kSize);
+  }
+
+  Bytes aligned(std::span<const std::byte> bytes, int64_t alignment) const {
+    if (is_aligned(bytes.data(), alignment)) return {file_, bytes};
+    root_.charge(bytes.size());
     return aligned_copy(bytes);
   }
 
@@ -208,7 +266,9 @@ class Reader {
                      std::max<int32_t>(code.scalar<int8_t>(schema::operator_code::kDeprecatedBuiltinCode),
                                        code.scalar<int32_t>(schema::operator_code::kBuiltinCode))),
                  .inputs = table.vector<int32_t>(field::kInputs),
-                 .outputs = table.vector<int32_t>(field::kOutputs)};
+                 .outputs = table.vector<int32_t>(field::kOutputs),
+                 .intermediates = table.vector<int32_t>(field::kIntermediates)};
+    for (const int index : op.intermediates) checked_index(index, tensor_count, "tensor");
     for (const int index : op.inputs) {
       if (index != model::kAbsent) checked_index(index, tensor_count, "tensor");
     }

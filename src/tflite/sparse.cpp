@@ -14,8 +14,8 @@ struct Level {
   int64_t extent = 0;
   int64_t stride = 0;  // In the dense tensor.
   bool is_compressed = false;
-  std::vector<int64_t> segments;  // Node n's children are segments[n] up to segments[n + 1].
-  std::vector<int64_t> indices;   // Of each child along the level.
+  std::span<const int64_t> segments;  // Node n's children are segments[n] up to segments[n + 1].
+  std::span<const int64_t> indices;   // Of each child along the level.
 };
 
 void expect(bool holds) {
@@ -32,11 +32,8 @@ std::vector<int64_t> read_indices(const Table& dimension, int type_field, int fi
   }
 }
 
-std::vector<Level> read_levels(const Table& sparsity, const Shape& shape) {
-  namespace field = schema::dimension_metadata;
-  const auto order = sparsity.vector<int32_t>(schema::sparsity_parameters::kTraversalOrder);
-  const auto blocked_axes = sparsity.vector<int32_t>(schema::sparsity_parameters::kBlockMap);
-  const std::vector<Table> dimensions = sparsity.tables(schema::sparsity_parameters::kDimMetadata);
+std::vector<Level> read_levels(const model::Sparsity& sparsity, const Shape& shape) {
+  const auto& [order, blocked_axes, dimensions] = sparsity;
   expect(blocked_axes.size() <= shape.size() && dimensions.size() == shape.size() + blocked_axes.size());
   std::vector<int32_t> all_axes(dimensions.size());
   std::iota(all_axes.begin(), all_axes.end(), 0);
@@ -46,7 +43,7 @@ std::vector<Level> read_levels(const Table& sparsity, const Shape& shape) {
   std::vector<int64_t> strides = dense_strides(shape);
   for (const int32_t axis : blocked_axes) {
     const auto level = std::find(order.begin(), order.end(), std::ssize(extents)) - order.begin();
-    const auto block = dimensions[level].scalar<int32_t>(field::kDenseSize);
+    const int32_t block = dimensions[level].dense_size;
     expect(axis >= 0 && axis < std::ssize(shape) && block > 0 && extents[axis] % block == 0);
     extents.push_back(block);
     strides.push_back(strides[axis]);
@@ -56,16 +53,9 @@ std::vector<Level> read_levels(const Table& sparsity, const Shape& shape) {
 
   std::vector<Level> levels;
   for (size_t i = 0; i < order.size(); ++i) {
-    const Table& dimension = dimensions[i];
-    Level level{extents[order[i]], strides[order[i]], dimension.scalar<uint8_t>(field::kFormat) != 0};
-    if (level.is_compressed) {
-      level.segments = read_indices(dimension, field::kArraySegmentsType, field::kArraySegments);
-      level.indices = read_indices(dimension, field::kArrayIndicesType, field::kArrayIndices);
-      expect(std::is_sorted(level.segments.begin(), level.segments.end()));
-    } else {
-      expect(dimension.scalar<int32_t>(field::kDenseSize) == level.extent);
-    }
-    levels.push_back(std::move(level));
+    const auto& [is_compressed, dense_size, segments, indices] = dimensions[i];
+    expect(is_compressed ? std::is_sorted(segments.begin(), segments.end()) : dense_size == extents[order[i]]);
+    levels.push_back({extents[order[i]], strides[order[i]], is_compressed, segments, indices});
   }
   return levels;
 }
@@ -92,12 +82,25 @@ void descend(std::span<const Level> levels, int64_t node, int64_t offset, const 
 
 }  // namespace
 
-Bytes densify(const Table& sparsity, const Shape& shape, int64_t element_size, std::span<const std::byte> values) {
-  // Even a model with one weight in a thousand left passes.
-  constexpr int64_t kExpansion = 64;
+model::Sparsity read_sparsity(const Table& parameters) {
+  namespace field = schema::dimension_metadata;
+  model::Sparsity sparsity{parameters.vector<int32_t>(schema::sparsity_parameters::kTraversalOrder),
+                           parameters.vector<int32_t>(schema::sparsity_parameters::kBlockMap)};
+  for (const Table& table : parameters.tables(schema::sparsity_parameters::kDimMetadata)) {
+    model::Sparsity::Dimension& dimension = sparsity.dimensions.emplace_back();
+    dimension.is_compressed = table.scalar<uint8_t>(field::kFormat) != 0;
+    dimension.dense_size = table.scalar<int32_t>(field::kDenseSize);
+    if (!dimension.is_compressed) continue;
+    dimension.segments = read_indices(table, field::kArraySegmentsType, field::kArraySegments);
+    dimension.indices = read_indices(table, field::kArrayIndicesType, field::kArrayIndices);
+  }
+  return sparsity;
+}
+
+Bytes densify(const model::Sparsity& sparsity, const Shape& shape, int64_t element_size,
+              std::span<const std::byte> values) {
   const int64_t size = element_count(shape) * element_size;
   if (size == 0) return {};
-  sparsity.charge(size / kExpansion);
   std::vector<std::byte> dense(size);
   descend(read_levels(sparsity, shape), 0, 0, [&](int64_t offset) {
     expect(std::ssize(values) >= element_size);

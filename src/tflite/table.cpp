@@ -84,6 +84,7 @@ std::vector<Table> Table::tables(int id) const {
 }
 
 void Table::charge(size_t bytes) const {
+  if (bytes == 0) return;
   if (bytes > buffer_->allowance) reject("the file's records add up to far more than its size");
   buffer_->allowance -= bytes;
 }

@@ -16,6 +16,8 @@ class Table {
   // `bytes` are aligned to 8 and outlive all tables.
   static Table root(std::span<const std::byte> bytes);
 
+  Table() = default;  // An absent one.
+
   bool is_present() const { return data_ != nullptr; }
 
   template <typename T>
@@ -56,7 +58,7 @@ class Table {
   const uint8_t* follow(const uint8_t* offset) const;
 
   std::shared_ptr<Buffer> buffer_;
-  const uint8_t* data_;
+  const uint8_t* data_ = nullptr;
 };
 
 }  // namespace litefuse::tflite

@@ -84,7 +84,7 @@ DAMAGE = [
     (lambda b: b.graph.tensors[0], "shape", [1, 4, 4, 8], OP + "the filter has 6 input channels but the input has 8"),
     (lambda b: b.graph.tensors[0], "shape", [1, 2, 4, 6], OP + "a window of 3 does not fit in an input of 2"),
     (lambda b: b.graph.tensors[0], "shape", [4, 6], OP + "input 0 has shape [4, 6] but must have rank 4"),
-    (lambda b: b.graph.tensors[1], "type", schema.TensorType.COMPLEX64, "CONV_2D on tensors of complex64"),
+    (lambda b: b.graph.tensors[1], "type", schema.TensorType.STRING, "CONV_2D on tensors of string"),
     (lambda b: b.graph.tensors[1], "type", schema.TensorType.INT32, "different types, float32 and int32"),
     (lambda b: b.graph.tensors[1], "isVariable", True, "CONV_2D on variable tensors"),
     (lambda b: b.graph.tensors[1], "sparsity", record("SparsityParameters"), "sparse encoding is inconsistent"),
