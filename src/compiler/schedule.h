@@ -25,6 +25,9 @@ struct Schedule {
   Blocking blocking = Blocking::kCheapest;
   // Other than 0, it shakes the costs by which each stage divides its work among threads.
   uint64_t variation = 0;
+  // Other than 0, the group is one product whose operands stream through so many slots of shared memory. `tile` is then
+  // its rows and columns, and only `threads` and `persistent` matter.
+  int slots = 0;
 
   auto operator<=>(const Schedule&) const = default;
 };

@@ -15,10 +15,11 @@ enum class Variant : uint8_t {
   kConstantWeights,  // With the weights in constant memory.
   kTextureWeights,   // With the weights in a texture.
   kWinograd,         // F(4x4, 3x3).
+  kPipelined,        // On the matrix units of warpgroups, while the next pieces of both operands arrive.
 };
 
-constexpr std::array<std::string_view, 7> kVariantNames = {"direct",           "blocked",         "tiled",   "matrix",
-                                                           "constant_weights", "texture_weights", "winograd"};
+constexpr std::array<std::string_view, 8> kVariantNames = {
+    "direct", "blocked", "tiled", "matrix", "constant_weights", "texture_weights", "winograd", "pipelined"};
 
 constexpr std::string_view name(Variant variant) { return kVariantNames.at(static_cast<size_t>(variant)); }
 

@@ -8,7 +8,9 @@
 #include "base/error.h"
 #include "ir/linearize.h"
 #include "ir/node_pool.h"
+#include "ir/panel.h"
 #include "ir/verify.h"
+#include "ir/work_ahead.h"
 
 namespace litefuse::ir {
 namespace {
@@ -80,7 +82,9 @@ Memory KernelBuilder::shared(int64_t byte_offset, int64_t bytes, ElementType ele
 }
 
 int KernelBuilder::epoch_of(const Memory& memory) const {
-  return kernel_.arrays[memory.array].parameter == kSharedMemory ? barriers_ : -1;
+  const Array& array = kernel_.arrays[memory.array];
+  if (array.parameter != kSharedMemory) return kNoEpoch;
+  return array.byte_offset < shared_constants_ ? kSharedConstant : barriers_;
 }
 
 int KernelBuilder::load_vector(const Memory& memory, const Index& index, int lanes, const Value& guard) {
@@ -117,7 +121,8 @@ void KernelBuilder::store_or_copy(const Memory& memory, const Index& index, std:
   const int64_t widest = access_lanes(memory, index, values.size());
   for (int64_t lanes = widest; lanes * byte_size(memory.element) >= kSmallestCopyBytes; lanes /= 2) {
     const Node* load = common_load(*pool_, values.first(lanes));
-    if (load == nullptr || load->op != Op::kLoad || load->epoch >= 0 || load->type.element != memory.element) continue;
+    if (load == nullptr || load->op != Op::kLoad || load->epoch != kNoEpoch || load->type.element != memory.element)
+      continue;
     const Value from = Value::of_node(load->operands[0]) + Value::integer(pool_->node(values[0].node()).integer);
     Instruction copy{.op = Op::kCopy,
                      .operands = {index.value().node(), from.node()},
@@ -167,6 +172,37 @@ void KernelBuilder::subgroup_barrier() {
   ++barriers_;
 }
 
+void KernelBuilder::open_signal(const Index& signal, int copies) {
+  shared(0, signal.highest() + kSignalBytes, ElementType::kI32);
+  append({.op = Op::kOpenSignal, .operands = {signal.value().node()}, .integer = copies});
+}
+
+void KernelBuilder::bulk_copy(const Memory& to, const Index& index, const Memory& from, const Index& source,
+                              int64_t count, const Index& signal) {
+  ensure_aligned_rows(to, index, count);
+  ensure_aligned_rows(from, source, count);
+  append({.op = Op::kBulkCopy,
+          .operands = {index.value().node(), source.value().node(), signal.value().node()},
+          .array = to.array,
+          .source = from.array,
+          .integer = count});
+}
+
+void KernelBuilder::await_signal(const Index& signal, const Index& phase) {
+  append({.op = Op::kAwaitSignal, .operands = {signal.value().node(), (phase % 2).value().node()}});
+}
+
+void KernelBuilder::end_batch() {
+  append({.op = Op::kEndBatch});
+  copies_pending_ = false;
+}
+
+void KernelBuilder::await_batches(int64_t pending) { append({.op = Op::kAwaitBatches, .integer = pending}); }
+
+void KernelBuilder::work_ahead(Ahead what, int registers) {
+  append({.op = kWorkAhead, .array = static_cast<int>(what), .integer = registers});
+}
+
 Value KernelBuilder::let(const Value& value) {
   if (!value.is_constant()) append({.op = kPin, .operands = {value.node()}});
   return value;
@@ -212,9 +248,7 @@ void KernelBuilder::carry(Values& state, const std::function<void()>& body, Inst
     variables.push_back(bind({.op = Op::kVariable, .type = value.type(), .operands = {value.node()}}));
   }
   const auto read_state = [&] {
-    for (size_t i = 0; i < state.size(); ++i) {
-      state[i] = bind({.op = Op::kRead, .type = variables[i].type(), .operands = {variables[i].node()}});
-    }
+    for (size_t i = 0; i < state.size(); ++i) state[i] = read(variables[i]);
   };
   std::vector<Instruction>* outer = std::exchange(block_, &statement.body);
   read_state();
@@ -293,6 +327,33 @@ Value KernelBuilder::matrix_element(const Value& accumulator, int element) {
       pool_->intern({.op = Op::kMatrixElement, .operands = {accumulator.node(), -1, -1}, .integer = element}));
 }
 
+Values KernelBuilder::panel_sums(int64_t fragments) {
+  Values sums(fragments);
+  const Value zero = matrix_zero();
+  for (Value& sum : sums) sum = bind({.op = Op::kVariable, .type = zero.type(), .operands = {zero.node()}});
+  return sums;
+}
+
+void KernelBuilder::panel_product(const Memory& memory, const Index& left, const Index& right,
+                                  std::span<const Value> sums) {
+  constexpr int64_t kAlignment = 8 * kPanelDepth;
+  ensure(left.is_multiple_of(kAlignment) && right.is_multiple_of(kAlignment), "a panel is not aligned");
+  Instruction statement{
+      .op = Op::kPanelProduct, .operands = {left.value().node(), right.value().node()}, .array = memory.array};
+  for (const Value& sum : sums) statement.operands.push_back(sum.node());
+  append(std::move(statement));
+}
+
+void KernelBuilder::await_products(int64_t pending, const Values& sums) {
+  Instruction statement{.op = Op::kAwaitProducts, .integer = pending};
+  for (const Value& sum : sums) statement.operands.push_back(sum.node());
+  append(std::move(statement));
+}
+
+Value KernelBuilder::read(const Value& variable) {
+  return bind({.op = Op::kRead, .type = variable.type(), .operands = {variable.node()}});
+}
+
 Value KernelBuilder::bind(Instruction statement) {
   const int result = pool_->intern({.op = statement.op, .type = statement.type, .binding = bindings_++});
   statement.result = result;
@@ -303,6 +364,7 @@ Value KernelBuilder::bind(Instruction statement) {
 void KernelBuilder::append(Instruction statement) { block_->push_back(std::move(statement)); }
 
 Kernel KernelBuilder::finish(int subgroup_size) {
+  place_work_ahead(*pool_, kernel_);
   linearize(*pool_, kernel_);
   verify(kernel_, subgroup_size);
   return std::move(kernel_);

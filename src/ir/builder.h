@@ -22,6 +22,12 @@ struct Memory {
   ElementType element = ElementType::kF32;
 };
 
+enum class Ahead : uint8_t {
+  kFirstIndices,  // Up to the next such place or barrier.
+  kGlobal,        // All indices, and constants from global memory.
+  kAll,           // And those from shared memory.
+};
+
 // Collects a kernel's statements. A thread has one builder at a time, and Values and Indexes die with it.
 class KernelBuilder {
  public:
@@ -37,6 +43,8 @@ class KernelBuilder {
   int add_parameter(Parameter parameter);
   Memory global(int parameter, int64_t byte_offset, ElementType element);
   Memory shared(int64_t byte_offset, int64_t bytes, ElementType element);
+  // The first bytes of shared memory hold constants, whose reads need not stay between barriers.
+  void reserve_shared_constants(int64_t bytes) { shared_constants_ = bytes; }
 
   // One element, or zero where the guard is false. It is read as part of the widest vector that is known to be
   // aligned, so loads of neighbours become one.
@@ -51,6 +59,17 @@ class KernelBuilder {
   void prefetch(const Memory& memory, const Index& index);
   void barrier();
   void subgroup_barrier();
+
+  void open_signal(const Index& signal, int copies);
+  void bulk_copy(const Memory& to, const Index& index, const Memory& from, const Index& source, int64_t count,
+                 const Index& signal);
+  void await_signal(const Index& signal, const Index& phase);
+  void end_batch();
+  void await_batches(int64_t pending);
+
+  // Marks a place where threads would otherwise idle. What later code needs and can already be had is computed here,
+  // in up to `registers` for all such places together.
+  void work_ahead(Ahead what, int registers);
 
   // Computes a value here, rather than where it is first used.
   Value let(const Value& value);
@@ -75,6 +94,12 @@ class KernelBuilder {
   Value matrix_mul_add(const Value& left, const Value& right, const Value& accumulator);
   Value matrix_element(const Value& accumulator, int element);
 
+  // Accumulators for panel products, which change them in place.
+  Values panel_sums(int64_t fragments);
+  void panel_product(const Memory& memory, const Index& left, const Index& right, std::span<const Value> sums);
+  void await_products(int64_t pending, const Values& sums = {});
+  Value read(const Value& variable);
+
   // Emits and verifies the code. `subgroup_size` may be 0 for a kernel that has no subgroup operation.
   Kernel finish(int subgroup_size);
 
@@ -91,6 +116,7 @@ class KernelBuilder {
   std::vector<Instruction>* block_;
   int barriers_ = 0;
   int bindings_ = 0;
+  int64_t shared_constants_ = 0;
   bool copies_pending_ = false;
 };
 

@@ -106,6 +106,13 @@ enum class Op : uint8_t {
   kCopy,
   kAwaitCopies,  // This thread's copies have arrived. Other threads see them after a barrier.
   kPrefetch,     // [index]: a hint to bring that line of `array` into the device's last-level cache.
+  kKeep,         // [int32 value]: a hint to compute it here, although it is needed only later.
+
+  // The next three need Target::bulk_copies. A signal is eight bytes of shared memory, named by their offset.
+  kOpenSignal,  // [signal]: by one thread, before a barrier. Each of its phases takes `integer` bulk copies.
+  // [index, source index, signal]: by one thread. As kCopy of a constant, but any multiple of 16 bytes.
+  kBulkCopy,
+  kAwaitSignal,  // [signal, phase % 2]: the copies of that phase have arrived.
 
   // [coordinates], as many as the image_rank: the four lanes of a texel, as float32, for kExtract. They may lie outside
   // the image only along an axis that the target lists as zero_outside.
@@ -139,6 +146,14 @@ enum class Op : uint8_t {
   kMatrixLoadRows,
   kMatrixFromLoad,  // [load of halves]: a right fragment made of the four lanes from `integer` on.
   kMatrixElement,   // [accumulator]: this lane's element `integer`, from 0 to 3.
+
+  // The rest need Target::warpgroup_matrix, and the whole group takes part.
+  kEndBatch,      // Closes a batch of kCopy.
+  kAwaitBatches,  // All but the last `integer` batches have arrived, and after a barrier products may read them.
+  // [left, right, variables...]: each warpgroup starts to add the product of two panels of the shared `array` to its
+  // accumulators; see ir/panel.h. Each subgroup holds 16 of the rows, and each variable 8 of the columns.
+  kPanelProduct,
+  kAwaitProducts,  // [variables...]: all but the last `integer` products have ended. Only then may these be read.
 };
 
 struct Instruction {
@@ -165,6 +180,7 @@ struct Kernel {
   std::vector<Array> arrays;
   std::vector<Instruction> body;
   int result_count = 0;
+  int resident_groups = 0;  // If not 0, it may use as many registers as leave a compute unit room for so many groups.
 
   bool operator==(const Kernel&) const = default;
 };

@@ -10,6 +10,9 @@
 
 namespace litefuse::ir {
 
+constexpr int kNoEpoch = -1;
+constexpr int kSharedConstant = -2;
+
 struct Node {
   Op op = Op::kConstant;
   Type type;
@@ -18,8 +21,8 @@ struct Node {
   int64_t integer = 0;
   float real = 0;
   bool flag = false;
-  int epoch = -1;    // For reads of shared memory: how many barriers came before.
-  int binding = -1;  // For results of statements, which are never merged: a serial number.
+  int epoch = kNoEpoch;  // For reads of shared memory: how many barriers came before, or kSharedConstant.
+  int binding = -1;      // For results of statements, which are never merged: a serial number.
 
   bool operator==(const Node&) const = default;
 };

@@ -59,7 +59,8 @@ class Verifier {
 
   void check_control(const Instruction& instruction, Uniform control) const {
     const Op op = instruction.op;
-    if (op == Op::kBarrier) ensure(control == Uniform::kInGroup, "a barrier under divergent control flow");
+    if (op == Op::kBarrier || op >= Op::kEndBatch)
+      ensure(control == Uniform::kInGroup, "a barrier under divergent control flow");
     if (op == Op::kSubgroupBarrier || op == Op::kShuffleXor || (op >= Op::kMatrixMulAdd && op <= Op::kMatrixLoadRows)) {
       ensure(subgroup_size_ > 0 && kernel_.threads % subgroup_size_ == 0, "a subgroup operation needs whole subgroups");
       ensure(control != Uniform::kNowhere, "a subgroup operation under divergent control flow");

@@ -15,13 +15,14 @@ using compiler::Schedule;
 
 // Exported files begin with these. Raise the format whenever a Schedule's fields change.
 constexpr std::string_view kFileTitle = "litefuse tuning, format ";
-constexpr std::string_view kFileFormat = "1";
+constexpr std::string_view kFileFormat = "2";
 
 // Calls `visit` on every field. A field that is added to Schedule stops this from compiling until it is named here.
 template <typename Visit>
 void visit_fields(Schedule& schedule, const Visit& visit) {
-  auto& [tile, threads, matrix, share_inputs, share_weights, persistent, weight_memory, blocking, variation] = schedule;
-  visit(tile, threads, matrix, share_inputs, share_weights, persistent, weight_memory, blocking, variation);
+  auto& [tile, threads, matrix, share_inputs, share_weights, persistent, weight_memory, blocking, variation, slots] =
+      schedule;
+  visit(tile, threads, matrix, share_inputs, share_weights, persistent, weight_memory, blocking, variation, slots);
 }
 
 template <typename T>

@@ -45,6 +45,8 @@ const std::vector<Target>& named_targets() {
        .subgroup_size = 32,
        .matrix = MatrixShape{},
        .async_copies = true,
+       .bulk_copies = true,
+       .warpgroup_matrix = true,
        .dependent_launch = true,
        .half_arithmetic = true},
       {.name = "a100",

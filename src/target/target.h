@@ -58,6 +58,8 @@ struct Target {
   int subgroup_size = 0;  // 0 where kernels cannot shuffle.
   std::optional<MatrixShape> matrix;
   bool async_copies = false;      // From global to shared memory.
+  bool bulk_copies = false;       // Likewise, of whole blocks, by an engine of their own: Hopper's TMA.
+  bool warpgroup_matrix = false;  // Hopper's wgmma.
   bool dependent_launch = false;  // A kernel may start before those that it depends on have ended.
   bool half_arithmetic = false;
 

@@ -61,6 +61,8 @@ class Gpu {
     target.subgroup_size = 32;
     if (target.architecture >= 75) target.matrix = MatrixShape{};
     target.async_copies = target.architecture >= 80;
+    target.bulk_copies = target.architecture >= 90;
+    target.warpgroup_matrix = target.architecture == 90 && compiler_.knows_gpu();
     target.dependent_launch =
         target.architecture >= 90 && driver_version_ >= kFirstDriverWithEdgeData && driver_.graph_add_edges != nullptr;
     return target;

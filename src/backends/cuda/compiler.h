@@ -40,6 +40,7 @@ class Compiler {
 
   // The GPU's own if NVRTC knows it. Else an older one, whose PTX the driver translates.
   int architecture() const { return architecture_; }
+  bool knows_gpu() const { return knows_gpu_; }
   // The version and the options.
   std::string identity() const;
   // Gives a cubin, or PTX. Throws a RunError with the compiler's log.
