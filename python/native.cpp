@@ -8,6 +8,7 @@
 #include "base/library.h"
 #include "base/text.h"
 #include "command_line.h"
+#include "device_call.h"
 #include "runtime/engine.h"
 
 namespace nb = nanobind;
@@ -79,7 +80,10 @@ void bind_model(nb::module_& module) {
 }
 
 void bind_engine(nb::module_& module) {
-  nb::class_<Port>(module, "Port").def_ro("tensor", &Port::tensor).def_ro("shape", &Port::shape);
+  nb::class_<Port>(module, "Port")
+      .def_ro("tensor", &Port::tensor)
+      .def_prop_ro("key", [](const Port& port) { return printable(port.key); })
+      .def_ro("shape", &Port::shape);
 
   nb::class_<Engine>(module, "Engine")
       .def("__init__",
@@ -116,6 +120,8 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::register_exception_translator(translate_error);
   bind_model(module);
   bind_engine(module);
+  bind_device_call(module);
+  nb::set_leak_warnings(false);  // Other libraries may hold outputs until the process ends.
   module.def("set_package_folders", [](const nb::list& folders) { set_package_folders(texts_of(folders)); });
   module.def("run_command_line", [](const nb::list& arguments) { return cli::run_command_line(texts_of(arguments)); });
 }

@@ -3,13 +3,13 @@
 import operator
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
+from . import _dlpack, _native
 
 
 class _Slot(NamedTuple):
@@ -36,6 +36,14 @@ def _integer(value: SupportsIndex, what: str) -> int:
     if number.bit_length() > 63:
         raise ValueError(f"{what} is out of range: {number}")
     return number
+
+
+def _in_order(keys: list[str], given: tuple[Any, ...], named: Mapping[str, Any]) -> list[Any]:
+    if len(given) == 1 and isinstance(given[0], dict):
+        given, named = (), {**given[0], **named}
+    if len(given) > len(keys) or set(named) != set(keys[len(given) :]):
+        raise ValueError(f"the model takes the inputs {keys}")
+    return [*given, *(named[key] for key in keys[len(given) :])]
 
 
 class Interpreter:
@@ -161,7 +169,29 @@ class Interpreter:
             read(slot.position, array)
             return array
 
+    def __call__(self, *inputs: Any, **named: Any) -> dict[str, Any]:
+        """Runs the model on tensors of any library, and returns new tensors of that library by name."""
+        with self._lock:
+            values = _in_order(self._input_keys, inputs, named)
+            on_gpu = [x if _dlpack.is_on_gpu(x) else None for x in values]
+            if not self._engine.is_prepared:
+                self._engine.prepare()
+                self._read_slots()
+            for (index, slot), value, gpu in zip(self._inputs.items(), values, on_gpu, strict=True):
+                if gpu is None:
+                    array = _dlpack.to_numpy(value)
+                    if array.dtype != slot.dtype or array.shape != slot.shape:
+                        raise ValueError(f"{self._label(index)} takes {slot.dtype} {list(slot.shape)}")
+                    self._engine.write_input(slot.position, array)
+            if any(x is not None for x in on_gpu):
+                return dict(zip(self._output_keys, _dlpack.run_on_gpu(self._engine, on_gpu), strict=True))
+            self._engine.run()
+        convert = _dlpack.host_converter(values[0] if values else None)
+        return {port.key: convert(self.get_tensor(port.tensor)) for port in self._engine.outputs()}
+
     def _read_slots(self) -> None:
+        self._input_keys = [port.key for port in self._engine.inputs()]
+        self._output_keys = [port.key for port in self._engine.outputs()]
         self._inputs, self._outputs = (
             {p.tensor: _Slot(i, np.dtype(self._tensor(p.tensor).type), tuple(p.shape)) for i, p in enumerate(ports)}
             for ports in (self._engine.inputs(), self._engine.outputs())

@@ -11,6 +11,7 @@
 #include "backends/cuda/compiler.h"
 #include "backends/cuda/driver.h"
 #include "base/error.h"
+#include "device/interop.h"
 
 namespace litefuse::cuda {
 namespace {
@@ -27,6 +28,8 @@ struct Books {
   int context_depth = 0;
   std::map<void*, std::vector<std::byte>> live;  // Every handle and block of memory.
   std::vector<std::function<void()>> queued;     // Copies happen only when the host waits.
+  std::vector<std::string> order;                // What was asked of which stream.
+  int context_waits = 0;
   int made = 0;
   int sleeps = 0;
   int dynamic_shared = 0;
@@ -89,6 +92,14 @@ Result queue_copy(void* to, const void* from, size_t bytes) {
   return in_context();
 }
 
+// A foreign stream's handle is a small number.
+constexpr uintptr_t kTheirStream = 7;
+
+Result note(const std::string& what, StreamHandle stream) {
+  books().order.push_back(what + (reinterpret_cast<uintptr_t>(stream) == kTheirStream ? " theirs" : " ours"));
+  return in_context();
+}
+
 int number(NodeHandle node) { return static_cast<int>(reinterpret_cast<char*>(node) - books().node_names.data()); }
 
 void fake_device(Driver& d) {
@@ -117,7 +128,16 @@ void fake_stream(Driver& d) {
   d.stream_query = [](StreamHandle) { return books().polls_until_done-- > 0 ? kNotReady : finish(); };
   d.event_create = make;
   d.event_destroy = release;
-  d.event_record = in_context;
+  d.event_record = [](EventHandle, StreamHandle stream) { return note("record", stream); };
+  d.stream_wait = [](StreamHandle stream, EventHandle, unsigned) { return note("wait", stream); };
+  d.context_synchronize = [] {
+    ++books().context_waits;
+    return finish();
+  };
+  d.copy = [](Address to, Address from, size_t bytes, StreamHandle stream) {
+    note("copy", stream);
+    return queue_copy(pointer(to), pointer(from), bytes);
+  };
   d.event_synchronize = [](EventHandle) {
     ++books().sleeps;
     return finish();
@@ -262,6 +282,51 @@ TEST_F(CudaHostTest, CopiesArriveAndARunMakesNothing) {
     }
     EXPECT_EQ(books().made, made);
   }
+}
+
+TEST_F(CudaHostTest, WorkInABorrowedStreamStaysInOrder) {
+  const auto device = open();
+  auto& interop = dynamic_cast<Interop&>(*device);
+  const auto buffer = device->allocate(4, BufferUse::kTransfer);
+  const auto call = [&](const int& value) {
+    books().order.clear();
+    interop.borrow_stream(kTheirStream);
+    interop.copy_in(*buffer, &value, sizeof value);
+    interop.return_stream();
+    return books().order;
+  };
+  const std::array values = {1, 2, 3};
+  using Order = std::vector<std::string>;
+  EXPECT_EQ(call(values[0]), (Order{"copy theirs", "record theirs", "wait ours"}));
+  EXPECT_EQ(call(values[1]), (Order{"wait theirs", "copy theirs", "record theirs", "wait ours"}));
+  buffer->prepare_read();
+  EXPECT_EQ(call(values[2]), (Order{"record ours", "wait theirs", "copy theirs", "record theirs", "wait ours"}));
+  int read = 0;
+  buffer->read(std::as_writable_bytes(std::span(&read, 1)));
+  EXPECT_EQ(read, 3);
+}
+
+TEST_F(CudaHostTest, AnOutputIsReusedOnlyAfterAWaitAndOutlivesItsDevice) {
+  std::shared_ptr<void> kept;
+  {
+    const auto device = open();
+    auto& interop = dynamic_cast<Interop&>(*device);
+    const auto buffer = device->allocate(1, BufferUse::kResident);
+    buffer->write(std::array{std::byte{42}});
+    kept = interop.copy_out(*buffer, 1);
+    buffer->write(std::array{std::byte{0}});
+    std::map<void*, int> released_at = {{kept.get(), INT32_MAX}};
+    for (int call = 0; call < 1000; ++call) {
+      const std::shared_ptr<void> output = interop.copy_out(*buffer, 1);
+      const auto earlier = released_at.find(output.get());
+      ASSERT_TRUE(earlier == released_at.end() || earlier->second < books().context_waits);
+      released_at[output.get()] = books().context_waits;
+    }
+    EXPECT_LT(released_at.size(), 20);
+    EXPECT_LT(books().context_waits, 100);
+  }
+  EXPECT_EQ(books().live.size(), 1);
+  EXPECT_EQ(*static_cast<std::byte*>(kept.get()), std::byte{42});
 }
 
 TEST_F(CudaHostTest, ALongWaitEndsInSleep) {

@@ -5,9 +5,11 @@
 
 #include "backends/cuda/compiler.h"
 #include "backends/cuda/graph.h"
+#include "backends/cuda/pool.h"
 #include "backends/cuda/resources.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "device/interop.h"
 
 namespace litefuse::cuda {
 namespace {
@@ -86,9 +88,13 @@ Overlap allowed_overlap() {
   reject("LITEFUSE_CUDA_OVERLAP is \"{}\"; it must be all, chains or none", value);
 }
 
-class CudaDevice final : public Device {
+class CudaDevice final : public Device, public Interop {
  public:
-  explicit CudaDevice(std::shared_ptr<Gpu> gpu) : gpu_(std::move(gpu)), stream_(gpu_->context()) {}
+  CudaDevice(std::shared_ptr<Gpu> gpu, int ordinal)
+      : gpu_(std::move(gpu)),
+        ordinal_(ordinal),
+        stream_(gpu_->context()),
+        pool_(std::make_shared<Pool>(stream_.context())) {}
 
   const Target& target() const override { return gpu_->target(); }
 
@@ -114,9 +120,35 @@ class CudaDevice final : public Device {
 
   void wait() override { stream_.wait(); }
 
+  int ordinal() const override { return ordinal_; }
+  uintptr_t stream() const override { return reinterpret_cast<uintptr_t>(stream_.handle()); }
+  void borrow_stream(uintptr_t stream) override {
+    stream_.borrow(reinterpret_cast<StreamHandle>(stream));  // NOLINT(performance-no-int-to-ptr)
+  }
+  void return_stream() noexcept override { stream_.give_back(); }
+
+  void copy_in(Buffer& to, const void* from, size_t bytes) override {
+    copy(dynamic_cast<Memory&>(to).address(), reinterpret_cast<Address>(from), bytes);
+  }
+
+  std::shared_ptr<void> copy_out(Buffer& from, size_t bytes) override {
+    std::shared_ptr<void> memory = pool_->take(bytes);
+    copy(reinterpret_cast<Address>(memory.get()), dynamic_cast<Memory&>(from).address(), bytes);
+    return memory;
+  }
+
  private:
+  void copy(Address to, Address from, size_t bytes) {
+    if (bytes == 0) return;
+    const CurrentContext current(stream_.context());
+    stream_.note_submission();  // Like a kernel, it outdates what the host has fetched.
+    stream_.driver().check(stream_.driver().copy(to, from, bytes, stream_.handle()), "copy on the device");
+  }
+
   std::shared_ptr<Gpu> gpu_;
+  int ordinal_;
   Stream stream_;
+  std::shared_ptr<Pool> pool_;
 };
 
 }  // namespace
@@ -134,7 +166,8 @@ std::vector<DeviceOffer> find_devices_of(const Driver& driver) {
       int handle = 0;
       driver.check(driver.device_get(&handle, ordinal), "find a device");
       const auto gpu = std::make_shared<Gpu>(driver, handle, version);
-      offers.push_back({gpu->target().name, true, [gpu] { return std::make_unique<CudaDevice>(gpu); }});
+      offers.push_back(
+          {gpu->target().name, true, [gpu, ordinal] { return std::make_unique<CudaDevice>(gpu, ordinal); }});
     } catch (const RunError& error) {
       problem = error.what();  // One GPU that is too old for NVRTC must not hide the others.
     }

@@ -73,10 +73,12 @@ struct EdgeData {
   X(context_retain, cuDevicePrimaryCtxRetain, ContextHandle*, int)                                                  \
   X(context_push, cuCtxPushCurrent_v2, ContextHandle)                                                               \
   X(context_pop, cuCtxPopCurrent_v2, ContextHandle*)                                                                \
+  X(context_synchronize, cuCtxSynchronize, void)                                                                    \
   X(stream_create, cuStreamCreate, StreamHandle*, unsigned)                                                         \
   X(stream_destroy, cuStreamDestroy_v2, StreamHandle)                                                               \
   X(stream_query, cuStreamQuery, StreamHandle)                                                                      \
   X(stream_synchronize, cuStreamSynchronize, StreamHandle)                                                          \
+  X(stream_wait, cuStreamWaitEvent, StreamHandle, EventHandle, unsigned)                                            \
   X(event_create, cuEventCreate, EventHandle*, unsigned)                                                            \
   X(event_destroy, cuEventDestroy_v2, EventHandle)                                                                  \
   X(event_record, cuEventRecord, EventHandle, StreamHandle)                                                         \
@@ -88,6 +90,7 @@ struct EdgeData {
   X(pinned_free, cuMemFreeHost, void*)                                                                              \
   X(upload, cuMemcpyHtoDAsync_v2, Address, const void*, size_t, StreamHandle)                                       \
   X(download, cuMemcpyDtoHAsync_v2, void*, Address, size_t, StreamHandle)                                           \
+  X(copy, cuMemcpyDtoDAsync_v2, Address, Address, size_t, StreamHandle)                                             \
   X(module_load, cuModuleLoadData, ModuleHandle*, const void*)                                                      \
   X(module_unload, cuModuleUnload, ModuleHandle)                                                                    \
   X(module_function, cuModuleGetFunction, FunctionHandle*, ModuleHandle, const char*)                               \

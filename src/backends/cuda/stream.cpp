@@ -10,10 +10,31 @@ constexpr std::chrono::milliseconds kSpinTime{5};
 
 }  // namespace
 
-Stream::Stream(const Context& context) : context_(context), stream_(context), alarm_(context) {
+Stream::Stream(const Context& context) : context_(context), stream_(context), alarm_(context), baton_(context) {
   const CurrentContext current(context_);
   driver().check(driver().stream_create(stream_.receive(), kStreamNonBlocking), "create a stream");
   driver().check(driver().event_create(alarm_.receive(), kEventBlockingSync | kEventNoTiming), "create an event");
+  driver().check(driver().event_create(baton_.receive(), kEventNoTiming), "create an event");
+}
+
+void Stream::borrow(StreamHandle other) {
+  const CurrentContext current(context_);
+  if (busy()) {
+    if (own_used_) driver().check(driver().event_record(baton_.get(), stream_.get()), "record an event");
+    driver().check(driver().stream_wait(other, baton_.get(), 0), "order the caller's stream");
+  }
+  borrowed_ = other;
+}
+
+void Stream::give_back() noexcept {
+  if (!borrowed_) return;
+  const CurrentContext current(context_);
+  if (driver().event_record(baton_.get(), *borrowed_) != kSuccess ||
+      driver().stream_wait(stream_.get(), baton_.get(), 0) != kSuccess) {
+    driver().stream_synchronize(*borrowed_);
+  }
+  borrowed_.reset();
+  own_used_ = false;
 }
 
 void Stream::settle() const noexcept {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <utility>
 
 #include "backends/cuda/driver.h"
@@ -59,7 +60,13 @@ class Stream final : public Queue {
 
   const Context& context() const { return context_; }
   const Driver& driver() const { return context_.driver; }
-  StreamHandle handle() const { return stream_.get(); }
+  StreamHandle handle() const {
+    own_used_ = own_used_ || !borrowed_;
+    return borrowed_.value_or(stream_.get());
+  }
+  // In between, `handle` is another library's stream. Events keep all work in the order of the calls.
+  void borrow(StreamHandle other);
+  void give_back() noexcept;
   // Waits before something that queued work may use is freed, and ignores errors.
   void settle() const noexcept;
 
@@ -69,6 +76,9 @@ class Stream final : public Queue {
   Context context_;
   Owned<StreamHandle, &Driver::stream_destroy> stream_;
   Event alarm_;
+  Event baton_;  // Marks the end of the work in the stream that was last left.
+  std::optional<StreamHandle> borrowed_;
+  mutable bool own_used_ = true;  // Since `baton_` was last recorded.
 };
 
 }  // namespace litefuse::cuda
