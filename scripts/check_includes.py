@@ -16,6 +16,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "graph": set(),
     "reference": {"graph"},
     "lower": {"graph", "reference"},
+    "host": {"graph", "lower"},
     "tflite": {"graph", "lower"},
     "passes": {"graph", "reference"},
     "ir": set(),

@@ -77,7 +77,6 @@ class Batcher {
 
   Graph run() {
     for (const TensorId id : single_.inputs) {
-      check_end("input", id);
       define(id, builder_.graph.add_input(single_.tensors[id].type, usual_shape(id)));
     }
     for (TensorId id = 0; id < std::ssize(single_.tensors); ++id) {
@@ -92,24 +91,15 @@ class Batcher {
         reject("{} (op {}) cannot take a batch of {}: {}", op.origin.name, op.origin.index, batch_, error.what());
       }
     }
-    for (const TensorId id : single_.outputs) {
-      check_end("output", id);
-      builder_.graph.outputs.push_back(items(id, single_.shape(id).size()));
-    }
+    for (const TensorId id : single_.outputs) builder_.graph.outputs.push_back(items(id, usual_shape(id).size()));
     builder_.graph.faults = single_.faults;
     remove_unused(builder_.graph);
     return std::move(builder_.graph);
   }
 
  private:
-  void check_end(const char* role, TensorId id) const {
-    if (starts_with_one(single_.shape(id))) return;
-    reject("a batch of {} needs a leading 1 in {} \"{}\", whose shape is {}", batch_, role, single_.tensors[id].name,
-           to_string(single_.shape(id)));
-  }
-
   // The shape of all items in `rank` axes, which must leave a leading 1 for them.
-  Shape batched_shape(TensorId id, size_t rank) const {
+  Shape shape_in_rank(TensorId id, size_t rank) const {
     Shape shape = single_.shape(id);
     shape.insert(shape.begin(), rank - shape.size(), 1);
     ensure(starts_with_one(shape), "a batch has no axis of its own");
@@ -117,15 +107,12 @@ class Batcher {
     return shape;
   }
 
-  Shape usual_shape(TensorId id) const {
-    const Shape& shape = single_.shape(id);
-    return batched_shape(id, shape.size() + (starts_with_one(shape) ? 0 : 1));
-  }
+  Shape usual_shape(TensorId id) const { return batched_shape(single_.shape(id), batch_); }
 
   // A constant is repeated for each item.
   TensorId items(TensorId id, size_t rank) {
-    if (single_.is_constant(id)) return builder_.emit(op::Broadcast{batched_shape(id, rank)}, {values_[id]});
-    return builder_.reshape(values_[id], batched_shape(id, rank));
+    if (single_.is_constant(id)) return builder_.emit(op::Broadcast{shape_in_rank(id, rank)}, {values_[id]});
+    return builder_.reshape(values_[id], shape_in_rank(id, rank));
   }
 
   TensorId rewrite(const Op& op) {
@@ -162,8 +149,22 @@ class Batcher {
       return builder_.emit(op.attributes, {builder_.reshape(items(op.inputs[0], rank), images),
                                            builder_.reshape(items(op.inputs[1], rank), images)});
     }
-    if (!single_.is_constant(op.inputs[1])) reject("its filter is computed at run time");
+    if (!single_.is_constant(op.inputs[1])) return rewrite_item_by_item(op);
     return builder_.emit(op.attributes, {builder_.reshape(values_[op.inputs[0]], images), values_[op.inputs[1]]});
+  }
+
+  // For a convolution whose filter differs between items.
+  TensorId rewrite_item_by_item(const Op& op) {
+    std::vector<TensorId> results;
+    for (int64_t item = 0; item < batch_; ++item) {
+      std::vector<TensorId> operands;
+      for (const TensorId id : op.inputs) {
+        const TensorId part = single_.is_constant(id) ? values_[id] : builder_.slice(values_[id], 0, item, 1);
+        operands.push_back(builder_.reshape(part, single_.shape(id)));
+      }
+      results.push_back(builder_.emit(op.attributes, std::move(operands)));
+    }
+    return builder_.emit(op::Concat{0}, std::move(results));
   }
 
   void define(TensorId id, TensorId batched) {
@@ -181,6 +182,13 @@ class Batcher {
 };
 
 }  // namespace
+
+Shape batched_shape(Shape item, int64_t batch) {
+  if (batch == 1) return item;
+  if (!starts_with_one(item)) prepend(item, 1);
+  item[0] = batch;
+  return item;
+}
 
 Graph with_batch(const Graph& graph, int64_t batch) { return Batcher(graph, batch).run(); }
 

@@ -6,8 +6,11 @@
 
 namespace litefuse {
 
-// A graph that computes `batch` independent runs of `graph`. The leading extent of each input and output must be 1,
-// and becomes `batch`. Throws an InputError if that is not so, or if an op cannot take a batch.
+// The shape of `batch` items: they take the place of a leading 1, or else lie along a new leading axis.
+Shape batched_shape(Shape item, int64_t batch);
+
+// A graph that computes `batch` independent runs of `graph`, whose inputs and outputs have such shapes.
+// Throws an InputError if a tensor would be too large.
 Graph with_batch(const Graph& graph, int64_t batch);
 
 }  // namespace litefuse

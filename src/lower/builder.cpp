@@ -38,7 +38,15 @@ TensorId GraphBuilder::emit(op::Attributes attributes, std::vector<TensorId> ope
   }
 
   const TensorId output = graph.add_op(std::move(attributes), std::move(operands), origin);
-  const Op& op = graph.ops.back();
+  Op& op = graph.ops.back();
+  // Empty tensors are constants that no op reads, so no kernel ever meets one.
+  if (element_count(graph.shape(output)) == 0) {
+    graph.tensors[output].constant.emplace();
+    graph.ops.pop_back();
+    return output;
+  }
+  const auto is_empty = [&](TensorId id) { return element_count(graph.shape(id)) == 0; };
+  if (op.as<op::Concat>() != nullptr) std::erase_if(op.inputs, is_empty);
   const TensorId first = op.inputs[0];
   if (graph.shape(output) == graph.shape(first) && keeps_values(op)) {
     graph.ops.pop_back();
@@ -54,6 +62,8 @@ TensorId GraphBuilder::emit(op::Attributes attributes, std::vector<TensorId> ope
     if (!is_reshape) check_constant_size(shape(output), type(output));
     graph.tensors[output].constant = reference::evaluate(graph, op, values);
     graph.ops.pop_back();
+  } else if (std::ranges::any_of(op.inputs, is_empty)) {
+    reject("it makes {} from an empty tensor, which is not supported", to_string(shape(output)));
   } else if (is_reshape) {
     reshaped_from_.push_back(first);
   }

@@ -1,5 +1,7 @@
 #include "lower/custom_options.h"
 
+// Otherwise it needs a symbol of the static library, which Debian builds unfit for a shared one.
+#define FLATBUFFERS_LOCALE_INDEPENDENT 0
 #include <flatbuffers/flexbuffers.h>
 
 #include <algorithm>

@@ -26,12 +26,16 @@ TensorId Node::input(size_t index, int64_t rank) const {
 
 Bytes Node::constant(size_t index) const {
   const std::optional<Bytes>& value = builder.graph.tensors[input(index)].constant;
-  if (!value) reject("input {} is computed at run time, but only a constant is supported", index);
-  return *value;
+  if (value) return *value;
+  constexpr int64_t kMaxArgumentElements = 64;
+  if (element_count(shape(index)) <= kMaxArgumentElements) throw UnknownInput{index};
+  reject("input {} is computed at run time, but only a constant is supported", index);
 }
 
 std::vector<int64_t> Node::integers(size_t index) const {
-  std::vector<int64_t> values = to_integers(builder.type(input(index)), constant(index));
+  const ElementType type = builder.type(input(index));
+  if (is_float(type)) reject("it has {} where it needs integers", name(type));
+  std::vector<int64_t> values = to_integers(type, constant(index));
   for (int64_t& value : values) value = std::clamp(value, -kMaxExtent - 1, kMaxExtent + 1);
   return values;
 }

@@ -13,6 +13,11 @@
 // in the table at the end of that file.
 namespace litefuse::lowering {
 
+// A rule has asked for the value of a small input that is computed at run time.
+struct UnknownInput {
+  size_t index;
+};
+
 // What a rule sees of the op that it lowers. A bad input throws an InputError, to which the caller adds the op's name.
 class Node {
  public:
@@ -31,7 +36,8 @@ class Node {
   TensorId input(size_t index, int64_t rank) const;
   Shape shape(size_t index) const { return builder.shape(input(index)); }
 
-  // The value of an input that must be known while loading.
+  bool is_known(size_t index) const { return builder.graph.is_constant(input(index)); }
+  // The value of an input. If a small one is not known, the host reads it on each run and the rule is called again.
   Bytes constant(size_t index) const;
   // The same, for integers. They are clamped to 32 bits, so that rules can multiply them.
   std::vector<int64_t> integers(size_t index) const;
@@ -47,7 +53,12 @@ class Node {
   TensorId activate(TensorId x) const { return activate(x, options.activation); }
   TensorId activate(TensorId x, int32_t activation) const;
 
+  // Gives the next value of an input that is a variable tensor. `input` gives its present one, as it is stored.
+  void assign(size_t index, TensorId value) const { assignments_.emplace_back(index, value); }
+  const std::vector<std::pair<size_t, TensorId>>& assignments() const { return assignments_; }
+
  private:
+  mutable std::vector<std::pair<size_t, TensorId>> assignments_;
   const model::Subgraph& subgraph_;
   const model::Op& op_;
   std::vector<TensorId> values_;
@@ -76,7 +87,7 @@ enum class Trait : uint8_t {
   kNone,
   kCustom,        // The name is a custom op's.
   kReadsShape,    // The result is known while loading, whatever the input holds.
-  kOnlyFolds,     // All inputs must be known while loading.
+  kOnlyFolds,     // It needs the values of all its inputs.
   kIgnoresScale,  // It works on quantized tensors as it does on plain integers.
   kRearranges,    // Likewise, and it may be applied to half or quantized weights before they are dequantized.
 };

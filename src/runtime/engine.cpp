@@ -1,30 +1,18 @@
 #include "runtime/engine.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/text.h"
 #include "graph/infer.h"
-#include "lower/lower.h"
-#include "runtime/executable.h"
+#include "lower/batch.h"
+#include "runtime/stepper.h"
 
 namespace litefuse {
 namespace {
 
 // Each holds its own weights and arena on the device.
 constexpr size_t kKeptPlans = 8;
-
-std::vector<Port> with_batch(std::vector<Port> ports, int64_t batch) {
-  if (batch == 1) return ports;
-  for (Port& port : ports) {
-    if (port.shape.empty() || port.shape[0] != 1) {
-      reject("a batch of {} needs inputs whose shapes start with 1, but \"{}\" is {}", batch, port.key,
-             to_string(port.shape));
-    }
-    port.shape[0] = batch;
-    check_shape(port.shape);
-  }
-  return ports;
-}
 
 bool same_shapes(const std::vector<Port>& a, const std::vector<Port>& b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(),
@@ -36,8 +24,12 @@ const Port& port_at(const std::vector<Port>& ports, size_t index, const char* ro
   return ports[index];
 }
 
-void check_size(const std::vector<Port>& ports, size_t index, size_t bytes, const char* role) {
-  const Port& port = port_at(ports, index, role);
+std::optional<size_t> place_of(const std::vector<Port>& ports, int tensor) {
+  const auto found = std::ranges::find(ports, tensor, &Port::tensor);
+  return found == ports.end() ? std::nullopt : std::optional<size_t>(found - ports.begin());
+}
+
+void check_size(const Port& port, size_t bytes, const char* role) {
   if (bytes == port.bytes()) return;
   reject("{} \"{}\" is {} {}, which takes {} bytes, but the array has {}", role, port.key, name(port.type),
          to_string(port.shape), port.bytes(), bytes);
@@ -57,24 +49,27 @@ Engine::Engine(std::shared_ptr<const ModelFile> file, const Settings& settings)
     : Engine(std::move(file), settings, choose_device(settings.backend, settings.device)) {}
 
 Engine::Engine(std::shared_ptr<const ModelFile> file, Settings settings, FoundDevice device)
-    : file_(std::move(file)),
-      settings_(std::move(settings)),
-      found_(std::move(device)),
-      device_(found_.open ? found_.open() : nullptr) {
-  inputs_ = file_->blaming_file([&] { return with_batch(file_->inputs, settings_.batch); });
-  outputs_ = file_->outputs;
+    : Engine(std::make_shared<Instance>(std::move(file), std::move(settings), std::move(device)), 0) {}
+
+Engine::Engine(std::shared_ptr<Instance> instance, int subgraph) : instance_(std::move(instance)), subgraph_(subgraph) {
+  const int64_t batch = settings().batch;
+  file().blaming_file([&] {
+    std::tie(inputs_, outputs_) =
+        subgraph == 0 ? Ports{file().inputs, file().outputs} : checked_ports(file(), subgraph);
+    if (batch > 1 && instance_->outline.is_stateful(subgraph))
+      reject("it keeps state from one run to the next, so it cannot take a batch of {}", batch);
+    for (Port& port : inputs_) check_shape(port.shape = batched_shape(port.shape, batch));
+  });
   // A file's output shapes may be stale, so only lowering can refuse one.
-  for (Port& port : outputs_) {
-    if (!port.shape.empty() && port.shape[0] == 1) port.shape[0] = settings_.batch;
-  }
+  for (Port& port : outputs_) port.shape = batched_shape(port.shape, batch);
 }
 
 void Engine::resize_input(size_t index, const Shape& shape) {
   const Port& port = port_at(inputs_, index, "input");
   try {
     check_shape(shape);
-    if (settings_.batch > 1 && (shape.empty() || shape[0] != settings_.batch)) {
-      reject("its leading extent must be the batch, {}", settings_.batch);
+    if (settings().batch > 1 && (shape.empty() || shape[0] != settings().batch)) {
+      reject("its leading extent must be the batch, {}", settings().batch);
     }
   } catch (const InputError& error) {
     reject("cannot resize input \"{}\" to {}: {}", port.key, to_string(shape), error.what());
@@ -83,74 +78,70 @@ void Engine::resize_input(size_t index, const Shape& shape) {
   inputs_[index].shape = shape;
 }
 
+const model::Tensor& Engine::tensor_at(int tensor) const {
+  if (tensor < 0 || tensor >= std::ssize(subgraph().tensors))
+    reject("there is no tensor {}: the model has {}", tensor, subgraph().tensors.size());
+  return subgraph().tensors[tensor];
+}
+
+void Engine::keep_tensors(std::vector<int> tensors) {
+  std::vector<bool> is_wanted(subgraph().tensors.size());
+  for (const int tensor : tensors) {
+    const model::Tensor& declared = tensor_at(tensor);
+    is_wanted[tensor] = declared.type && !declared.is_variable;
+  }
+  for (const int output : subgraph().outputs) is_wanted[output] = false;
+  tensors.clear();
+  for (const model::Op& op : subgraph().ops) {
+    for (const int output : op.outputs) {
+      if (is_wanted[output]) tensors.push_back(output);
+    }
+  }
+  std::ranges::sort(tensors);
+  if (tensors == kept_) return;
+  kept_ = std::move(tensors);
+  kept_changed_ = true;
+  prepared_ = false;
+}
+
+void Engine::keep_all_tensors() {
+  std::vector<int> all(subgraph().tensors.size());
+  std::iota(all.begin(), all.end(), 0);
+  keep_tensors(std::move(all));
+}
+
 Precision Engine::precision() const {
-  if (!device_) return Precision::kF32;
-  const Precision wanted = settings_.compile.precision;
-  return wanted == Precision::kF16 && !device_->target().half_arithmetic ? Precision::kF32F16 : wanted;
+  if (target() == nullptr) return Precision::kF32;
+  const Precision wanted = settings().compile.precision;
+  return wanted == Precision::kF16 && !target()->half_arithmetic ? Precision::kF32F16 : wanted;
 }
 
-Graph Engine::lower_graph() const {
-  LowerOptions options;
-  options.batch = settings_.batch;
+LowerOptions Engine::lower_options() const {
+  LowerOptions options{.subgraph = subgraph_, .batch = settings().batch, .kept = kept_};
   for (const Port& port : inputs_) {
-    options.input_shapes.push_back(port.shape);
-    if (settings_.batch > 1) options.input_shapes.back()[0] = 1;
+    Shape& item = options.input_shapes.emplace_back(port.shape);
+    if (options.batch == 1) continue;
+    const Shape& declared = subgraph().tensors[port.tensor].shape;
+    item[0] = 1;
+    if (declared.empty() || declared[0] != 1) item.erase(item.begin());
   }
-  return file_->blaming_file([&] { return lower(file_->model, options); });
-}
-
-Program Engine::compile_graph(Graph graph, const Target& target) const {
-  return file_->blaming_file([&] { return compile(std::move(graph), target, settings_.compile); });
-}
-
-Device& Engine::opened_device() const {
-  if (!device_) reject("the {} back end has no kernels; name another", kReferenceBackend);
-  return *device_;
-}
-
-Chooser Engine::make_chooser(Graph graph) const {
-  Device& device = opened_device();
-  return file_->blaming_file([&] { return Chooser(std::move(graph), device, settings_); });
-}
-
-Plan Engine::make_plan() const {
-  Graph graph = lower_graph();
-  Plan plan{inputs_, outputs_};
-  for (size_t i = 0; i < plan.outputs.size(); ++i) {
-    const Tensor& tensor = graph.tensors[graph.outputs.at(i)];
-    ensure(tensor.type == plan.outputs[i].type, "lowering changed the type of an output");
-    plan.outputs[i].shape = tensor.shape;
-  }
-  for (const std::string& message : graph.faults) {
-    const TensorId flags = graph.outputs.at(plan.outputs.size() + plan.faults.size());
-    plan.faults.push_back({message, std::vector<int32_t>(element_count(graph.shape(flags)))});
-  }
-  if (!device_) {
-    check_reference_storage(settings_);
-    plan.runner = make_reference_runner(std::move(graph));
-    return plan;
-  }
-  Chooser chooser = make_chooser(std::move(graph));
-  const Program program = file_->blaming_file([&] { return chooser.choose(); });
-  plan.tuning = chooser.report();
-  plan.kernels = program.dispatches.size();
-  plan.arena_bytes = program.arena_bytes;
-  plan.runner = std::make_unique<Executable>(*device_, program);
-  return plan;
+  return options;
 }
 
 void Engine::prepare() {
   if (prepared_) return;
-  auto wanted =
-      std::find_if(plans_.begin(), plans_.end(), [&](const Plan& plan) { return same_shapes(plan.inputs, inputs_); });
-  if (wanted == plans_.end()) wanted = plans_.insert(plans_.end(), make_plan());
+  const auto fits = [&](const Plan& plan) { return !kept_changed_ && same_shapes(plan.inputs, inputs_); };
+  auto wanted = std::ranges::find_if(plans_, fits);
+  if (wanted == plans_.end())
+    wanted = plans_.insert(plans_.end(), make_plan(*instance_, lower_options(), inputs_, outputs_));
   if (wanted != plans_.begin()) {
     carry_inputs(plans_.front(), *wanted);
     plans_.splice(plans_.begin(), plans_, wanted);
     has_run_ = false;
   }
-  if (plans_.size() > kKeptPlans) plans_.pop_back();
+  while (plans_.size() > (kept_changed_ ? 1 : kKeptPlans)) plans_.pop_back();
   outputs_ = wanted->outputs;
+  kept_changed_ = false;
   prepared_ = true;
 }
 
@@ -160,36 +151,149 @@ const Plan& Engine::plan() const {
 }
 
 void Engine::write_input(size_t index, std::span<const std::byte> bytes) {
-  check_size(inputs_, index, bytes.size(), "input");
+  check_size(port_at(inputs_, index, "input"), bytes.size(), "input");
   plan().runner->write_input(index, bytes);
 }
 
 void Engine::read_input(size_t index, std::span<std::byte> bytes) {
-  check_size(inputs_, index, bytes.size(), "input");
+  check_size(port_at(inputs_, index, "input"), bytes.size(), "input");
   plan().runner->read_input(index, bytes);
 }
 
 void Engine::run() {
   has_run_ = false;
   plan().runner->run();
-  size_t output = outputs_.size();
-  for (Fault& fault : plans_.front().faults) {
-    plan().runner->read_output(output++, std::as_writable_bytes(std::span(fault.flags)));
+  finish_run();
+}
+
+void Engine::start() {
+  if (!plan().faults.empty()) return run();
+  has_run_ = false;
+  plan().runner->start();
+  finish_run();
+}
+
+void Engine::finish_run() {
+  Plan& plan = plans_.front();
+  if (!plan.has_fixed_shapes) {
+    size_t next = 0;
+    for (std::vector<Port>* ports : {&plan.outputs, &plan.kept}) {
+      for (Port& port : *ports) port.shape = *plan.runner->output_shape(next++);
+    }
+    outputs_ = plan.outputs;
+  }
+  size_t output = outputs_.size() + plan.kept.size();
+  for (Fault& fault : plan.faults) {
+    plan.runner->read_output(output++, std::as_writable_bytes(std::span(fault.flags)));
     if (std::ranges::max(fault.flags) != 0) fail("{}", printable(fault.message));
   }
   has_run_ = true;
 }
 
-void Engine::start() {
-  if (!plan().faults.empty()) return run();
-  plan().runner->start();
-  has_run_ = true;
-}
-
 void Engine::read_output(size_t index, std::span<std::byte> bytes) {
-  check_size(outputs_, index, bytes.size(), "output");
+  check_size(port_at(outputs_, index, "output"), bytes.size(), "output");
   if (!has_run_) reject("output \"{}\" has no value until the model has run", outputs_[index].key);
   plan().runner->read_output(index, bytes);
+}
+
+HostTensor Engine::read_tensor(int tensor) {
+  const model::Tensor& declared = tensor_at(tensor);
+  if (const lowering::Key key = instance_->outline.key_of(subgraph_, tensor); lowering::is_variable(key)) {
+    const Value& value = instance_->state.variables.at(key);
+    return {value.operand.type, value.operand.shape, value.fetch()};
+  }
+  if (declared.constant && declared.type && !place_of(outputs_, tensor))
+    return {*declared.type, declared.shape, *declared.constant};
+  if (const auto found = plan().kept_constants.find(tensor); found != plan().kept_constants.end())
+    return {found->second.type, found->second.shape, found->second.constant.value_or(Bytes())};
+
+  const auto read = [&](const Port& port, void (Runner::*reader)(size_t, std::span<std::byte>), size_t index) {
+    std::vector<std::byte> bytes(port.bytes());
+    (*plan().runner.*reader)(index, bytes);
+    return HostTensor{port.type, port.shape, Bytes::of(std::move(bytes))};
+  };
+  if (const auto input = place_of(inputs_, tensor)) return read(inputs_[*input], &Runner::read_input, *input);
+  const std::optional<size_t> output = place_of(outputs_, tensor);
+  const std::optional<size_t> kept = place_of(plan().kept, tensor);
+  if (!output && !kept) reject("tensor {} (\"{}\") is not kept, so it has no value to read", tensor, declared.name);
+  if (!has_run_) reject("tensor {} (\"{}\") has no value until the model has run", tensor, declared.name);
+  if (output) return read(outputs_[*output], &Runner::read_output, *output);
+  return read(plan().kept[*kept], &Runner::read_output, outputs_.size() + *kept);
+}
+
+void Engine::write_variable(int tensor, std::span<const std::byte> bytes) {
+  const model::Tensor& declared = tensor_at(tensor);
+  const lowering::Key key = instance_->outline.key_of(subgraph_, tensor);
+  if (!lowering::is_variable(key)) reject("tensor {} (\"{}\") is no variable tensor", tensor, declared.name);
+  Value& value = instance_->state.variables.at(key);
+  check_size({tensor, declared.name, value.operand.type, declared.shape}, bytes.size(), "variable");
+  value = host_value({value.operand.type, declared.shape, Bytes::of(std::vector(bytes.begin(), bytes.end()))});
+}
+
+std::optional<Shape> Engine::tensor_shape(int tensor) const {
+  if (const auto input = place_of(inputs_, tensor)) return inputs_[*input].shape;
+  if (const auto output = place_of(outputs_, tensor)) return outputs_[*output].shape;
+  if (!prepared_) return std::nullopt;
+  if (const auto kept = place_of(plan().kept, tensor)) return plan().kept[*kept].shape;
+  const auto found = plan().shapes.find(tensor);
+  if (found == plan().shapes.end()) return std::nullopt;
+  return plan().kept_constants.contains(tensor) ? found->second : batched_shape(found->second, settings().batch);
+}
+
+void Engine::reset_state() {
+  instance_->state = {};
+  reset_all_variables();
+}
+
+std::optional<WholeGraph> Engine::lower_if_whole() const {
+  return file().blaming_file([&] { return lower_whole(instance_->outline, lower_options()); });
+}
+
+std::vector<Port> Engine::rehearse(const StepVisitor& visit) const {
+  std::vector<Port> outputs = outputs_;
+  if (const std::optional<WholeGraph> whole = lower_if_whole()) {
+    visit({subgraph_, 0, subgraph().ops.size(), &whole->graph});
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i].shape = whole->graph.shape(whole->graph.outputs[i]);
+    return outputs;
+  }
+  const std::vector<Value> results = file().blaming_file([&] {
+    return Stepper(*instance_, subgraph_, kept_, visit)
+        .rehearse(stand_ins(*instance_, lower_options()), instance_->state, false);
+  });
+  for (size_t i = 0; i < outputs.size(); ++i)
+    outputs[i].shape = batched_shape(results[i].operand.shape, settings().batch);
+  return outputs;
+}
+
+void Engine::trace(std::span<const Bytes> inputs, const StepVisitor& visit) const {
+  for (size_t i = 0; i < inputs_.size(); ++i) check_size(inputs_[i], i < inputs.size() ? inputs[i].size() : 0, "input");
+  if (const std::optional<WholeGraph> whole = lower_if_whole())
+    return visit({subgraph_, 0, subgraph().ops.size(), &whole->graph, "", {inputs.begin(), inputs.end()}});
+  std::vector<Value> values = stand_ins(*instance_, lower_options());
+  for (size_t i = 0; i < values.size(); ++i) {
+    const std::span<const std::byte> item = inputs[i].as<std::byte>().first(values[i].operand.bytes());
+    values[i].on_host = Bytes::of(std::vector(item.begin(), item.end()));
+  }
+  State state = instance_->state;
+  Stepper(*instance_, subgraph_, kept_, visit).run(std::move(values), state, false);
+}
+
+Graph Engine::lower_graph() const {
+  return file().blaming_file([&] { return lower(file().model, lower_options()); });
+}
+
+Program Engine::compile_graph(Graph graph, const Target& target) const {
+  return file().blaming_file([&] { return compile(std::move(graph), target, settings().compile); });
+}
+
+Device& Engine::opened_device() const {
+  if (!instance_->device) reject("the {} back end has no kernels; name another", kReferenceBackend);
+  return *instance_->device;
+}
+
+Chooser Engine::make_chooser(Graph graph) const {
+  Device& device = opened_device();
+  return file().blaming_file([&] { return Chooser(std::move(graph), device, settings()); });
 }
 
 }  // namespace litefuse

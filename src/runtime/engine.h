@@ -2,87 +2,97 @@
 
 #include <list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "runtime/chooser.h"
-#include "runtime/devices.h"
-#include "runtime/model_file.h"
-#include "runtime/runner.h"
-#include "runtime/settings.h"
+#include "runtime/plan.h"
+#include "runtime/step.h"
 
 namespace litefuse {
 
-// An output beyond the model's own, which says that a run went wrong if it is not all zeros.
-struct Fault {
-  std::string message;
-  std::vector<int32_t> flags;
-};
-
-// The model, loaded for one set of input shapes.
-struct Plan {
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
-  size_t kernels = 0;  // Launches in a run. The reference has none, and no arena.
-  int64_t arena_bytes = 0;
-  std::unique_ptr<Runner> runner;
-  TuningReport tuning;
-  std::vector<Fault> faults;
-};
-
-// A session: what the C++ API, Python and the command line share. One thread at a time may use it.
-// All shapes here include the batch.
+// A session on one subgraph: what the C++ API, Python and the command line share. One thread at a time may use it and
+// its siblings. All shapes here include the batch.
 class Engine {
  public:
-  // Opens the device, and compiles nothing yet.
+  // For the main subgraph. Opens the device, and compiles nothing yet.
   Engine(std::shared_ptr<const ModelFile> file, const Settings& settings);
   Engine(std::shared_ptr<const ModelFile> file, Settings settings, FoundDevice device);
+  Engine(Engine&&) = default;
+  // For the subgraph of another signature, with the same device, settings and state.
+  Engine sibling(int subgraph) const { return {instance_, subgraph}; }
 
-  const ModelFile& file() const { return *file_; }
-  const FoundDevice& device() const { return found_; }
+  const ModelFile& file() const { return *instance_->file; }
+  const model::Subgraph& subgraph() const { return file().model.subgraphs[subgraph_]; }
+  const FoundDevice& device() const { return instance_->found; }
   // What is computed: the reference has only f32, and f16 is f32_f16 on a device without half arithmetic.
   Precision precision() const;
-  const Settings& settings() const { return settings_; }
+  const Settings& settings() const { return instance_->settings; }
   const std::vector<Port>& inputs() const { return inputs_; }
-  // Their shapes follow those of the inputs at `prepare`.
+  // Their shapes follow those of the inputs at `prepare`. Those that depend on data are right only after a run.
   const std::vector<Port>& outputs() const { return outputs_; }
 
   void resize_input(size_t index, const Shape& shape);
+  // Makes these tensors readable after a run, from the next `prepare` on. No kernel can then fuse them away.
+  void keep_tensors(std::vector<int> tensors);
+  void keep_all_tensors();
   // Readies the present input shapes. Inputs keep their values, but for those whose shape changed, which become zeros.
   void prepare();
   bool is_prepared() const { return prepared_; }
   const Plan& plan() const;
 
-  // The steps of `prepare`, for looking at. The reference has no target.
+  void write_input(size_t index, std::span<const std::byte> bytes);
+  void read_input(size_t index, std::span<std::byte> bytes);
+  // A run that fails leaves the state as it was.
+  void run();
+  void read_output(size_t index, std::span<std::byte> bytes);
+
+  // For tensors that stay on the device. `start` is `run`, but returns once the run is queued if it cannot go wrong.
+  // A buffer is null if the host holds that tensor, and may be another after each run.
+  void start();
+  Buffer* input_buffer(size_t index) { return plan().runner->input_buffer(index); }
+  Buffer* output_buffer(size_t index) { return plan().runner->output_buffer(index); }
+
+  // By index in the subgraph. An input, an output, a constant, a variable tensor or a kept tensor can be read.
+  HostTensor read_tensor(int tensor);
+  void write_variable(int tensor, std::span<const std::byte> bytes);
+  // For the present input shapes. Nothing where the file's own is all that is known.
+  std::optional<Shape> tensor_shape(int tensor) const;
+
+  // Of all signatures. The first resets variable tensors, and the second resource variables too.
+  void reset_all_variables() { instance_->reset_variable_tensors(); }
+  void reset_state();
+
+  // For looking at, with no need of `prepare` and no effect on the state. The first visits every step that a run may
+  // take, and gives the outputs. The second visits those of a run on these inputs, or on their first item if a batch
+  // goes item by item.
+  std::vector<Port> rehearse(const StepVisitor& visit) const;
+  void trace(std::span<const Bytes> inputs, const StepVisitor& visit) const;
+  // Throws an InputError unless the subgraph is one graph.
   Graph lower_graph() const;
-  const Target* target() const { return device_ ? &device_->target() : nullptr; }
+  const Target* target() const { return instance_->device ? &instance_->device->target() : nullptr; }
   Program compile_graph(Graph graph, const Target& target) const;  // By the rules, for any target.
   // For the device, as the settings ask. Both throw an InputError for the reference.
   Chooser make_chooser(Graph graph) const;
   Device& opened_device() const;
 
-  void write_input(size_t index, std::span<const std::byte> bytes);
-  void read_input(size_t index, std::span<std::byte> bytes);
-  void run();
-  void read_output(size_t index, std::span<std::byte> bytes);
-
-  // For tensors that stay on the device. `start` is `run`, but returns once the run is queued if it cannot go wrong.
-  // A buffer is null if the host holds that tensor.
-  void start();
-  Buffer* input_buffer(size_t index) { return plan().runner->input_buffer(index); }
-  Buffer* output_buffer(size_t index) { return plan().runner->output_buffer(index); }
-
  private:
-  Plan make_plan() const;
+  Engine(std::shared_ptr<Instance> instance, int subgraph);
 
-  std::shared_ptr<const ModelFile> file_;
-  Settings settings_;
-  FoundDevice found_;
-  std::unique_ptr<Device> device_;
+  LowerOptions lower_options() const;
+  std::optional<WholeGraph> lower_if_whole() const;
+  const model::Tensor& tensor_at(int tensor) const;
+  void finish_run();
+
+  std::shared_ptr<Instance> instance_;
+  int subgraph_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  std::vector<int> kept_;
   std::list<Plan> plans_;  // The one in use first, and then by how lately they were.
   bool prepared_ = false;
+  bool kept_changed_ = false;
   bool has_run_ = false;
 };
 

@@ -1,5 +1,7 @@
 #include "runtime/executable.h"
 
+#include <map>
+
 #include "base/error.h"
 #include "runtime/kernel_loader.h"
 
@@ -19,6 +21,10 @@ Executable::Executable(Device& device, const Program& program, const ExecutableO
   for (const Allocation& allocation : program.allocations) {
     const bool transferred = allocation.kind == MemoryKind::kInput || allocation.kind == MemoryKind::kOutput;
     const auto bytes = static_cast<size_t>(allocation.bytes);
+    if (transferred && options.lent_ports) {
+      blocks_.push_back({allocation.kind, bytes, nullptr});
+      continue;
+    }
     auto buffer = allocation.image
                       ? device.allocate_image(*allocation.image)
                       : device.allocate(allocation.bytes, transferred ? BufferUse::kTransfer : BufferUse::kResident);
@@ -28,14 +34,26 @@ Executable::Executable(Device& device, const Program& program, const ExecutableO
     if (allocation.contents.size() > 0) buffer->write(allocation.contents.as<std::byte>());
     blocks_.push_back({allocation.kind, bytes, std::move(buffer)});
   }
+  std::map<int, size_t> lent;  // By allocation.
+  for (const std::vector<int>* ports : {&inputs_, &outputs_}) {
+    for (size_t i = 0; options.lent_ports && i < ports->size(); ++i) lent.emplace((*ports)[i], lent.size());
+  }
   for (const Dispatch& dispatch : program.dispatches) {
     Launch launch{kernels_.at(dispatch.kernel).get(), program.kernels[dispatch.kernel].groups, {}, dispatch.after};
     for (const Argument& argument : dispatch.arguments) {
+      if (const auto port = lent.find(argument.allocation); port != lent.end())
+        lent_.push_back({launches_.size(), launch.bindings.size(), port->second});
       launch.bindings.push_back({blocks_.at(argument.allocation).buffer.get(), argument.offset, argument.bytes});
     }
     launches_.push_back(std::move(launch));
   }
-  recording_ = device.record(launches_);
+  if (!options.lent_ports) recording_ = device.record(launches_);
+}
+
+std::unique_ptr<Recording> Executable::record(std::span<const std::shared_ptr<Buffer>> ports) {
+  ensure(ports.size() == inputs_.size() + outputs_.size(), "a program is lent the wrong number of buffers");
+  for (const PortUse& use : lent_) launches_[use.launch].bindings[use.binding].buffer = ports[use.port].get();
+  return device_.record(launches_);
 }
 
 Buffer& Executable::buffer_for(int allocation, size_t bytes) {

@@ -14,6 +14,8 @@ namespace litefuse {
 struct ExecutableOptions {
   // For tests: each run begins with the arena and the outputs full of 0xFF bytes, which are NaN in half and in float.
   bool poison = false;
+  // It has no inputs and outputs of its own, and runs only by what `record` gives.
+  bool lent_ports = false;
 };
 
 // A program that is loaded on a device, which must outlive it. Running allocates nothing.
@@ -32,6 +34,9 @@ class Executable final : public Runner {
   Buffer* output_buffer(size_t index) override { return &buffer_for(outputs_.at(index), 0); }
   std::string description() const override { return recording_->description(); }
 
+  // For these buffers as its inputs and then its outputs. They and the executable must outlive the recording.
+  std::unique_ptr<Recording> record(std::span<const std::shared_ptr<Buffer>> ports);
+
   // One for each of the program's dispatches, so that any part of them can be recorded and timed.
   const std::vector<Launch>& launches() const { return launches_; }
 
@@ -40,6 +45,12 @@ class Executable final : public Runner {
     MemoryKind kind;
     size_t bytes;
     std::unique_ptr<Buffer> buffer;
+  };
+
+  struct PortUse {
+    size_t launch;
+    size_t binding;
+    size_t port;
   };
 
   Buffer& buffer_for(int allocation, size_t bytes);
@@ -52,6 +63,7 @@ class Executable final : public Runner {
   std::vector<int> outputs_;
   std::vector<std::unique_ptr<LoadedKernel>> kernels_;
   std::vector<Launch> launches_;
+  std::vector<PortUse> lent_;
   std::unique_ptr<Recording> recording_;
 };
 

@@ -13,15 +13,15 @@ namespace {
 
 using SignatureSide = std::vector<model::NamedTensor> model::Signature::*;
 
-std::vector<Port> make_ports(const ModelFile& file, const std::vector<int>& tensors, SignatureSide side) {
+std::vector<Port> make_ports(const ModelFile& file, int subgraph, const std::vector<int>& tensors, SignatureSide side) {
   std::vector<model::NamedTensor> aliases;
   for (const model::Signature& signature : file.model.signatures) {
-    if (signature.subgraph == 0 && aliases.empty()) aliases = signature.*side;
+    if (signature.subgraph == subgraph && aliases.empty()) aliases = signature.*side;
   }
   std::vector<Port> ports;
   std::set<std::string> keys;
   for (const int index : tensors) {
-    const model::Tensor& tensor = file.main().tensors[index];
+    const model::Tensor& tensor = file.model.subgraphs[subgraph].tensors[index];
     if (!tensor.type) reject("tensor \"{}\" has the unsupported type {}", tensor.name, tensor.type_name);
     check_shape(tensor.shape);
     std::string key = printable(tensor.name);
@@ -39,16 +39,23 @@ std::vector<Port> make_ports(const ModelFile& file, const std::vector<int>& tens
 }
 
 std::shared_ptr<const ModelFile> load(const Bytes& contents, const std::string& source) {
-  const auto file = std::make_shared<ModelFile>(ModelFile{source, read_tflite(contents, source)});
-  file->blaming_file([&] {
-    check_supported(file->model);
-    file->inputs = make_ports(*file, file->main().inputs, &model::Signature::inputs);
-    file->outputs = make_ports(*file, file->main().outputs, &model::Signature::outputs);
-  });
-  return file;
+  return make_model_file(read_tflite(contents, source), source);
 }
 
 }  // namespace
+
+Ports checked_ports(const ModelFile& file, int subgraph) {
+  check_supported(file.model, subgraph);
+  const model::Subgraph& graph = file.model.subgraphs[subgraph];
+  return {make_ports(file, subgraph, graph.inputs, &model::Signature::inputs),
+          make_ports(file, subgraph, graph.outputs, &model::Signature::outputs)};
+}
+
+std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string source) {
+  const auto file = std::make_shared<ModelFile>(ModelFile{std::move(source), std::move(model)});
+  std::tie(file->inputs, file->outputs) = file->blaming_file([&] { return checked_ports(*file, 0); });
+  return file;
+}
 
 std::shared_ptr<const ModelFile> load_model_file(const std::string& path) {
   const Block contents = read_large_file(path);

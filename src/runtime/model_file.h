@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -11,7 +12,7 @@
 
 namespace litefuse {
 
-// An input or an output of the main subgraph.
+// An input or an output of a subgraph.
 struct Port {
   int tensor = 0;   // Its index in the file.
   std::string key;  // The signature's name for it, else the tensor's. No two inputs or outputs share one.
@@ -21,11 +22,13 @@ struct Port {
   size_t bytes() const { return element_count(shape) * byte_size(type); }
 };
 
+using Ports = std::pair<std::vector<Port>, std::vector<Port>>;  // Inputs and outputs.
+
 // A model that litefuse has all the ops for.
 struct ModelFile {
   std::string source;  // What errors call it.
   model::Model model;
-  std::vector<Port> inputs;  // With the file's shapes.
+  std::vector<Port> inputs;  // Of the main subgraph, with the file's shapes.
   std::vector<Port> outputs;
 
   const model::Subgraph& main() const { return model.subgraphs[0]; }
@@ -41,8 +44,11 @@ struct ModelFile {
   }
 };
 
-// Both throw an InputError if the model is damaged or has unsupported ops.
+// These throw an InputError if the model is damaged or has unsupported ops.
 std::shared_ptr<const ModelFile> load_model_file(const std::string& path);
 std::shared_ptr<const ModelFile> load_model_bytes(std::span<const std::byte> bytes);
+std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string source);
+// Loading checks only the main subgraph and those that it calls. This checks another.
+Ports checked_ports(const ModelFile& file, int subgraph);
 
 }  // namespace litefuse

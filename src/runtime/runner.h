@@ -28,6 +28,8 @@ class Runner {
   // Where a tensor lies on the device, dense and from the first byte on. Null if the host holds it.
   virtual Buffer* input_buffer(size_t /*index*/) { return nullptr; }
   virtual Buffer* output_buffer(size_t /*index*/) { return nullptr; }
+  // Of the last run, if runs can differ in it.
+  virtual const Shape* output_shape(size_t /*index*/) const { return nullptr; }
   // For people: how it runs.
   virtual std::string description() const = 0;
 };

@@ -107,6 +107,11 @@ def run(interpreter, inputs):
     return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
 
 
+def as_batch(items):
+    """Joins the tensors of several runs: in place of a leading 1, or else along a new axis."""
+    return [(np.concatenate if parts[0].shape[:1] == (1,) else np.stack)(parts) for parts in zip(*items, strict=True)]
+
+
 def litert_interpreter(content):
     """With LiteRT's plain kernels, except for the MediaPipe ops that only XNNPACK has."""
     kernels = (

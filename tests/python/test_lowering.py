@@ -8,7 +8,7 @@ import litefuse
 import numpy as np
 import pytest
 from lowering_cases import CASES, build, window
-from model_builder import SAME, ModelBuilder, assert_same, litert_interpreter, run
+from model_builder import SAME, ModelBuilder, as_batch, assert_same, litert_interpreter, run
 
 BATCH = 3
 
@@ -28,17 +28,12 @@ def test_op_equals_litert(name, backend, device):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_batch_equals_separate_runs_or_is_refused(name):
+def test_batch_equals_separate_runs(name):
     builder, content = build(name)
     items = [builder.sample() for _ in range(BATCH)]
     results = [run(litert_interpreter(content), item) for item in items]
-    if all(array.shape[:1] == (1,) for array in items[0] + results[0]):
-        inputs = [np.concatenate(parts) for parts in zip(*items, strict=True)]
-        actual = run(litefuse.Interpreter(model_content=content, backend="cpu", batch=BATCH), inputs)
-        assert_same(actual, [np.concatenate(parts) for parts in zip(*results, strict=True)])
-    else:
-        with pytest.raises(ValueError, match=f"a batch of {BATCH} needs"):
-            litefuse.Interpreter(model_content=content, backend="cpu", batch=BATCH).allocate_tensors()
+    actual = run(litefuse.Interpreter(model_content=content, backend="cpu", batch=BATCH), as_batch(items))
+    assert_same(actual, as_batch(results))
 
 
 @pytest.mark.parametrize(("name", "shape"), [("keras_flatten", (5, 2, 2, 2)), ("softmax-1.0", (2, 4, 3))])

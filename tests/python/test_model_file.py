@@ -128,7 +128,6 @@ def test_all_unsupported_ops_are_listed_at_once():
         "SVDF (ops 0, 1)",
         "Mystery as a custom op (op 2)",
         "ABS on float16 values at run time (op 4)",
-        "RANGE on values that are computed at run time (op 6)",
     ]:
         assert line in str(error.value)
 
@@ -154,14 +153,6 @@ def test_huge_pooling_window_costs_no_more_than_the_image():
     fields = window(SAME, [1, 1], 0) | {"filterHeight": 2**31 - 1, "filterWidth": 2**30}
     content, inputs = b.finish(b.op("MAX_POOL_2D", [b.input(1, 20, 20, 1)], "Pool2D", **fields)), b.sample()
     assert_same(run(load(content), inputs), [np.full_like(inputs[0], inputs[0].max())])
-
-
-def test_batch_with_a_run_time_filter_is_refused():
-    b = ModelBuilder()
-    inputs = [b.input(1, 4, 4, 2), b.input(1, 3, 3, 2), b.weights(1)]
-    content = b.finish(b.op("CONV_2D", inputs, "Conv2D", **window(SAME, [1, 1], 0)))
-    with pytest.raises(ValueError, match="filter is computed at run time"):
-        litefuse.Interpreter(model_content=content, backend="cpu", batch=2).allocate_tensors()
 
 
 def test_truncated_file_is_refused_or_lost_only_padding():
