@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tensor/element_type.h"
@@ -20,14 +21,17 @@ struct NamedFile {
   std::string contents;
 };
 
-// Takes numbers and bools, in either order of axes and bytes. Throws an InputError that names the file.
-Array read_npy(const std::string& path);
+// Takes numbers and bools, in either order of axes and bytes. Throws an InputError.
+Array parse_npy(std::string_view file);
 
 // What comes before the data in a .npy file.
-std::string npy_header(ElementType type, const Shape& shape);
+std::string npy_header(std::string_view type_name, ElementType stored, const Shape& shape);
 
 // An uncompressed zip file, which is a .npz if the members are .npy files.
 std::string zip_archive(const std::vector<NamedFile>& members);
+
+// The members of a zip file, which other data may precede. Throws an InputError.
+std::vector<NamedFile> unzip(std::string_view archive);
 
 // The low `count` bytes of `value`, little-endian.
 inline std::string little_endian(uint64_t value, size_t count) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 #include <functional>
 #include <nlohmann/json.hpp>
 
@@ -13,11 +14,34 @@ constexpr double kWarmUpMicroseconds = 2e5;  // An idle GPU takes a while to rai
 constexpr double kTimedMicroseconds = 2.5e5;
 constexpr size_t kLeastRuns = 5;
 
-std::vector<Sample> zeros_like(const std::vector<Port>& ports) {
-  std::vector<Sample> samples;
-  samples.reserve(ports.size());
-  for (const Port& port : ports) samples.push_back({port.type, std::vector<std::byte>(port.bytes())});
-  return samples;
+Shape parse_shape(const std::string& text) {
+  Shape shape;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data();; ++at) {
+    const auto [next, error] = std::from_chars(at, end, shape.emplace_back());
+    if (error != std::errc() || (next != end && *next != ','))
+      reject("\"{}\" is not a shape such as 1,224,224,3", text);
+    if (next == end) return shape;
+    at = next;
+  }
+}
+
+size_t find_input(const Engine& engine, const std::string& name) {
+  for (size_t i = 0; i < engine.inputs().size(); ++i) {
+    const Port& port = engine.inputs()[i];
+    if (port.key == name || engine.file().main().tensors[port.tensor].name == name) return i;
+  }
+  reject("{} has no input \"{}\"", engine.file().source, name);
+}
+
+void resize_inputs(const Request& request, Engine& engine) {
+  if (request.shapes.empty()) return;
+  const std::vector<std::string>& names = request.shaped_inputs;
+  const size_t count = names.empty() ? engine.inputs().size() : names.size();
+  if (request.shapes.size() != count)
+    reject("--input_layer_shape gives {} shapes for {} inputs", request.shapes.size(), count);
+  for (size_t i = 0; i < count; ++i)
+    engine.resize_input(names.empty() ? i : find_input(engine, names[i]), parse_shape(request.shapes[i]));
 }
 
 struct Timing {
@@ -48,22 +72,30 @@ void bench(const Request& request) {
   const Stopwatch opening;
   Engine engine(file, resolve(request.options));
   const double driver_start_ms = opening.milliseconds();
+  resize_inputs(request, engine);
   const std::vector<Sample> inputs =
       request.inputs.empty() ? random_samples(engine.inputs()) : read_inputs(request, engine);
 
   const Stopwatch preparing;
   engine.prepare();
-  std::vector<Sample> outputs = zeros_like(engine.outputs());
+  std::vector<std::vector<std::byte>> outputs(engine.outputs().size());
   const auto host_to_host = [&] {
     for (size_t i = 0; i < inputs.size(); ++i) engine.write_input(i, inputs[i].bytes);
     engine.run();
-    for (size_t i = 0; i < outputs.size(); ++i) engine.read_output(i, outputs[i].bytes);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i].resize(engine.outputs()[i].bytes());
+      engine.read_output(i, outputs[i]);
+    }
   };
   host_to_host();
   const double first_result_ms = read_ms + driver_start_ms + preparing.milliseconds();
 
   const Plan& plan = engine.plan();
-  for (const Stopwatch warming; warming.microseconds() < kWarmUpMicroseconds;) plan.runner->run_on_device();
+  const Stopwatch warming;
+  for (int run = 0; request.warm_up_runs ? run < *request.warm_up_runs : warming.microseconds() < kWarmUpMicroseconds;
+       ++run) {
+    plan.runner->run_on_device();
+  }
   const Timing latency = measure(request.runs, [&] { plan.runner->run_on_device(); });
   const Timing end_to_end = measure(request.runs, host_to_host);
   if (!request.output.empty()) write_outputs(engine, request.output);

@@ -27,7 +27,7 @@ CLI::App* add_command(CLI::App& app, const char* name, const char* purpose, Opti
 
 CLI::App* add_model_command(CLI::App& app, const char* name, const char* purpose, Request& request) {
   CLI::App* command = add_command(app, name, purpose, request.options);
-  command->add_option("model", request.model, "A .tflite file")->required();
+  command->add_option("model,--graph", request.model, "A .tflite file")->required();
   command->add_option("--batch", request.options.batch, "Independent runs at once: each leading 1 becomes this");
   command->add_option("--tune", request.options.tune, "none (by rules; the default), fast or full");
   command->add_option("--tune-seconds", request.options.tune_seconds, "A budget for tuning (default: 10 for fast)")
@@ -35,20 +35,64 @@ CLI::App* add_model_command(CLI::App& app, const char* name, const char* purpose
   return command;
 }
 
-// Returns that for the output.
-CLI::Option* add_array_options(CLI::App& command, Request& request) {
-  command.add_option("--input", request.inputs, "An array for each input: by name, or else in the model's order")
-      ->type_name("[NAME=]FILE.npy")
+void add_array_options(CLI::App& command, Request& request) {
+  command
+      .add_option("--input", request.inputs,
+                  "A .npy, .npz, PNG or JPEG file for each input: by name, or else in the model's order")
+      ->type_name("[NAME=]FILE")
       ->allow_extra_args(false);
-  return command.add_option("--output", request.output, "Where all outputs go")->type_name("FILE.npz");
+  command.add_option("--output", request.output, "Where all outputs go")->type_name("FILE.npz");
+  const auto add_numbers = [&](const char* name, std::vector<double>& numbers, const char* purpose) {
+    return command.add_option(name, numbers, purpose)->delimiter(',')->allow_extra_args(false);
+  };
+  CLI::Option* range = add_numbers("--range", request.range, "What a picture's black and white become, as in 0,1");
+  CLI::Option* mean =
+      add_numbers("--mean", request.mean, "Or: what is taken from pixels of 0 to 255, for all channels or for each");
+  CLI::Option* deviation = add_numbers("--std", request.deviation, "What they are then divided by");
+  mean->needs(deviation)->excludes(range->type_name("LOW,HIGH"));
+  deviation->needs(mean);
+}
+
+void add_run_options(CLI::App& command, Request& request) {
+  add_array_options(command, request);
+  CLI::Option* top =
+      command.add_option("--top", request.top, "Print this many of the best classes")->check(CLI::Range(1, INT32_MAX));
+  command.add_option("--labels", request.labels, "Their names, one to a line (default: those packed in the model)")
+      ->type_name("FILE")
+      ->needs(top);
+  command.add_option("--mask", request.mask, "Write an output as a picture")->type_name("[NAME=]FILE.png");
+  command.callback([&request] {
+    if (request.output.empty() && request.top == 0 && request.mask.empty())
+      throw CLI::RequiredError("--output, --top or --mask");
+  });
+}
+
+// The names with underscores are those of LiteRT's benchmark_model.
+void add_bench_options(CLI::App& command, Request& request) {
+  add_array_options(command, request);
+  command
+      .add_option("--runs,--num_runs", request.runs, "Timed runs (default: as many as fit in a quarter of a second)")
+      ->check(CLI::Range(1, 10000000));
+  command.add_option("--warmup_runs", request.warm_up_runs, "Runs before those (default: a fifth of a second of them)")
+      ->check(CLI::Range(0, 10000000));
+  CLI::Option* shapes =
+      command.add_option("--input_layer_shape", request.shapes, "The inputs' shapes, as in 1,224,224,3:1,10")
+          ->delimiter(':')
+          ->allow_extra_args(false);
+  command.add_option("--input_layer", request.shaped_inputs, "The inputs that they are for (default: all, in order)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->needs(shapes);
+  command.add_option("--num_threads", "Has no effect")->type_name("INT");
+  command.add_flag("--json", request.json, "Print one JSON object");
 }
 
 std::vector<Command> add_commands(CLI::App& app, Request& request) {
   CLI::App* listing =
       add_command(app, "devices", "List the devices, and mark the one that would be used", request.options);
 
-  CLI::App* running = add_model_command(app, "run", "Run a model on arrays from files", request);
-  add_array_options(*running, request)->required();
+  CLI::App* running = add_model_command(app, "run", "Run a model on arrays or pictures from files", request);
+  add_run_options(*running, request);
 
   CLI::App* inspecting = add_model_command(app, "inspect", "Show a model's inputs, outputs, ops and kernels", request);
   inspecting->add_option("--emit", request.emit, "Write each kernel's code into this folder")->type_name("DIR");
@@ -56,10 +100,7 @@ std::vector<Command> add_commands(CLI::App& app, Request& request) {
                          "Compile for a well-known device, such as h100, without having it");
 
   CLI::App* timing = add_model_command(app, "bench", "Time a model, on random inputs unless some are given", request);
-  add_array_options(*timing, request);
-  timing->add_option("--runs", request.runs, "Timed runs (default: as many as fit in a quarter of a second)")
-      ->check(CLI::Range(1, 10000000));
-  timing->add_flag("--json", request.json, "Print one JSON object");
+  add_bench_options(*timing, request);
 
   CLI::App* profiling = add_model_command(app, "profile", "Time each kernel, and compare it with its floor", request);
   profiling->add_flag("--json", request.json, "Print one JSON object");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,15 @@ struct Request {
   std::string model;
   std::vector<std::string> inputs;
   std::string output;
+  std::vector<double> range;  // What black and white become.
+  std::vector<double> mean;
+  std::vector<double> deviation;
+  size_t top = 0;
+  std::string labels;
+  std::string mask;
+  std::vector<std::string> shapes;  // As in "1,224,224,3".
+  std::vector<std::string> shaped_inputs;
+  std::optional<int> warm_up_runs;
   std::string emit;
   std::string target;
   std::string trace;
@@ -34,8 +44,15 @@ void tune(const Request& request);
 std::vector<Sample> read_inputs(const Request& request, Engine& engine);
 // Writes the outputs of the last run to a .npz file.
 void write_outputs(Engine& engine, const std::string& path);
+// Both are for after a run. The mask is a PNG file, and its path is empty if none is asked for.
+void print_top_classes(const Request& request, Engine& engine);
+std::string draw_mask(const Request& request, Engine& engine);
+std::string mask_path(const Request& request, const Engine& engine);
 // Throws an InputError if writing `path` would destroy `source`.
 void protect(const std::string& source, const std::string& path);
+
+// As in "image: float32 [1, 224, 224, 3]".
+std::string describe_port(const Engine& engine, const Port& port);
 
 // What tuning did, in a line.
 std::string describe_tuning(const TuningReport& report);

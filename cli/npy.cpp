@@ -5,7 +5,6 @@
 
 #include "arrays.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "graph/infer.h"
 
 namespace litefuse::cli {
@@ -52,7 +51,7 @@ Element parse_element(std::string_view text) {
                                   [&](const auto& entry) { return text.size() > 3 && entry.first == text[2]; });
   uint8_t bytes = 0;
   if (kind != kKinds.end()) std::from_chars(&text[3], text.data() + text.size(), bytes);
-  if (bytes == 0 || (kind->first == 'b' && bytes != 1))
+  if (bytes == 0 || (kind->first == 'b' && bytes != 1) || (kind->first == 'c' && bytes % 2 != 0))
     reject("its type is {}, not a number", text.substr(0, text.find(',')));
   return {kind->first == 'b' ? "bool" : fmt::format("{}{}", kind->second, 8 * bytes), bytes, text[1] == '>'};
 }
@@ -73,8 +72,10 @@ std::string to_row_major(const std::string& data, const Shape& shape, int64_t el
   return result;
 }
 
+}  // namespace
+
 Array parse_npy(std::string_view file) {
-  if (!file.starts_with(kMagic) || file.size() < 12) reject("it is not a .npy file");
+  if (!file.starts_with(kMagic) || file.size() < 12) reject("it is not a .npy file, nor a .npz, PNG or JPEG file");
   if (file[6] < 1 || file[6] > 3) reject("it has the unknown .npy version {}", static_cast<int>(file[6]));
   const size_t header_start = file[6] == 1 ? 10 : 12;
   size_t header_size = 0;
@@ -90,30 +91,19 @@ Array parse_npy(std::string_view file) {
     reject("{} {} takes {} bytes, but it has {}", array.type, to_string(array.shape), bytes, array.data.size());
   }
   if (element.big_endian) {
-    for (auto at = array.data.begin(); at != array.data.end(); at += element.bytes)
-      std::reverse(at, at + element.bytes);
+    const int64_t part = element.name.starts_with("complex") ? element.bytes / 2 : element.bytes;
+    for (auto at = array.data.begin(); at != array.data.end(); at += part) std::reverse(at, at + part);
   }
   if (value_of(header, "fortran_order").starts_with("True"))
     array.data = to_row_major(array.data, array.shape, element.bytes);
   return array;
 }
 
-}  // namespace
-
-Array read_npy(const std::string& path) {
-  const std::string file = read_whole_file(path);
-  try {
-    return parse_npy(file);
-  } catch (const InputError& error) {
-    reject("cannot read {}: {}", path, error.what());
-  }
-}
-
-std::string npy_header(ElementType type, const Shape& shape) {
+std::string npy_header(std::string_view type_name, ElementType stored, const Shape& shape) {
   std::string extents;
   for (const int64_t extent : shape) extents += fmt::format("{}, ", extent);
-  std::string text = fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({})}}", name(type)[0],
-                                 byte_size(type), extents);
+  std::string text = fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({})}}", type_name[0],
+                                 byte_size(stored), extents);
   text.append(63 - (10 + text.size()) % 64, ' ').push_back('\n');  // The data begins at a multiple of 64.
   return std::string(kMagic) + little_endian(1, 2) + little_endian(text.size(), 2) + text;
 }

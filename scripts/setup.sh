@@ -38,7 +38,7 @@ need_python() {
 # Usage: build TESTS TARGET..., where TESTS is ON or OFF. The package is then importable from build/python.
 build() {
   need_debian g++ cmake ninja-build python3-dev python3-venv libfmt-dev libflatbuffers-dev \
-    libcli11-dev nlohmann-json3-dev libvulkan-dev ocl-icd-libopencl1 pocl-opencl-icd
+    libcli11-dev nlohmann-json3-dev libpng-dev libjpeg-dev zlib1g-dev libvulkan-dev ocl-icd-libopencl1 pocl-opencl-icd
   need_python 'nanobind>=2.5' 'numpy>=1.23'
   say "Building in build/ (a few minutes the first time)"
   local first_time=()

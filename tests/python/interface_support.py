@@ -3,17 +3,31 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import litefuse
 import numpy as np
 import pytest
 from model_builder import ModelBuilder, record
 
+PACKAGE_FOLDER = Path(litefuse.__file__).absolute().parents[1]
+
 
 def command(*arguments, **environment):
     """Runs the litefuse command."""
     line = [sys.executable, "-m", "litefuse", *map(str, arguments)]
+    environment["PYTHONPATH"] = str(PACKAGE_FOLDER)
     return subprocess.run(line, capture_output=True, text=True, env=os.environ | environment, check=False)
+
+
+def assert_refused(arguments, *fragments):
+    """The command fails with these words, and leaves the folder as it was."""
+    Path("out.npz").write_bytes(b"earlier")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = command(*arguments)
+    assert result.returncode == 1
+    assert all(fragment in result.stderr for fragment in fragments), result.stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
 def difference_model(signature=True):

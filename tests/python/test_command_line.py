@@ -10,7 +10,7 @@ from pathlib import Path
 import litefuse
 import numpy as np
 import pytest
-from interface_support import command, difference_model, every_backend, sample, unsupported_model
+from interface_support import assert_refused, command, difference_model, every_backend, sample, unsupported_model
 from model_builder import ModelBuilder
 from PIL import Image
 
@@ -39,16 +39,6 @@ def npy(array):
     file = io.BytesIO()
     np.save(file, array)
     return file.getvalue()
-
-
-def assert_refused(arguments, *fragments):
-    """The command fails with these words, and leaves the folder as it was."""
-    Path("out.npz").write_bytes(b"earlier")
-    before = {path: path.read_bytes() for path in Path().iterdir()}
-    result = command(*arguments)
-    assert result.returncode == 1
-    assert all(fragment in result.stderr for fragment in fragments), result.stderr
-    assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
 @every_backend
@@ -96,9 +86,10 @@ def test_run_follows_a_free_extent_and_a_batch():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (npy(X.astype(np.float64)), 'holds float64 [1, 2, 3], but input "x" takes float32 [1, 2, 3]'),
+        (npy(X.astype(np.int8)), 'holds int8 [1, 2, 3], but input "x" takes float32 [1, 2, 3]; integers might'),
+        (npy(np.full(X.shape, 1e39)), "1e+39 does not fit in float32"),
         (npy(X.reshape(1, 3, 2)), "holds float32 [1, 3, 2]"),
-        (npy(X[0]), "holds float32 [2, 3]"),
+        (npy(X[0, 0]), "holds float32 [3]"),
         (npy(np.array(["text"])), "not a number"),
         (npy(X)[:-1], "takes 24 bytes, but it has 23"),
         (npy(X)[:40], "ends inside its header"),

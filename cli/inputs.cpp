@@ -1,0 +1,144 @@
+// Gives each of a model's inputs its value from the --input files.
+#include <filesystem>
+#include <optional>
+
+#include "base/files.h"
+#include "commands.h"
+#include "conversion.h"
+
+namespace litefuse::cli {
+namespace {
+
+// A file, or a member of a .npz file.
+struct Source {
+  std::string label;
+  std::string contents;
+  std::optional<size_t> input;  // Empty if only its place in the order tells.
+};
+
+std::string list_inputs(const Engine& engine) {
+  std::string list;
+  for (const Port& port : engine.inputs()) list += "\n  " + describe_port(engine, port);
+  return list;
+}
+
+// The inputs' names in the signature, and then their tensors' names.
+std::vector<std::pair<std::string, size_t>> input_names(const Engine& engine) {
+  std::vector<std::pair<std::string, size_t>> names;
+  const std::vector<Port>& ports = engine.inputs();
+  names.reserve(2 * ports.size());
+  for (size_t i = 0; i < ports.size(); ++i) names.emplace_back(ports[i].key, i);
+  for (size_t i = 0; i < ports.size(); ++i) names.emplace_back(engine.file().main().tensors[ports[i].tensor].name, i);
+  return names;
+}
+
+// Names and paths may both hold '=', so this looks for the names that the model has. The label is the path.
+Source split_name(const Engine& engine, const std::string& argument) {
+  for (const auto& [name, input] : input_names(engine)) {
+    if (argument.starts_with(name + '=')) return {argument.substr(name.size() + 1), "", input};
+  }
+  std::error_code ignored;
+  if (const size_t equals = argument.find('=');
+      equals != std::string::npos && !std::filesystem::exists(argument, ignored)) {
+    reject("{} has no input \"{}\"; its inputs are:{}", engine.file().source, argument.substr(0, equals),
+           list_inputs(engine));
+  }
+  return {argument};
+}
+
+// The members that bear the names of inputs; else the only one; else those that np.savez numbered, in order.
+std::vector<Source> members_of(const Engine& engine, const Source& archive) {
+  std::vector<NamedFile> members = unzip(archive.contents);
+  const auto source = [&](NamedFile& member, std::optional<size_t> input) {
+    return Source{fmt::format("{} in {}", member.name, archive.label), std::move(member.contents), input};
+  };
+  const auto names = input_names(engine);
+  std::vector<Source> sources;
+  std::string listed;
+  bool numbered = !archive.input;
+  for (size_t i = 0; i < members.size(); ++i) {
+    listed += (i == 0 ? "" : ", ") + members[i].name;
+    numbered = numbered && members[i].name == fmt::format("arr_{}.npy", i);
+    for (const auto& [name, input] : names) {
+      if (members[i].name != name + ".npy") continue;
+      if (archive.input.value_or(input) == input) sources.push_back(source(members[i], input));
+      break;
+    }
+  }
+  if (!sources.empty()) return sources;
+  if (members.size() != 1 && !numbered) {
+    reject("it is unclear which of its arrays ({}) is for which input:{}", listed, list_inputs(engine));
+  }
+  for (NamedFile& member : members) sources.push_back(source(member, archive.input));
+  return sources;
+}
+
+template <typename Work>
+auto blaming(const Source& source, const Work& work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    reject("cannot use {}: {}", source.label, error.what());
+  }
+}
+
+// One for each of the model's inputs.
+std::vector<Source> find_sources(const Request& request, const Engine& engine) {
+  std::vector<Source> given;
+  for (const std::string& argument : request.inputs) {
+    Source file = split_name(engine, argument);
+    file.contents = read_whole_file(file.label);
+    protect(file.label, request.output);
+    protect(file.label, mask_path(request, engine));
+    if (!file.contents.starts_with("PK")) {
+      given.push_back(std::move(file));
+      continue;
+    }
+    for (Source& member : blaming(file, [&] { return members_of(engine, file); })) given.push_back(std::move(member));
+  }
+  std::vector<Source> sources(engine.inputs().size());
+  for (Source& source : given) {
+    if (!source.input) continue;
+    if (sources[*source.input].input) reject("input \"{}\" is given twice", engine.inputs()[*source.input].key);
+    std::swap(sources[*source.input].contents, source.contents);
+    sources[*source.input].label = source.label;
+    sources[*source.input].input = source.input;
+  }
+  if (given.size() != sources.size()) {
+    reject("{} needs one --input for each of its inputs, but got {}:{}", engine.file().source, given.size(),
+           list_inputs(engine));
+  }
+  auto gap = sources.begin();
+  for (Source& source : given) {
+    if (source.input) continue;
+    while (gap->input) ++gap;
+    *gap++ = std::move(source);
+  }
+  return sources;
+}
+
+Scaling asked_scaling(const Request& request) {
+  if (request.range.empty()) return {request.mean, request.deviation};
+  if (request.range.size() != 2) reject("--range takes two numbers, as in 0,1");
+  const double deviation = 255 / (request.range[1] - request.range[0]);
+  return {{-request.range[0] * deviation}, {deviation}};
+}
+
+}  // namespace
+
+std::vector<Sample> read_inputs(const Request& request, Engine& engine) {
+  const Scaling scaling = asked_scaling(request);
+  std::vector<Sample> inputs;
+  bool has_picture = false;
+  for (const Source& source : find_sources(request, engine)) {
+    has_picture = has_picture || is_picture(source.contents);
+    inputs.push_back(blaming(source, [&] {
+      if (!is_picture(source.contents)) return convert_array(engine, inputs.size(), parse_npy(source.contents));
+      return convert_picture(engine, inputs.size(), decode_picture(source.contents), scaling);
+    }));
+  }
+  if (!has_picture && !scaling.mean.empty()) reject("--range, --mean and --std scale pictures, but no input is one");
+  return inputs;
+}
+
+}  // namespace litefuse::cli

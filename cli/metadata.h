@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/model_file.h"
+
+// What a model's TFLITE_METADATA says about its inputs and outputs.
+namespace litefuse::cli {
+
+// A pixel from 0 to 255 becomes (pixel - mean) / deviation. Each list has one value, or one for each channel.
+struct Scaling {
+  std::vector<double> mean;
+  std::vector<double> deviation;
+};
+
+// Empty lists if the model does not say.
+Scaling packed_scaling(const ModelFile& file, size_t input);
+// From the zip at the end of the file; none if the output has no labels.
+std::vector<std::string> packed_labels(const ModelFile& file, size_t output);
+
+std::vector<std::string> split_lines(std::string_view text);
+
+}  // namespace litefuse::cli

@@ -1,0 +1,161 @@
+// Outputs for people: the best classes as text, and a mask as a picture.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "commands.h"
+#include "metadata.h"
+#include "numbers.h"
+#include "picture.h"
+
+namespace litefuse::cli {
+namespace {
+
+constexpr int kPaletteSize = 256;
+
+const model::Tensor& tensor_of(const Engine& engine, size_t output) {
+  return engine.file().main().tensors[engine.outputs()[output].tensor];
+}
+
+std::string list_outputs(const Engine& engine) {
+  std::string list;
+  for (const Port& port : engine.outputs()) list += "\n  " + describe_port(engine, port);
+  return list;
+}
+
+// The values that it stands for, if it is quantized.
+std::vector<double> read_values(Engine& engine, size_t output) {
+  std::vector<std::byte> bytes(engine.outputs()[output].bytes());
+  engine.read_output(output, bytes);
+  const model::Tensor& tensor = tensor_of(engine, output);
+  std::vector<double> values = to_doubles(tensor.type_name, bytes);
+  const model::Quantization& quantization = tensor.quantization;
+  if (quantization.scales.size() != 1 || is_float(engine.outputs()[output].type)) return values;
+  for (double& value : values) value = (value - quantization.zero_points[0]) * quantization.scales[0];
+  return values;
+}
+
+// Sorts the highest first, and NaN last.
+bool is_better(double a, double b) { return a > b || (std::isnan(b) && !std::isnan(a)); }
+
+// A row of scores for each item of a batch.
+bool holds_scores(const Shape& shape) {
+  const int64_t count = element_count(shape);
+  return count > 0 && !shape.empty() && shape.back() > 1 && count / shape.back() == (shape.size() == 1 ? 1 : shape[0]);
+}
+
+void print_row(std::span<const double> scores, size_t count, const std::vector<std::string>& labels) {
+  std::vector<size_t> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return is_better(scores[a], scores[b]); });
+  order.resize(std::min(count, order.size()));
+  for (const size_t best : order) {
+    fmt::print("{:6} {:10.4f}{}\n", best, scores[best], labels.empty() ? "" : "  " + printable(labels[best]));
+  }
+}
+
+bool holds_mask(const Shape& shape) {
+  return (shape.size() == 3 || shape.size() == 4) && shape[0] == 1 && shape[1] > 1 && shape[2] > 1 && shape.back() > 0;
+}
+
+std::optional<size_t> named_mask(const Request& request, const Engine& engine) {
+  for (size_t i = 0; i < engine.outputs().size(); ++i) {
+    if (request.mask.starts_with(engine.outputs()[i].key + '=')) return i;
+  }
+  return std::nullopt;
+}
+
+size_t find_mask(const Request& request, const Engine& engine) {
+  const std::optional<size_t> named = named_mask(request, engine);
+  std::vector<size_t> masks;
+  for (size_t i = 0; i < engine.outputs().size(); ++i) {
+    if (named.value_or(i) == i && holds_mask(engine.outputs()[i].shape)) masks.push_back(i);
+  }
+  if (masks.size() > 1) reject("several outputs might be the mask; give --mask NAME=FILE:{}", list_outputs(engine));
+  if (masks.empty())
+    reject("a mask is [1, height, width] or [1, height, width, classes], but the outputs are:{}", list_outputs(engine));
+  return masks[0];
+}
+
+// Class 0 is black, and the bits of any other are dealt out to red, green and blue, so that neighbours differ most.
+std::vector<uint8_t> class_colours() {
+  std::vector<uint8_t> palette(3 * kPaletteSize);
+  for (int index = 0; index < kPaletteSize; ++index) {
+    for (int bit = 0; bit < 8; ++bit) palette[3 * index + bit % 3] |= ((index >> bit) & 1) << (7 - bit / 3);
+  }
+  return palette;
+}
+
+std::string class_picture(Picture picture, const std::vector<double>& values, int64_t classes) {
+  for (size_t pixel = 0; pixel < picture.values.size(); ++pixel) {
+    const auto first = values.begin() + pixel * classes;
+    const double index = classes == 1 ? *first : std::min_element(first, first + classes, is_better) - first;
+    if (index < 0 || index >= kPaletteSize) reject("a mask holds classes 0 to 255, but one pixel's is {}", index);
+    picture.values[pixel] = static_cast<uint8_t>(index);
+  }
+  return encode_png(picture, class_colours());
+}
+
+std::string grey_picture(Picture picture, const std::vector<double>& values) {
+  constexpr double kRounding = 0.01;
+  if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) reject("the mask is not finite");
+  auto [black, white] = std::ranges::minmax(values);
+  if (black >= -kRounding && white <= 1 + kRounding) {
+    black = 0;
+    white = 1;
+  } else {
+    fmt::print(stderr, "The mask is not within 0 to 1, so black stands for {:g} and white for {:g}.\n", black, white);
+  }
+  for (size_t i = 0; i < values.size() && white > black; ++i) {
+    picture.values[i] = std::lround(255 * std::clamp((values[i] - black) / (white - black), 0.0, 1.0));
+  }
+  return encode_png(picture);
+}
+
+}  // namespace
+
+void print_top_classes(const Request& request, Engine& engine) {
+  const bool has_file = !request.labels.empty();
+  const auto given = has_file ? split_lines(read_whole_file(request.labels)) : std::vector<std::string>();
+  bool printed = false;
+  for (size_t i = 0; i < engine.outputs().size(); ++i) {
+    const Port& port = engine.outputs()[i];
+    if (!holds_scores(port.shape) || (has_file && std::ssize(given) != port.shape.back())) continue;
+    const size_t classes = port.shape.back();
+    const std::vector<std::string> labels = has_file ? given : packed_labels(engine.file(), i);
+    if (!labels.empty() && labels.size() != classes) {
+      reject("the model packs {} labels for the {} classes of \"{}\"; give --labels", labels.size(), classes, port.key);
+    }
+    const std::vector<double> scores = read_values(engine, i);
+    for (size_t at = 0; at < scores.size(); at += classes) {
+      fmt::print("{}{}\n", printable(port.key), scores.size() > classes ? fmt::format("[{}]", at / classes) : "");
+      print_row(std::span(scores).subspan(at, classes), request.top, labels);
+    }
+    printed = true;
+  }
+  if (printed) return;
+  reject("no output holds a score for each {}:{}",
+         has_file ? fmt::format("of the {} labels in {}", given.size(), request.labels) : "class",
+         list_outputs(engine));
+}
+
+std::string mask_path(const Request& request, const Engine& engine) {
+  const std::optional<size_t> named = named_mask(request, engine);
+  return request.mask.substr(named ? engine.outputs()[*named].key.size() + 1 : 0);
+}
+
+std::string draw_mask(const Request& request, Engine& engine) {
+  const size_t output = find_mask(request, engine);
+  const Port& port = engine.outputs()[output];
+  Picture picture;
+  picture.allocate(port.shape[1], port.shape[2], 1);
+  const int64_t classes = port.shape.size() == 4 ? port.shape[3] : 1;
+  const bool is_real =
+      is_float(port.type) || port.type == ElementType::kBool || !tensor_of(engine, output).quantization.scales.empty();
+  const std::vector<double> values = read_values(engine, output);
+  return classes == 1 && is_real ? grey_picture(picture, values) : class_picture(picture, values, classes);
+}
+
+}  // namespace litefuse::cli
