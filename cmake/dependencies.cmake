@@ -16,6 +16,12 @@ if(NOT fmt_FOUND)
   litefuse_fetch(fmt fmtlib/fmt 11.0.2)
 endif()
 
+# A wheel must run where fmt is not installed, and some systems have it only as a shared library.
+set(litefuse_fmt fmt::fmt)
+if(SKBUILD)
+  set(litefuse_fmt fmt::fmt-header-only)
+endif()
+
 find_package(FlatBuffers CONFIG QUIET NAMES FlatBuffers Flatbuffers flatbuffers)
 if(NOT TARGET flatbuffers::flatbuffers)
   set(FLATBUFFERS_BUILD_TESTS OFF)

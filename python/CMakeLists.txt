@@ -8,14 +8,8 @@ nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS device_cal
 target_link_libraries(_native PRIVATE litefuse_commands)
 target_compile_definitions(_native PRIVATE LITEFUSE_VERSION="${PROJECT_VERSION}")
 target_link_options(_native PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
-install(TARGETS _native LIBRARY DESTINATION litefuse COMPONENT python)
-
-# A wheel must run where fmt is not installed, and some systems have it only as a shared library.
-get_target_property(fmt_type fmt::fmt TYPE)
-if(fmt_type STREQUAL "SHARED_LIBRARY")
-  install(FILES $<TARGET_FILE:fmt::fmt> RENAME $<TARGET_SONAME_FILE_NAME:fmt::fmt> DESTINATION litefuse COMPONENT python)
-  set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN)
-endif()
+install(TARGETS _native LIBRARY DESTINATION litefuse COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS litefuse_delegate LIBRARY DESTINATION litefuse COMPONENT python EXCLUDE_FROM_ALL)
 
 # So that PYTHONPATH=build/python imports the package.
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/litefuse)
@@ -24,3 +18,5 @@ file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} litefus
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC COPY_ON_ERROR)
 endforeach()
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/liblitefuse_delegate.so
+     ${CMAKE_CURRENT_BINARY_DIR}/litefuse/liblitefuse_delegate.so SYMBOLIC)

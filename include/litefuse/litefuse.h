@@ -11,7 +11,7 @@
 // A bad model, array or option throws std::invalid_argument, and a device that fails throws std::runtime_error.
 namespace litefuse {
 
-enum class DataType : uint8_t { kFloat32, kFloat16, kInt64, kInt32, kInt16, kInt8, kUint8, kBool };
+enum class DataType : uint8_t { kFloat32, kFloat16, kInt64, kInt32, kInt16, kInt8, kUint8, kBool, kComplex64 };
 
 // An input or an output. Its values are dense and row-major.
 struct TensorInfo {
@@ -19,6 +19,9 @@ struct TensorInfo {
   DataType type = DataType::kFloat32;
   std::vector<int64_t> shape;
   size_t bytes = 0;
+  // A stored value q stands for (q - zero_point) * scale. The scale is 0 unless the whole tensor has one.
+  float scale = 0;
+  int64_t zero_point = 0;
 };
 
 struct DeviceInfo {
@@ -51,6 +54,9 @@ class Model {
   static Model from_file(const std::string& path);
   static Model from_bytes(std::span<const std::byte> bytes);
 
+  // The keys of its signatures.
+  std::vector<std::string> signatures() const;
+
  private:
   friend class Session;
   explicit Model(std::shared_ptr<const struct ModelFile> file);
@@ -68,8 +74,12 @@ class Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
+  // A session for one of the model's signatures. The two share their state, so one thread at a time may use either.
+  Session signature(const std::string& key) const;
+
   DeviceInfo device() const;
   std::vector<TensorInfo> inputs() const;
+  // A shape that depends on the data is known only after a run.
   std::vector<TensorInfo> outputs() const;
 
   // Compiles for these shapes, unless it has lately. An input whose shape changes becomes zeros.
@@ -81,8 +91,15 @@ class Session {
   void run();
   void get_output(size_t index, std::span<std::byte> data);
 
+  // Resets variable tensors, as LiteRT does.
+  void reset_all_variables();
+  // Also restores resource variables.
+  void reset_state();
+
  private:
-  std::unique_ptr<class Engine> engine_;
+  explicit Session(std::unique_ptr<class Engine> engine);
+
+  std::unique_ptr<Engine> engine_;
 };
 
 }  // namespace litefuse

@@ -18,10 +18,17 @@ DataType public_type(ElementType type) {
   internal_error("unknown element type");
 }
 
-std::vector<TensorInfo> describe(const std::vector<Port>& ports) {
+std::vector<TensorInfo> describe(const Engine& engine, const std::vector<Port>& ports) {
   std::vector<TensorInfo> infos;
   infos.reserve(ports.size());
-  for (const Port& port : ports) infos.push_back({port.key, public_type(port.type), port.shape, port.bytes()});
+  for (const Port& port : ports) {
+    const model::Tensor& tensor = engine.subgraph().tensors[port.tensor];
+    const DataType type = tensor.kind == model::Kind::kComplex ? DataType::kComplex64 : public_type(port.type);
+    infos.push_back({port.key, type, port.shape, port.bytes()});
+    if (tensor.quantization.scales.size() != 1) continue;
+    infos.back().scale = tensor.quantization.scales[0];
+    infos.back().zero_point = tensor.quantization.zero_points.at(0);
+  }
   return infos;
 }
 
@@ -39,10 +46,17 @@ Model::Model(std::shared_ptr<const ModelFile> file) : file_(std::move(file)) {}
 Model Model::from_file(const std::string& path) { return Model(load_model_file(path)); }
 Model Model::from_bytes(std::span<const std::byte> bytes) { return Model(load_model_bytes(bytes)); }
 
-Session::Session(const Model& model, const Options& options)
-    : engine_(std::make_unique<Engine>(model.file_, resolve(options))) {
-  engine_->prepare();
+std::vector<std::string> Model::signatures() const {
+  std::vector<std::string> keys;
+  keys.reserve(file_->model.signatures.size());
+  for (const model::Signature& signature : file_->model.signatures) keys.push_back(signature.key);
+  return keys;
 }
+
+Session::Session(std::unique_ptr<Engine> engine) : engine_(std::move(engine)) { engine_->prepare(); }
+
+Session::Session(const Model& model, const Options& options)
+    : Session(std::make_unique<Engine>(model.file_, resolve(options))) {}
 
 Session::Session(const Model& model, const Options& options, const std::vector<Shape>& input_shapes)
     : engine_(std::make_unique<Engine>(model.file_, resolve(options))) {
@@ -53,9 +67,18 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
+Session Session::signature(const std::string& key) const {
+  std::string known;
+  for (const model::Signature& signature : engine_->file().model.signatures) {
+    if (signature.key == key) return Session(std::make_unique<Engine>(engine_->sibling(signature.subgraph)));
+    known += fmt::format("{}\"{}\"", known.empty() ? "" : ", ", signature.key);
+  }
+  reject("there is no signature \"{}\"; the model has {}", key, known.empty() ? "none" : known);
+}
+
 DeviceInfo Session::device() const { return describe(engine_->device()); }
-std::vector<TensorInfo> Session::inputs() const { return describe(engine_->inputs()); }
-std::vector<TensorInfo> Session::outputs() const { return describe(engine_->outputs()); }
+std::vector<TensorInfo> Session::inputs() const { return describe(*engine_, engine_->inputs()); }
+std::vector<TensorInfo> Session::outputs() const { return describe(*engine_, engine_->outputs()); }
 
 void Session::resize_inputs(const std::vector<Shape>& shapes) {
   const std::vector<Port> before = engine_->inputs();
@@ -76,5 +99,7 @@ void Session::resize_inputs(const std::vector<Shape>& shapes) {
 void Session::set_input(size_t index, std::span<const std::byte> data) { engine_->write_input(index, data); }
 void Session::run() { engine_->run(); }
 void Session::get_output(size_t index, std::span<std::byte> data) { engine_->read_output(index, data); }
+void Session::reset_all_variables() { engine_->reset_all_variables(); }
+void Session::reset_state() { engine_->reset_state(); }
 
 }  // namespace litefuse

@@ -1,0 +1,15 @@
+# Makes a shared library export only the symbols that match these patterns. It is never unloaded, because drivers'
+# threads and the destructors of thread-local objects may outlive its user.
+function(litefuse_export_only target)
+  set(list ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
+  if(APPLE)
+    list(JOIN ARGN "\n_" patterns)
+    file(CONFIGURE OUTPUT ${list} CONTENT "_${patterns}\n")
+    target_link_options(${target} PRIVATE LINKER:-exported_symbols_list,${list})
+  else()
+    list(JOIN ARGN "; " patterns)
+    file(CONFIGURE OUTPUT ${list} CONTENT "{ global: ${patterns}; local: *; };\n")
+    target_link_options(${target} PRIVATE LINKER:--version-script=${list} LINKER:-z,nodelete)
+  endif()
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${list})
+endfunction()

@@ -1,0 +1,26 @@
+# The shared library, and what other projects need to find it once it is installed.
+include(CMakePackageConfigHelpers)
+
+add_library(litefuse_shared SHARED $<TARGET_OBJECTS:litefuse_core>)
+target_link_libraries(litefuse_shared PRIVATE ${litefuse_core_dependencies})
+target_include_directories(litefuse_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# A C project need not have C++ enabled.
+target_compile_features(litefuse_shared INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
+set_target_properties(litefuse_shared PROPERTIES OUTPUT_NAME litefuse EXPORT_NAME litefuse VERSION ${PROJECT_VERSION}
+                                                 SOVERSION ${PROJECT_VERSION_MAJOR})
+litefuse_export_only(litefuse_shared litefuse_* _ZN8litefuse7devices* _ZN8litefuse5Model* _ZNK8litefuse5Model*
+                     _ZN8litefuse7Session* _ZNK8litefuse7Session* _ZN8litefuse12experimental12GraphBuilder*
+                     _ZNK8litefuse12experimental12GraphBuilder*)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/litefuse)
+install(TARGETS litefuse_shared EXPORT litefuse)
+install(DIRECTORY include/litefuse TYPE INCLUDE)
+install(FILES LICENSE NOTICE TYPE DOC)
+install(EXPORT litefuse NAMESPACE litefuse:: FILE litefuseConfig.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(litefuseConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/litefuseConfigVersion.cmake DESTINATION ${package_folder})
+
+# Its paths are relative to the file, so that any --prefix works.
+file(RELATIVE_PATH to_includes ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/litefuse.pc.in litefuse.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/litefuse.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

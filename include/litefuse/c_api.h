@@ -1,0 +1,100 @@
+#ifndef LITEFUSE_C_API_H
+#define LITEFUSE_C_API_H
+
+// Runs .tflite models on a GPU. This is C99, and its binary interface only grows.
+// A function that fails changes nothing, but for setting the object that it would have made to null.
+// Objects may be destroyed in any order, and destroying null does nothing.
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// NOLINTBEGIN(readability-identifier-naming)
+typedef enum litefuse_status {
+  LITEFUSE_OK = 0,
+  LITEFUSE_INVALID_ARGUMENT = 1,  // A bad model, array, index or option, or a null pointer.
+  LITEFUSE_RUNTIME_ERROR = 2,     // The device is missing or failed, memory ran out, or a run met a bad index.
+  LITEFUSE_INTERNAL_ERROR = 3
+} litefuse_status;
+
+typedef enum litefuse_type {
+  LITEFUSE_UNKNOWN_TYPE = -1,
+  LITEFUSE_FLOAT32 = 0,
+  LITEFUSE_FLOAT16 = 1,
+  LITEFUSE_INT64 = 2,
+  LITEFUSE_INT32 = 3,
+  LITEFUSE_INT16 = 4,
+  LITEFUSE_INT8 = 5,
+  LITEFUSE_UINT8 = 6,
+  LITEFUSE_BOOL = 7,
+  LITEFUSE_COMPLEX64 = 8
+} litefuse_type;
+
+typedef struct litefuse_model litefuse_model;      // A verified model. Any number of threads may use it.
+typedef struct litefuse_options litefuse_options;  // How to make a session.
+typedef struct litefuse_session litefuse_session;  // A model compiled for a device. One thread at a time may use it.
+typedef struct litefuse_tensor litefuse_tensor;    // Describes an input or an output.
+// NOLINTEND(readability-identifier-naming)
+
+const char* litefuse_version(void);
+// The cause of this thread's last failure. It lasts until the next.
+const char* litefuse_last_error(void);
+
+litefuse_status litefuse_model_from_file(const char* path, litefuse_model** model);
+// Copies the bytes.
+litefuse_status litefuse_model_from_bytes(const void* bytes, size_t size, litefuse_model** model);
+void litefuse_model_destroy(litefuse_model* model);
+// Null past the last signature.
+const char* litefuse_model_signature_key(const litefuse_model* model, size_t index);
+
+litefuse_status litefuse_options_create(litefuse_options** options);
+// The keys are backend, device, precision, batch, storage, tune and tune_seconds.
+litefuse_status litefuse_options_set(litefuse_options* options, const char* key, const char* value);
+void litefuse_options_destroy(litefuse_options* options);
+
+// Compiles the model. Null options are the defaults.
+litefuse_status litefuse_session_create(const litefuse_model* model, const litefuse_options* options,
+                                        litefuse_session** session);
+// A session for one of the model's signatures. The two share their state, so one thread at a time may use either.
+litefuse_status litefuse_session_signature(const litefuse_session* session, const char* key,
+                                           litefuse_session** signature);
+void litefuse_session_destroy(litefuse_session* session);
+const char* litefuse_session_backend(const litefuse_session* session);
+const char* litefuse_session_device(const litefuse_session* session);
+
+size_t litefuse_session_input_count(const litefuse_session* session);
+size_t litefuse_session_output_count(const litefuse_session* session);
+// Null if there is no such tensor. It lasts as long as the session, and follows each resize and run.
+const litefuse_tensor* litefuse_session_input(const litefuse_session* session, size_t index);
+const litefuse_tensor* litefuse_session_output(const litefuse_session* session, size_t index);
+
+// Takes a shape for each of the `count` inputs, and compiles for them unless it has lately.
+litefuse_status litefuse_session_resize_inputs(litefuse_session* session, size_t count, const size_t* ranks,
+                                               const int64_t* const* shapes);
+// Values are dense and row-major, and `size` is exactly the tensor's bytes. An input keeps its value between runs.
+litefuse_status litefuse_session_set_input(litefuse_session* session, size_t index, const void* data, size_t size);
+// Returns when the outputs are ready.
+litefuse_status litefuse_session_run(litefuse_session* session);
+litefuse_status litefuse_session_get_output(litefuse_session* session, size_t index, void* data, size_t size);
+// Resets variable tensors, as LiteRT does. The second also restores resource variables.
+litefuse_status litefuse_session_reset_all_variables(litefuse_session* session);
+litefuse_status litefuse_session_reset_state(litefuse_session* session);
+
+const char* litefuse_tensor_name(const litefuse_tensor* tensor);
+litefuse_type litefuse_tensor_type(const litefuse_tensor* tensor);
+size_t litefuse_tensor_rank(const litefuse_tensor* tensor);
+// -1 if there is no such axis.
+int64_t litefuse_tensor_extent(const litefuse_tensor* tensor, size_t axis);
+size_t litefuse_tensor_bytes(const litefuse_tensor* tensor);
+// A stored value q stands for (q - zero point) * scale. The scale is 0 unless the whole tensor has one.
+float litefuse_tensor_scale(const litefuse_tensor* tensor);
+int64_t litefuse_tensor_zero_point(const litefuse_tensor* tensor);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
