@@ -37,7 +37,7 @@ class Case:
         self.path, self.precision = path, precision
         self.model = self.load()
         detail = self.model.get_input_details()[0]
-        self.arrays = [np.random.RandomState(i).uniform(0, 1, detail["shape"]).astype(detail["dtype"]) for i in (0, 1)]
+        self.arrays = [np.asarray(np.random.RandomState(i).rand(*detail["shape"]), detail["dtype"]) for i in (0, 1)]
         self.expected = [self.model(array) for array in self.arrays]
         self.tensors = [torch.from_numpy(array).cuda() for array in self.arrays]
 

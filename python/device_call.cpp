@@ -22,18 +22,19 @@ using Code = nb::dlpack::dtype_code;
 // An output that belongs to the caller.
 struct DeviceArray {
   std::shared_ptr<void> memory;
-  Port port;
+  Shape shape;
+  nb::dlpack::dtype type;
   int ordinal = 0;
 };
 
-nb::dlpack::dtype dlpack_type(ElementType type) {
-  const std::string_view text = name(type);
+nb::dlpack::dtype dlpack_type(const Engine& engine, const Port& port) {
+  const std::string_view text = engine.subgraph().tensors[port.tensor].type_name;
   Code code = Code::Int;
   if (text.starts_with("float")) code = Code::Float;
   if (text.starts_with("uint")) code = Code::UInt;
   if (text.starts_with("complex")) code = Code::Complex;
   if (text == "bool") code = Code::Bool;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * byte_size(type)), 1};
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * byte_size(port.type)), 1};
 }
 
 std::string name(nb::dlpack::dtype type) {
@@ -64,11 +65,11 @@ bool is_dense(const Foreign& array) {
   return true;
 }
 
-void check_input(const Port& port, const Foreign& array, int ordinal) {
+void check_input(const Engine& engine, const Port& port, const Foreign& array, int ordinal) {
   const std::span<const int64_t> shape(array.shape_ptr(), array.ndim());
-  if (array.dtype() != dlpack_type(port.type) || !std::ranges::equal(shape, port.shape)) {
-    reject("input \"{}\" takes {} {}, but the tensor is {} {}", port.key, name(port.type), to_string(port.shape),
-           name(array.dtype()), to_string({shape.begin(), shape.end()}));
+  if (array.dtype() != dlpack_type(engine, port) || !std::ranges::equal(shape, port.shape)) {
+    reject("input \"{}\" takes {} {}, but the tensor is {} {}", port.key, name(dlpack_type(engine, port)),
+           to_string(port.shape), name(array.dtype()), to_string({shape.begin(), shape.end()}));
   }
   if (array.device_id() != ordinal) {
     reject("input \"{}\" is on GPU {}, but the model is on GPU {}", port.key, array.device_id(), ordinal);
@@ -103,7 +104,7 @@ std::vector<DeviceArray> call(Engine& engine, const std::vector<std::optional<Fo
   Interop& interop = interop_of(engine);
   ensure(inputs.size() == engine.inputs().size(), "a call lacks inputs");
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (const auto& input = inputs[i]) check_input(engine.inputs()[i], *input, interop.ordinal());
+    if (const auto& input = inputs[i]) check_input(engine, engine.inputs()[i], *input, interop.ordinal());
   }
   const nb::gil_scoped_release released;
   if (stream) interop.borrow_stream(*stream);
@@ -115,7 +116,8 @@ std::vector<DeviceArray> call(Engine& engine, const std::vector<std::optional<Fo
   engine.start();
   std::vector<DeviceArray> outputs;
   for (size_t i = 0; i < engine.outputs().size(); ++i) {
-    outputs.push_back({copy_out(engine, interop, i), engine.outputs()[i], interop.ordinal()});
+    const Port& port = engine.outputs()[i];
+    outputs.push_back({copy_out(engine, interop, i), port.shape, dlpack_type(engine, port), interop.ordinal()});
   }
   if (!stream) engine.opened_device().wait();
   return outputs;
@@ -125,8 +127,8 @@ std::vector<DeviceArray> call(Engine& engine, const std::vector<std::optional<Fo
 nb::ndarray<> to_capsule(const DeviceArray& array) {
   using Share = std::shared_ptr<void>;
   const nb::capsule owner(new Share(array.memory), [](void* share) noexcept { delete static_cast<Share*>(share); });
-  const std::vector<size_t> shape(array.port.shape.begin(), array.port.shape.end());
-  return {array.memory.get(),      shape.size(), shape.data(), owner, nullptr, dlpack_type(array.port.type),
+  const std::vector<size_t> shape(array.shape.begin(), array.shape.end());
+  return {array.memory.get(),      shape.size(), shape.data(), owner, nullptr, array.type,
           nb::device::cuda::value, array.ordinal};
 }
 

@@ -1,15 +1,20 @@
-// The engine as litefuse/_interpreter.py uses it. That file holds the lock, and checks arrays' types and shapes.
+// The engine as litefuse/_subgraph.py uses it. Python holds the lock, and checks arrays' types and shapes.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+
+#include <algorithm>
 
 #include "base/library.h"
 #include "base/text.h"
 #include "command_line.h"
 #include "device_call.h"
 #include "runtime/engine.h"
+#include "runtime/option_text.h"
 
 namespace nb = nanobind;
 
@@ -22,6 +27,10 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 struct LoadedModel {
   std::shared_ptr<const ModelFile> file;
+
+  const std::vector<model::Tensor>& tensors(size_t subgraph) const {
+    return file->model.subgraphs.at(subgraph).tensors;
+  }
 };
 
 std::span<const std::byte> bytes_of(const Source& array) {
@@ -51,32 +60,90 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-// Lets Ctrl-C stop the tuner.
+// Lets Ctrl-C stop the tuner and long loops.
 void raise_signals() {
   const nb::gil_scoped_acquire held;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
-void bind_model(nb::module_& module) {
+nb::bytes python_bytes(const Bytes& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+void bind_tensor(nb::module_& module) {
+  using model::Sparsity;
   using model::Tensor;
+  nb::class_<Sparsity::Dimension>(module, "SparseDimension")
+      .def_ro("is_compressed", &Sparsity::Dimension::is_compressed)
+      .def_ro("dense_size", &Sparsity::Dimension::dense_size)
+      .def_ro("segments", &Sparsity::Dimension::segments)
+      .def_ro("indices", &Sparsity::Dimension::indices);
+  nb::class_<Sparsity>(module, "Sparsity")
+      .def_ro("traversal_order", &Sparsity::traversal_order)
+      .def_ro("block_map", &Sparsity::block_map)
+      .def_ro("dimensions", &Sparsity::dimensions);
   nb::class_<Tensor>(module, "Tensor")
       .def_prop_ro("name", [](const Tensor& tensor) { return printable(tensor.name); })
-      .def_prop_ro("type", [](const Tensor& tensor) { return tensor.type_name; })
+      .def_ro("type", &Tensor::type_name)
       .def_ro("shape", &Tensor::shape)
       .def_ro("shape_signature", &Tensor::shape_signature)
+      .def_ro("sparsity", &Tensor::sparsity)
+      .def_ro("is_variable", &Tensor::is_variable)
       .def_prop_ro("scales", [](const Tensor& tensor) { return tensor.quantization.scales; })
       .def_prop_ro("zero_points", [](const Tensor& tensor) { return tensor.quantization.zero_points; })
       .def_prop_ro("quantized_dimension", [](const Tensor& tensor) { return tensor.quantization.axis; })
+      .def_prop_ro("block_size", [](const Tensor& tensor) { return tensor.quantization.block_size; })
       .def_prop_ro("constant", [](const Tensor& tensor) -> nb::object {
-        if (!tensor.constant || !tensor.type) return nb::none();
-        return nb::bytes(tensor.constant->data(), tensor.constant->size());
+        if (!tensor.constant || !tensor.type || tensor.is_variable) return nb::none();
+        return python_bytes(*tensor.constant);
       });
+}
+
+nb::list pairs_of(const std::vector<model::NamedTensor>& tensors) {
+  nb::list pairs;
+  for (const model::NamedTensor& named : tensors) pairs.append(nb::make_tuple(printable(named.name), named.tensor));
+  return pairs;
+}
+
+void bind_model(nb::module_& module) {
+  using model::Signature;
+  nb::class_<Signature>(module, "Signature")
+      .def_prop_ro("key", [](const Signature& signature) { return printable(signature.key); })
+      .def_ro("subgraph", &Signature::subgraph)
+      .def_prop_ro("inputs", [](const Signature& signature) { return pairs_of(signature.inputs); })
+      .def_prop_ro("outputs", [](const Signature& signature) { return pairs_of(signature.outputs); });
 
   nb::class_<LoadedModel>(module, "Model")
       .def_static("from_file", [](const nb::bytes& path) { return LoadedModel{load_model_file(text_of(path))}; })
       .def_static("from_bytes", [](const Source& bytes) { return LoadedModel{load_model_bytes(bytes_of(bytes))}; })
-      .def_prop_ro("tensor_count", [](const LoadedModel& model) { return model.file->main().tensors.size(); })
-      .def("tensor", [](const LoadedModel& model, size_t index) { return model.file->main().tensors.at(index); });
+      .def_prop_ro("signatures", [](const LoadedModel& model) { return model.file->model.signatures; })
+      .def_prop_ro("subgraph_count", [](const LoadedModel& model) { return model.file->model.subgraphs.size(); })
+      .def("tensor_count", [](const LoadedModel& model, size_t subgraph) { return model.tensors(subgraph).size(); })
+      .def(
+          "tensor",
+          [](const LoadedModel& model, size_t subgraph, size_t index) { return &model.tensors(subgraph).at(index); },
+          nb::rv_policy::reference_internal);
+}
+
+void make_engine(Engine* self, const LoadedModel& model,
+                 const std::vector<std::pair<std::string, std::string>>& texts) {
+  Options options;
+  for (const auto& [key, value] : texts) set_option(options, key, value);
+  Settings settings = resolve(options);
+  settings.check_interrupt = raise_signals;
+  const nb::gil_scoped_release released;
+  new (self) Engine(model.file, settings);
+}
+
+nb::tuple read_tensor(Engine& engine, int index) {
+  const HostTensor tensor = [&] {
+    const nb::gil_scoped_release released;
+    return engine.read_tensor(index);
+  }();
+  return nb::make_tuple(tensor.shape, python_bytes(tensor.bytes));
+}
+
+bool is_kept(const Engine& engine, int tensor) {
+  const Plan& plan = engine.plan();
+  return plan.kept_constants.contains(tensor) || std::ranges::find(plan.kept, tensor, &Port::tensor) != plan.kept.end();
 }
 
 void bind_engine(nb::module_& module) {
@@ -86,29 +153,34 @@ void bind_engine(nb::module_& module) {
       .def_ro("shape", &Port::shape);
 
   nb::class_<Engine>(module, "Engine")
-      .def("__init__",
-           [](Engine* self, const LoadedModel& model, const std::string& backend, const std::string& device,
-              const std::string& precision, int64_t batch, const std::string& storage, const std::string& tune,
-              double tune_seconds) {
-             Settings settings = resolve({backend, device, precision, batch, storage, tune, tune_seconds});
-             settings.check_interrupt = raise_signals;
-             const nb::gil_scoped_release released;
-             new (self) Engine(model.file, settings);
-           })
+      .def("__init__", make_engine)
+      .def("sibling", &Engine::sibling)
       .def_prop_ro("backend", [](const Engine& engine) { return engine.device().backend; })
       .def_prop_ro("device", [](const Engine& engine) { return printable(engine.device().name); })
       .def_prop_ro("precision", [](const Engine& engine) { return name(engine.precision()); })
       .def_prop_ro("is_prepared", &Engine::is_prepared)
+      .def_prop_ro("has_fixed_shapes", [](const Engine& engine) { return engine.plan().has_fixed_shapes; })
       .def("inputs", &Engine::inputs, nb::rv_policy::copy)
       .def("outputs", &Engine::outputs, nb::rv_policy::copy)
       .def("resize_input", &Engine::resize_input)
+      .def("keep_tensors", &Engine::keep_tensors)
+      .def("keep_all_tensors", &Engine::keep_all_tensors)
+      .def("is_kept", is_kept)
+      .def("tensor_shape", &Engine::tensor_shape)
       .def("prepare", &Engine::prepare, WithoutGil())
       .def("run", &Engine::run, WithoutGil())
-      .def("write_input", [](Engine& engine, size_t i, const Source& array) { engine.write_input(i, bytes_of(array)); })
-      .def("read_input",
-           [](Engine& engine, size_t i, const Destination& array) { engine.read_input(i, bytes_of(array)); })
-      .def("read_output",
-           [](Engine& engine, size_t i, const Destination& array) { engine.read_output(i, bytes_of(array)); });
+      .def("reset_all_variables", &Engine::reset_all_variables, WithoutGil())
+      .def("reset_state", &Engine::reset_state, WithoutGil())
+      .def("read_tensor", read_tensor)
+      .def("write_variable",
+           [](Engine& engine, int i, const Source& array) { engine.write_variable(i, bytes_of(array)); })
+      .def(
+          "write_input", [](Engine& engine, size_t i, const Source& array) { engine.write_input(i, bytes_of(array)); },
+          WithoutGil())
+      .def(
+          "read_output",
+          [](Engine& engine, size_t i, const Destination& array) { engine.read_output(i, bytes_of(array)); },
+          WithoutGil());
 }
 
 }  // namespace
@@ -118,6 +190,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace litefuse;
   module.attr("version") = LITEFUSE_VERSION;
   nb::register_exception_translator(translate_error);
+  bind_tensor(module);
   bind_model(module);
   bind_engine(module);
   bind_device_call(module);

@@ -4,9 +4,10 @@ import os
 import sys
 
 from . import _native
-from ._interpreter import Interpreter
+from ._delegates import delegate_path
+from .interpreter import Interpreter, OpResolverType, SignatureRunner, load_delegate
 
-__all__ = ["Interpreter"]
+__all__ = ["Interpreter", "OpResolverType", "SignatureRunner", "delegate_path", "load_delegate"]
 __version__ = _native.version
 
 # NVIDIA's wheels put NVRTC there. The working folder is left out, as libraries would be loaded from it.

@@ -4,6 +4,23 @@ from numpy.typing import NDArray
 
 version: str
 
+class SparseDimension:
+    is_compressed: bool
+    dense_size: int
+    segments: list[int]
+    indices: list[int]
+
+class Sparsity:
+    traversal_order: list[int]
+    block_map: list[int]
+    dimensions: list[SparseDimension]
+
+class Signature:
+    key: str
+    subgraph: int
+    inputs: list[tuple[str, int]]
+    outputs: list[tuple[str, int]]
+
 class Tensor:
     name: str
     type: str
@@ -12,15 +29,20 @@ class Tensor:
     scales: list[float]
     zero_points: list[int]
     quantized_dimension: int
+    block_size: int
+    sparsity: Sparsity | None
+    is_variable: bool
     constant: bytes | None
 
 class Model:
-    tensor_count: int
+    subgraph_count: int
+    signatures: list[Signature]
     @staticmethod
     def from_file(path: bytes, /) -> Model: ...
     @staticmethod
     def from_bytes(content: NDArray[Any], /) -> Model: ...
-    def tensor(self, index: int, /) -> Tensor: ...
+    def tensor_count(self, subgraph: int, /) -> int: ...
+    def tensor(self, subgraph: int, index: int, /) -> Tensor: ...
 
 class Port:
     tensor: int
@@ -32,25 +54,23 @@ class Engine:
     device: str
     precision: str
     is_prepared: bool
-    def __init__(
-        self,
-        model: Model,
-        backend: str,
-        device: str,
-        precision: str,
-        batch: int,
-        storage: str,
-        tune: str,
-        seconds: float,
-        /,
-    ) -> None: ...
+    has_fixed_shapes: bool
+    def __init__(self, model: Model, options: list[tuple[str, str]], /) -> None: ...
+    def sibling(self, subgraph: int, /) -> Engine: ...
     def inputs(self) -> list[Port]: ...
     def outputs(self) -> list[Port]: ...
     def resize_input(self, position: int, shape: list[int], /) -> None: ...
     def prepare(self) -> None: ...
     def run(self) -> None: ...
     def write_input(self, position: int, array: NDArray[Any], /) -> None: ...
-    def read_input(self, position: int, array: NDArray[Any], /) -> None: ...
+    def write_variable(self, tensor: int, array: NDArray[Any], /) -> None: ...
+    def read_tensor(self, tensor: int, /) -> tuple[list[int], bytes]: ...
+    def tensor_shape(self, tensor: int, /) -> list[int] | None: ...
+    def keep_tensors(self, tensors: list[int], /) -> None: ...
+    def keep_all_tensors(self) -> None: ...
+    def is_kept(self, tensor: int, /) -> bool: ...
+    def reset_all_variables(self) -> None: ...
+    def reset_state(self) -> None: ...
     def read_output(self, position: int, array: NDArray[Any], /) -> None: ...
 
 class DeviceArray:

@@ -8,9 +8,13 @@ from pathlib import Path
 import litefuse
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from model_builder import ModelBuilder, record
 
 PACKAGE_FOLDER = Path(litefuse.__file__).absolute().parents[1]
+BUILD = PACKAGE_FOLDER.parent
+
+needs_build = pytest.mark.skipif(not (BUILD / "liblitefuse.so").exists(), reason="the package is not from a full build")
 
 
 def command(*arguments, **environment):
@@ -55,6 +59,57 @@ def unsupported_model():
 def sample(seed, shape=(1, 2, 3)):
     """Small whole numbers, on which every back end is exact."""
     return np.random.RandomState(seed).randint(-9, 10, shape).astype(np.float32)
+
+
+def real_models():
+    """The .tflite files in the folders that LITEFUSE_TEST_MODELS lists."""
+    folders = filter(None, os.environ.get("LITEFUSE_TEST_MODELS", "").split(os.pathsep))
+    paths = [pytest.param(path, id=path.stem) for folder in folders for path in sorted(Path(folder).glob("*.tflite"))]
+    return paths or [pytest.param(None, marks=pytest.mark.skip(reason="LITEFUSE_TEST_MODELS names no models"))]
+
+
+def samples_for(interpreter):
+    random, details = np.random.RandomState(0), interpreter.get_input_details()
+    return [random.uniform(0, 1 if d["dtype"] is np.float32 else 100, d["shape"]).astype(d["dtype"]) for d in details]
+
+
+def counter_model():
+    """Signature "add" adds x to a resource variable and gives the total; "double" gives twice the total."""
+    builder = ModelBuilder()
+    builder.model.signatureDefs = []
+
+    def handle():
+        index = builder.op("VAR_HANDLE", [], "VarHandle", sharedName="total")
+        builder.graph.tensors[index].type = schema.TensorType.RESOURCE
+        return index
+
+    def assign(variable, value):
+        builder.op("ASSIGN_VARIABLE", [variable, value])
+        builder.graph.operators[-1].outputs = []
+
+    def begin():
+        builder.op("CALL_ONCE", [], "CallOnce", initSubgraphIndex=2)
+        builder.graph.operators[-1].outputs = []
+        variable = handle()
+        return variable, builder.op("READ_VARIABLE", [variable], shape=(2,))
+
+    def end(key, inputs, result):
+        builder.graph.outputs = [result]
+        maps = [[record("TensorMap", name=name, tensorIndex=i) for name, i in each] for each in (inputs, [("y", result)])]
+        index = len(builder.model.subgraphs) - 1
+        builder.model.signatureDefs.append(record("SignatureDef", signatureKey=key, inputs=maps[0], outputs=maps[1], subgraphIndex=index))
+        builder.graph = record("SubGraph", tensors=[], inputs=[], outputs=[], operators=[])
+        builder.model.subgraphs.append(builder.graph)
+
+    x = builder.input(2)
+    variable, total = begin()
+    total = builder.op("ADD", [total, x], shape=(2,))
+    assign(variable, total)
+    end("add", [("x", x)], total)
+    _, total = begin()
+    end("double", [], builder.op("ADD", [total, total], shape=(2,)))
+    assign(handle(), builder.constant([10, 20], "float32"))
+    return builder.finish()
 
 
 def _backend(name):

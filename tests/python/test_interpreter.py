@@ -116,8 +116,7 @@ def test_arrays_need_not_be_contiguous_or_writable():
 
 def test_only_inputs_outputs_and_constants_can_be_read():
     interpreter = allocated()
-    with pytest.raises(ValueError, match="until the model has run"):
-        interpreter.get_tensor(DOUBLED)
+    np.testing.assert_array_equal(interpreter.get_tensor(DOUBLED), np.zeros((1, 2, 3), np.float32), strict=True)
     interpreter.invoke()
     assert interpreter.get_tensor(TWO).tolist() == [2]
     with pytest.raises(ValueError, match=r'tensor 3 \("t3"\) is fused away'):
@@ -176,8 +175,9 @@ def test_a_bad_file_is_named(tmp_path, content):
 
 
 def test_all_unsupported_ops_are_listed():
-    with pytest.raises(ValueError, match=r"(?s)FirstOddOp.*SecondOddOp"):
+    with pytest.raises(ValueError, match=r"(?s)FirstOddOp.*SecondOddOp") as raised:
         Interpreter(model_content=unsupported_model())
+    assert isinstance(raised.value, RuntimeError)
 
 
 def test_a_name_that_is_not_utf8_is_escaped():

@@ -1,0 +1,105 @@
+"""litefuse as an external delegate in stock LiteRT."""
+
+import litefuse
+import numpy as np
+import pytest
+from ai_edge_litert import interpreter as litert
+from flatbuffers import flexbuffers
+from interface_support import counter_model, difference_model, every_backend, real_models, sample, samples_for
+from lowering_cases import CASES, build
+from model_builder import ModelBuilder, assert_same, litert_interpreter, run
+
+HOSTS_OWN = "the host keeps state, control flow and sizes that depend on data"
+
+
+def delegated(content, backend="cpu", kernels="BUILTIN_WITHOUT_DEFAULT_DELEGATES", **options):
+    delegate = litert.load_delegate(litefuse.delegate_path(), {"backend": backend, **options})
+    return litert.Interpreter(None, content, [delegate], None, litert.OpResolverType[kernels])
+
+
+def partitions(interpreter):
+    return [op for op in interpreter._get_ops_details() if op["op_name"] == "DELEGATE"]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_op_is_claimed_and_equals_litert(name, capfd):
+    builder, content = build(name)
+    inputs, interpreter = builder.sample(), delegated(content)
+    left = [line for line in capfd.readouterr().err.splitlines() if line.startswith("  ")]
+    assert all(HOSTS_OWN in line for line in left), left
+    assert left or len(partitions(interpreter)) == 1
+    assert_same(run(interpreter, inputs), run(litert_interpreter(content), inputs))
+
+
+@pytest.mark.parametrize("path", real_models())
+def test_real_models_equal_the_interpreter(path):
+    content = path.read_bytes()
+    interpreter, direct = delegated(content, kernels="BUILTIN_REF"), litefuse.Interpreter(path, backend="cpu")
+    assert partitions(interpreter)
+    inputs = samples_for(direct)
+    for actual, expected in zip(run(interpreter, inputs), run(direct, inputs), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5, strict=True)
+
+
+@every_backend
+def test_resized_inputs(backend):
+    interpreter = delegated(difference_model(), backend, "AUTO", precision="f32_f16")
+    for rows in (2, 5, 2):
+        x, y = sample(rows, (1, rows, 3)), sample(0, (1, rows, 3))
+        for index in (0, 1):
+            interpreter.resize_tensor_input(index, x.shape)
+        assert_same(run(interpreter, [x, y]), [np.maximum(x - y, 0) * 2, x - y])
+
+
+def test_a_custom_op_stays_with_the_host_and_weights_stay_constant(capfd):
+    builder = ModelBuilder()
+    sound = builder.op("TANH", [builder.input(64, 1)], shape=(64, 1))
+    weights = builder.op("DEQUANTIZE", [builder.weights(4, 9, dtype="float16")], shape=(4, 9))
+    shown = builder.op("DEQUANTIZE", [builder.weights(4, dtype="float16")], shape=(4,))
+    options = bytes(flexbuffers.Dumps({"window_size": 16, "stride": 8, "magnitude_squared": False}))
+    spectrum = builder.op("AudioSpectrogram", [sound], custom=options, shape=(1, 7, 9))
+    content = builder.finish([builder.op("FULLY_CONNECTED", [spectrum, weights, shown], "FullyConnected"), shown])
+    inputs, interpreter = builder.sample(), delegated(content)
+    assert "LiteRT keeps 1 of 5 ops:\n  1 AudioSpectrogram" in capfd.readouterr().err
+    assert len(partitions(interpreter)) == 2
+    assert_same(run(interpreter, inputs), run(litert_interpreter(content), inputs))
+
+
+def test_sizes_that_depend_on_data(capfd):
+    """An axis that is an input shows only in lowering. The ops after it see another shape in each run."""
+    builder = ModelBuilder()
+    x, axis = builder.input(2, 3), builder.input(dtype="int32")
+    total = builder.op("SUM", [builder.op("NEG", [x], shape=(2, 3)), axis], "Reducer", shape=(3,))
+    interpreter = delegated(builder.finish(builder.op("ABS", [total])))
+    assert "LiteRT keeps 1 of 3 ops:\n  1 SUM" in capfd.readouterr().err
+    for along in (0, 1, 0):
+        assert_same(run(interpreter, [sample(0)[0], np.array(along, np.int32)]), [abs(sample(0)[0].sum(along))])
+
+
+def test_state_stays_with_the_host():
+    interpreter = delegated(counter_model())
+    add, double = map(interpreter.get_signature_runner, ["add", "double"])
+    assert partitions(interpreter)
+    assert [add(x=np.float32([1, 2]))["y"].tolist() for _ in range(2)] == [[11, 22], [12, 24]]
+    assert double()["y"].tolist() == [24, 48]
+
+
+def test_a_failure_in_a_run_is_reported():
+    builder = ModelBuilder()
+    gathered = builder.op("GATHER", [builder.weights(3), builder.input(1, dtype="int32")], "Gather")
+    with pytest.raises(RuntimeError, match=r"litefuse: .*GATHER"):
+        run(delegated(builder.finish(gathered)), [np.int32([3])])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"colour": "red"}, "the options are backend, device"),
+        ({"precision": "f8"}, "the precisions are"),
+        ({"tune_seconds": "soon"}, "not a valid number"),
+        ({"batch": 2}, "takes no batch"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(ValueError, match=message):
+        delegated(difference_model(), **options)

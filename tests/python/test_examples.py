@@ -1,0 +1,88 @@
+"""The examples, with those in C and C++ built outside the tree against an installed litefuse."""
+
+import csv
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from interface_support import BUILD, PACKAGE_FOLDER, needs_build
+from model_builder import ModelBuilder
+from PIL import Image
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+EXPECTED = "CPU reference: element 1 is 3.5\n"
+
+
+def shell(*line, **environment):
+    environment = os.environ | {"LITEFUSE_BACKEND": "cpu", "PYTHONPATH": str(PACKAGE_FOLDER)} | environment
+    finished = subprocess.run(line, capture_output=True, text=True, env=environment, timeout=300, check=False)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    return finished.stdout
+
+
+@pytest.fixture
+def model(tmp_path):
+    builder = ModelBuilder()
+    path = tmp_path / "model.tflite"
+    path.write_bytes(builder.finish(builder.op("MUL", [builder.input(3), builder.constant([1, 7, 2], "float32")])))
+    return path
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    shell("cmake", "--install", BUILD, "--prefix", folder)
+    return folder
+
+
+def test_python(model):
+    assert shell(sys.executable, EXAMPLES / "run_model.py", model) == EXPECTED
+
+
+@needs_build
+def test_a_cmake_project_finds_the_package(prefix, model, tmp_path):
+    source = shutil.copytree(EXAMPLES, tmp_path / "source")
+    shell("cmake", "-G", "Ninja", "-S", source, "-B", tmp_path / "out", f"-DCMAKE_PREFIX_PATH={prefix}")
+    shell("cmake", "--build", tmp_path / "out")
+    assert [shell(tmp_path / "out" / name, model) for name in ("run_model", "run_model_c")] == [EXPECTED] * 2
+    assert "cpu" in shell(prefix / "bin/litefuse", "devices")
+
+
+@needs_build
+def test_a_c_program_builds_with_pkg_config(prefix, model, tmp_path):
+    folder = next(prefix.rglob("pkgconfig"))
+    flags = shell("pkg-config", "--cflags", "--libs", "litefuse", PKG_CONFIG_PATH=str(folder)).split()
+    shell("cc", "-std=c99", "-Wall", "-Wpedantic", "-Werror", EXAMPLES / "run_model.c", *flags, "-o", tmp_path / "app")
+    assert shell(tmp_path / "app", model, LD_LIBRARY_PATH=str(folder.parent)) == EXPECTED
+
+
+def test_ray_scores_a_folder(tmp_path):
+    """The model's class is the picture's strongest colour. The cluster has two pretended GPUs, and so two workers."""
+    pytest.importorskip("ray.data", reason="ray[data] is not installed")
+    builder = ModelBuilder()
+    colour = builder.op("MEAN", [builder.input(1, 8, 6, 3), builder.ints([1, 2])], "Reducer", shape=(1, 3))
+    (tmp_path / "model.tflite").write_bytes(builder.finish(colour))
+    (tmp_path / "images").mkdir()
+    for i in range(11):
+        Image.new("RGB", (20 + i, 9), tuple(np.roll([200 + i, 0, 50], i))).save(tmp_path / f"images/{i}.png")
+    script = """if True:
+        import ray, runpy, sys
+        ray.init("local", num_cpus=4, num_gpus=2, include_dashboard=False, object_store_memory=100 << 20,
+                 _node_ip_address="127.0.0.1", _temp_dir=sys.argv.pop(1))
+        ray.init = lambda: None
+        runpy.run_path(sys.argv.pop(1), run_name="__main__")"""
+    # The cluster stays on loopback. Without this file, Ray asks the clouds' metadata services where it is.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    private = {"HOME": str(tmp_path), "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    files = [tmp_path / name for name in ("model.tflite", "images", "results")]
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as short_path:  # Ray keeps its sockets there.
+        line = [sys.executable, "-c", script, short_path, EXAMPLES / "score_with_ray.py", *files]
+        shell(*line, "--range", "0", "255", "--batch", "4", **private)
+    rows = [row for path in files[2].iterdir() for row in csv.DictReader(path.read_text().splitlines())]
+    scored = sorted((int(Path(row["path"]).stem), int(row["class"]), float(row["score"])) for row in rows)
+    assert scored == [(i, i % 3, 200 + i) for i in range(11)]
