@@ -59,6 +59,12 @@ Index KernelBuilder::group_id() const {
   return pool_->define_atom(pool_->intern({.op = Op::kGroupId, .type = {ElementType::kI32}}), {0, kernel_.groups - 1});
 }
 
+Index KernelBuilder::disguised(const Index& index) const {
+  const Value group = Value::of_node(pool_->intern({.op = Op::kGroupId, .type = {ElementType::kI32}}));
+  const Value zero = apply(Op::kIndexDiv, {group, Value::integer(kernel_.groups)});
+  return Index::bounded(apply(Op::kXor, {index.value(), zero}), index.lowest(), index.highest());
+}
+
 int KernelBuilder::add_parameter(Parameter parameter) {
   kernel_.parameters.push_back(parameter);
   return static_cast<int>(kernel_.parameters.size()) - 1;

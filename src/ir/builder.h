@@ -23,7 +23,7 @@ struct Memory {
 };
 
 enum class Ahead : uint8_t {
-  kFirstIndices,  // Up to the next such place or barrier.
+  kFirstIndices,  // Up to the next such place.
   kGlobal,        // All indices, and constants from global memory.
   kAll,           // And those from shared memory.
 };
@@ -39,6 +39,8 @@ class KernelBuilder {
   int threads() const { return kernel_.threads; }
   Index thread_id() const;
   Index group_id() const;
+  // The same number, in a form that a driver's compiler cannot see through.
+  Index disguised(const Index& index) const;
 
   int add_parameter(Parameter parameter);
   Memory global(int parameter, int64_t byte_offset, ElementType element);

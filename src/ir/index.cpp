@@ -101,6 +101,10 @@ int64_t Index::lowest() const { return offset_ + (is_constant() ? 0 : sum_of(*th
 int64_t Index::highest() const { return offset_ + (is_constant() ? 0 : sum_of(*this).highest); }
 int64_t Index::multiple() const { return is_constant() ? 0 : sum_of(*this).multiple; }
 
+bool Index::has_negative_term() const {
+  return !is_constant() && std::ranges::any_of(sum_of(*this).terms, [](const Term& term) { return term.factor < 0; });
+}
+
 Value Index::value() const {
   if (lowest() < std::numeric_limits<int32_t>::min() || highest() > std::numeric_limits<int32_t>::max()) {
     fail("a tensor is too large for 32-bit indices; use a smaller batch or input");

@@ -71,6 +71,7 @@ class Index {
   // The index less its offset is a multiple of this; 0 for a constant.
   int64_t multiple() const;
   bool is_multiple_of(int64_t n) const { return multiple() % n == 0 && offset_ % n == 0; }
+  bool has_negative_term() const;
   bool same_as(const Index& other) const { return sum_ == other.sum_ && offset_ == other.offset_; }
   Value value() const;
   int sum() const { return sum_; }

@@ -28,6 +28,8 @@ Value read_element(KernelBuilder& k, const Image& image, const Coords& at) {
   Value inside = Value::boolean(true);
   for (size_t i = 0; i < texel.size(); ++i) {
     const bool hardware_guards = image.zero_outside.at(i);
+    // NVIDIA's driver 580 turns the constant of c - x into a texel offset, and then negates x as if it were a float.
+    if (texel[i].has_negative_term()) texel[i] = k.disguised(texel[i]);
     if (!hardware_guards) texel[i] = clamp(texel[i], 0, image.layout.format.extent.at(i) - 1);
     const std::vector<size_t>& axes = image.layout.axes.at(i);
     // Only the outermost of the folded axes leaves the image when it leaves the tensor.

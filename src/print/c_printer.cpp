@@ -101,12 +101,16 @@ void CPrinter::print_backwards(const std::vector<Instruction>& block, size_t dep
     if (instruction.op == Op::kIf) {
       add_line(fmt::format("if ({}) {{", value(instruction.operands[0])));
     } else if (instruction.op == Op::kLoop) {
-      add_line(fmt::format("for (int {0} = 0; {0} < {1}; ++{0}) {{", result_name(instruction), instruction.integer));
+      add_line(loop_head(instruction));
       add_line(instruction.flag ? "#pragma unroll" : "#pragma unroll 1");
     } else if (has_no_result(instruction) || used_results_[instruction.result]) {
       add_line(simple_statement(instruction));
     }
   }
+}
+
+std::string CPrinter::loop_head(const Instruction& loop) const {
+  return fmt::format("for (int {0} = 0; {0} < {1}; ++{0}) {{", result_name(loop), loop.integer);
 }
 
 std::string CPrinter::simple_statement(const Instruction& instruction) {

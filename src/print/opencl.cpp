@@ -86,7 +86,8 @@ std::string with_lanes(std::string_view name, int64_t lanes) {
 
 class OpenClPrinter final : public CPrinter {
  public:
-  explicit OpenClPrinter(const ir::Kernel& kernel) : CPrinter(kernel, opencl_vocabulary()) {}
+  OpenClPrinter(const ir::Kernel& kernel, const Target& target)
+      : CPrinter(kernel, opencl_vocabulary()), hides_counters_(target.vendor == Vendor::kNvidia) {}
 
  private:
   std::string frame(const std::string& helpers, const std::string& statements) override {
@@ -104,6 +105,14 @@ class OpenClPrinter final : public CPrinter {
     }
     return fmt::format("{}__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void {}({}) {{\n{}{}}}\n", helpers,
                        kernel().threads, kernel().name, parameters, declare_arrays(), statements);
+  }
+
+  // NVIDIA's driver 580 may shift a loop's counter to suit one of its uses, and forget the others. It cannot know that
+  // grids have one axis.
+  std::string loop_head(const Instruction& loop) const override {
+    if (!hides_counters_) return CPrinter::loop_head(loop);
+    return fmt::format("for (int i = 0; i < {1}; ++i) {{ const int {0} = i ^ (int)get_group_id(1);", result_name(loop),
+                       loop.integer);
   }
 
   std::string declare_arrays() const {
@@ -225,10 +234,14 @@ class OpenClPrinter final : public CPrinter {
     return fmt::format("{} = {};", memory(instruction.array, instruction.operands[0], type),
                        guarded(read, type, instruction, 2));
   }
+
+  bool hides_counters_;
 };
 
 }  // namespace
 
-std::string print_opencl(const ir::Kernel& kernel) { return OpenClPrinter(kernel).print(); }
+std::string print_opencl(const ir::Kernel& kernel, const Target& target) {
+  return OpenClPrinter(kernel, target).print();
+}
 
 }  // namespace litefuse::print
