@@ -48,6 +48,7 @@ constexpr auto kFunctions = std::to_array<std::string_view>({"abs",
                                                              "less",
                                                              "less_equal",
                                                              "select",
+                                                             "scale_down",
                                                              "rescale"});
 constexpr auto kReductions = std::to_array<std::string_view>({"sum", "mean", "max", "min", "product"});
 constexpr std::array kKinds = {"elementwise", "conv",           "transposed_conv", "matmul",    "pool",

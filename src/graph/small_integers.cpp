@@ -7,44 +7,64 @@ namespace litefuse {
 namespace {
 
 constexpr float kLargestExactHalf = 2048;
-constexpr float kUnknown = INFINITY;
 
-float largest_integer_in(const Bytes& constant) {
-  float largest = 0;
+// Of a float tensor that holds only whole numbers; any other has NaN for both.
+struct Bounds {
+  float lowest = NAN;
+  float highest = NAN;
+
+  bool is_known() const { return lowest <= highest; }
+  bool is_small() const { return lowest >= -kLargestExactHalf && highest <= kLargestExactHalf; }
+};
+
+Bounds bounds_of(const Bytes& constant) {
+  Bounds bounds{INFINITY, -INFINITY};
   for (const float value : constant.as<float>()) {
-    if (value != std::trunc(value)) return kUnknown;
-    largest = std::max(largest, std::abs(value));
+    if (value != std::trunc(value)) return {};
+    bounds = {std::min(bounds.lowest, value), std::max(bounds.highest, value)};
   }
-  return largest;
+  return bounds;
 }
 
-// The largest magnitude of the op's result, from those of its inputs, if all are whole numbers.
-float bound_of(const Graph& graph, const Op& op, const std::vector<float>& bounds) {
-  if (const auto* elementwise = op.as<op::Elementwise>()) {
-    const Function function = elementwise->function;
-    if (function == Function::kCast && byte_size(graph.tensors[op.inputs[0]].type) == 1) return 255;
-    const bool adds = function == Function::kAdd || function == Function::kSub;
-    return adds ? bounds[op.inputs[0]] + bounds[op.inputs[1]] : kUnknown;
+Bounds bounds_of(ElementType integers) {
+  constexpr float kAny = 0x1p63F;
+  if (is_float(integers)) return {};
+  return byte_size(integers) == 1 ? Bounds{INT8_MIN, UINT8_MAX} : Bounds{-kAny, kAny};
+}
+
+Bounds bounds_of(const Graph& graph, const Op& op, const std::vector<Bounds>& bounds) {
+  const Bounds& x = bounds[op.inputs.front()];
+  const Bounds& y = bounds[op.inputs.back()];
+  const auto* elementwise = op.as<op::Elementwise>();
+  if (elementwise == nullptr) {
+    const bool only_moves = op.as<op::Reshape>() != nullptr || op.as<op::Transpose>() != nullptr ||
+                            op.as<op::Slice>() != nullptr || op.as<op::Unfold>() != nullptr;
+    return only_moves ? x : Bounds{};
   }
-  const bool only_moves = op.as<op::Reshape>() != nullptr || op.as<op::Transpose>() != nullptr ||
-                          op.as<op::Slice>() != nullptr || op.as<op::Unfold>() != nullptr;
-  return only_moves ? bounds[op.inputs[0]] : kUnknown;
+  if (elementwise->function == Function::kCast) return bounds_of(graph.tensors[op.inputs[0]].type);
+  if (!x.is_known() || !y.is_known()) return {};
+  switch (elementwise->function) {
+    case Function::kAdd: return {x.lowest + y.lowest, x.highest + y.highest};
+    case Function::kSub: return {x.lowest - y.highest, x.highest - y.lowest};
+    case Function::kMin: return {std::min(x.lowest, y.lowest), std::min(x.highest, y.highest)};
+    case Function::kMax: return {std::max(x.lowest, y.lowest), std::max(x.highest, y.highest)};
+    default: return {};
+  }
 }
 
 }  // namespace
 
 std::vector<bool> find_small_integers(const Graph& graph) {
-  std::vector<float> bounds(graph.tensors.size(), kUnknown);
+  std::vector<Bounds> bounds(graph.tensors.size());
   for (const Op& op : graph.ops) {
-    const std::optional<Bytes>& other = graph.tensors[op.inputs.back()].constant;
-    const bool other_is_float = is_float(graph.tensors[op.inputs.back()].type);
-    if (other && other_is_float && bounds[op.inputs[0]] <= kLargestExactHalf)
-      bounds[op.inputs.back()] = largest_integer_in(*other);
-    if (is_float(graph.tensors[op.output].type)) bounds[op.output] = bound_of(graph, op, bounds);
+    const Tensor& other = graph.tensors[op.inputs.back()];
+    if (other.constant && is_float(other.type) && bounds[op.inputs[0]].is_known())
+      bounds[op.inputs.back()] = bounds_of(*other.constant);
+    if (is_float(graph.tensors[op.output].type)) bounds[op.output] = bounds_of(graph, op, bounds);
   }
   std::vector<bool> small;
   small.reserve(bounds.size());
-  for (const float bound : bounds) small.push_back(bound <= kLargestExactHalf);
+  for (const Bounds& known : bounds) small.push_back(known.is_small());
   return small;
 }
 

@@ -82,6 +82,9 @@ Value cast(const Value& value, ElementType type) {
     return Value::of(type, value.constant());
   NodePool& pool = NodePool::current();
   const Node& node = pool.node(value.node());
+  const bool was_int32 = node.op == Op::kCast && node.type.element == ElementType::kI64 &&
+                         pool.node(node.operands[0]).type.element == ElementType::kI32;
+  if (was_int32) return cast(Value::of_node(node.operands[0]), type);
   const bool was_half = node.op == Op::kCast && pool.node(node.operands[0]).type.element == ElementType::kF16;
   if (was_half && type == ElementType::kF16 && is_float(node.type.element)) return Value::of_node(node.operands[0]);
   return Value::of_node(pool.intern({.op = Op::kCast, .type = {type}, .operands = {value.node(), -1, -1}}));

@@ -145,6 +145,7 @@ int instruction_count(Function function) {
     case Function::kSigmoid: return 7;
     case Function::kDiv:
     case Function::kRsqrt: return 4;
+    case Function::kScaleDown:
     case Function::kHardSwish:
     case Function::kSquaredDifference:
     case Function::kPrelu: return 2;

@@ -67,12 +67,22 @@ Value rescale(const Value& x, const Value& mantissa, const Value& shift) {
   };
   const Value left = part(1, 31);
   const Value product = cast(left.is(0) ? x : shift_left(x, left), kWide) * cast(mantissa, kWide);
-  const Value high = shift_right(product + like(product, int64_t{1} << 30), like(product, 31));
-  const Value right = cast(part(-1, 62), kWide);
-  if (right.is(0)) return cast(high, ElementType::kI32);
-  // Half of the divisor, less one for a negative number; nothing if there is no shift.
-  const Value twice_the_bias = shift_left(like(high, 1), right) + shift_right(high, like(high, 63));
-  return cast(shift_right(high + shift_right(twice_the_bias, like(high, 1)), right), ElementType::kI32);
+  const Value high = cast(shift_right(product + like(product, int64_t{1} << 30), like(product, 31)), ElementType::kI32);
+  const Value right = part(-1, 32);
+  if (right.is(0)) return high;
+  // With one less for a negative number, ties go upward. The last bit is halved apart, so that nothing overflows.
+  const Value all_but_one =
+      right.is_constant() ? Value::of(ElementType::kI32, right.constant() - 1) : max(right - like(x, 1), like(x, 0));
+  const Value twice = shift_right(high + shift_right(high, like(x, 31)), all_but_one);
+  const Value rounded = twice - shift_right(twice, like(x, 1));
+  return right.is_constant() ? rounded : select(like(x, 0) < right, rounded, high);
+}
+
+Value scale_down(const Value& x, const Value& factor, const Value& offset) {
+  const auto low_word = [](const Value& wide) { return cast(wide, ElementType::kI32); };
+  const auto high_word = [&](const Value& wide) { return low_word(shift_right(wide, like(wide, 32))); };
+  const Value product = cast(low_word(x), ElementType::kI64) * cast(low_word(factor), ElementType::kI64);
+  return cast(shift_right(high_word(product + offset), high_word(factor)), ElementType::kI64);
 }
 
 Value arithmetic(Function function, const Values& inputs) {
@@ -94,6 +104,7 @@ Value arithmetic(Function function, const Values& inputs) {
     case Function::kXor: return apply(Op::kXor, {x, y});
     case Function::kShiftRight:
       return shift_right(x, min(max(y, like(y, 0)), like(y, 8 * byte_size(y.type().element) - 1)));
+    case Function::kScaleDown: return scale_down(x, inputs[1], y);
     case Function::kRescale: return rescale(x, inputs[1], y);
     default: internal_error("a function has no kernel for integers");
   }

@@ -4,6 +4,7 @@ namespace litefuse::passes {
 
 void run_all(Graph& graph, const Options& options) {
   normalize(graph);
+  shorten_requantization(graph);
   fold_padding(graph);
   fold_transposes(graph);
   if (options.winograd) use_winograd(graph, *options.winograd);

@@ -23,6 +23,8 @@ void run_all(Graph& graph, const Options& options);
 
 // Leaves no scalar, no op with an empty input, and no concatenation of very many inputs.
 void normalize(Graph& graph);
+// Between quantized layers, values stay in float, less their zero point, and each layer's rescaling takes few steps.
+void shorten_requantization(Graph& graph);
 // Zero padding of an image's sides goes into the convolution that reads it.
 void fold_padding(Graph& graph);
 // A transpose that moves the last axis of a product's right operand becomes one that keeps it.

@@ -125,6 +125,17 @@ Bytes rescale(const Call& call) {
   return Bytes::of(std::move(result));
 }
 
+Bytes scale_down(const Call& call) {
+  const std::array<Bytes, 3> inputs = {broadcast_input(call, 0), broadcast_input(call, 1), broadcast_input(call, 2)};
+  std::vector<int64_t> result(element_count(call.output));
+  for (size_t i = 0; i < result.size(); ++i) {
+    const auto input = [&](size_t which) { return inputs.at(which).as<int64_t>()[i]; };
+    const int64_t product = int64_t{static_cast<int32_t>(input(0))} * static_cast<int32_t>(input(1));
+    result[i] = apply_to_integers(Function::kAdd, product, input(2)) >> (32 + (input(1) >> 32 & 31));
+  }
+  return Bytes::of(std::move(result));
+}
+
 Bytes cast(const Call& call) {
   if (call.types[0] == call.type) return call.values[0];
   std::vector<int64_t> values;
@@ -178,6 +189,7 @@ Bytes compute(const op::Elementwise& op, const Call& call) {
     case Function::kCast: return cast(call);
     case Function::kBitcast: return call.values[0];
     case Function::kSelect: return select(call);
+    case Function::kScaleDown: return scale_down(call);
     case Function::kRescale: return rescale(call);
     default: break;
   }

@@ -49,6 +49,9 @@ enum class Function : uint8_t {
   kLessEqual,
   // Three inputs.
   kSelect,
+  // Of int64 x, factor and offset: (x * m + offset) >> (32 + n), where x and m are the low int32 of x and the factor,
+  // and n, from 0 to 31, is the factor's high word.
+  kScaleDown,
   kRescale,  // Of a value, a mantissa and a shift; see fixed_point::rescale.
 };
 

@@ -66,11 +66,15 @@ TensorId gather_and_compare(Net& n) {
   return n.op(op::Elementwise{Function::kSelect}, {is_largest, n.scalar(5), picked});
 }
 
+TensorId whole_constant(Net& n, const Shape& shape, float lowest, float highest) {
+  std::vector<float> values = n.random().floats(element_count(shape), lowest, highest);
+  for (float& value : values) value = std::floor(value);
+  return n.constant_of(shape, values);
+}
+
 TensorId quantized_conv(Net& n) {
   const auto whole = [&](const Shape& shape, float lowest, float highest) {
-    std::vector<float> values = n.random().floats(element_count(shape), lowest, highest);
-    for (float& value : values) value = std::floor(value);
-    return n.constant_of(shape, values);
+    return whole_constant(n, shape, lowest, highest);
   };
   const TensorId image =
       n.sub(cast(n, integers(n, {1, 9, 7, 40}, ElementType::kU8, 0, 255), ElementType::kF32), n.scalar(3));
@@ -80,6 +84,30 @@ TensorId quantized_conv(Net& n) {
   n.output(low_byte(
       n, n.op(op::Elementwise{Function::kRescale}, {sums, mantissas, cast(n, whole({24}, -9, 2), ElementType::kI32)})));
   return low_byte(n, sums);
+}
+
+// As lowering writes them. Clamps at the zero point alternate with ones below it.
+TensorId quantized_layers(Net& n) {
+  constexpr int64_t kChannels = 24;
+  constexpr float kZeroPoint = -100;
+  const auto between = [&](int64_t count, int64_t lowest, int64_t highest) {
+    std::vector<int32_t> values(count);
+    for (int32_t& value : values) value = static_cast<int32_t>(n.random().between(lowest, highest));
+    return n.integers_of({count}, values);
+  };
+  TensorId x = integers(n, {1, 9, 7, kChannels}, ElementType::kI8, -128, 127);
+  for (int layer = 0; layer < 4; ++layer) {
+    const TensorId centred = n.sub(cast(n, x, ElementType::kF32), n.scalar(kZeroPoint));
+    const TensorId sums = n.op(op::Conv{Window(2)}, {centred, whole_constant(n, {kChannels, 1, 1, kChannels}, -3, 4)});
+    const TensorId biased = n.add(cast(n, sums, ElementType::kI32), between(kChannels, -300, 300));
+    const TensorId scaled = n.op(op::Elementwise{Function::kRescale},
+                                 {biased, between(kChannels, 1 << 30, INT32_MAX), between(kChannels, -4, -1)});
+    const int64_t lowest = layer % 2 == 0 ? -100 : -128;
+    const TensorId raised = n.apply(Function::kMax, n.add(scaled, between(1, -100, -100)), between(1, lowest, lowest));
+    x = cast(n, n.apply(Function::kMin, raised, between(1, 120, 120)), ElementType::kI8);
+  }
+  // An error of one step is then no small one.
+  return low_byte(n, n.mul(cast(n, x, ElementType::kI32), between(1, 97, 97)));
 }
 
 Case unpool(const char* name, const Window& window, ElementType index_type) {
@@ -251,6 +279,7 @@ std::vector<Case> movement_cases() {
       {"integers", integer_arithmetic},
       {"gather_and_compare", gather_and_compare},
       {"quantized_conv", quantized_conv},
+      {"quantized_layers", quantized_layers},
       single("unfold", {1, 4, 11, 3}, op::Unfold{same(3, 2)}),
       single("unfold_dilated", {9, 8}, op::Unfold{same(4, 1, 2)}),
       concat("concat_channels", 3, {{1, 4, 5, 16}, {1, 4, 5, 8}}),
