@@ -54,6 +54,30 @@ void place_constants(const std::vector<KernelPlan>& plans, const Target& target,
   }
 }
 
+// Weights that do not stay in the cache from run to run are fetched one kernel early. Gives, for each kernel, how far
+// it may reach beyond its own block, and widens its argument.
+std::vector<int64_t> reach_next_constants(const std::vector<KernelPlan>& plans, const Target& target,
+                                          Program& program) {
+  constexpr int64_t kFurthest = int64_t{8} << 20U;
+  std::vector<int64_t> reach(plans.size());
+  std::vector<std::pair<int, Argument*>> blocks;
+  for (Dispatch& dispatch : program.dispatches) {
+    if (plans[dispatch.kernel].constants.bytes > 0) blocks.emplace_back(dispatch.kernel, &dispatch.arguments.back());
+  }
+  if (!target.dependent_launch || blocks.empty()) return reach;
+  const int allocation = blocks.back().second->allocation;
+  const int64_t end = program.allocations[allocation].bytes;
+  if (blocks.front().second->allocation != allocation || real(end) < kCacheBytes) return reach;
+  for (size_t i = 0; i + 1 < blocks.size(); ++i) {
+    int64_t& bytes = reach[blocks[i].first];
+    bytes = std::max(bytes, std::min(blocks[i + 1].second->bytes, kFurthest));
+  }
+  for (const auto& [kernel, block] : blocks)
+    reach[kernel] = std::min(reach[kernel], end - block->offset - block->bytes);
+  for (const auto& [kernel, block] : blocks) block->bytes += reach[kernel];
+  return reach;
+}
+
 void fill_constants(const std::vector<Group>& groups, const std::vector<KernelPlan>& plans, Program& program) {
   std::vector<std::byte*> blocks;
   for (Allocation& allocation : program.allocations) {
@@ -164,11 +188,13 @@ std::optional<Program> Compilation::build(const Choices& choices) const {
     groups.push_back(std::move(*group));
   }
   if (cut != last_cut()) return std::nullopt;
-  program.kernels.resize(plans.size());
-  parallel_for(plans.size(),
-               [&](size_t i) { program.kernels[i] = generate_kernel(groups[examples[i]], plans[i], target_); });
   plan_memory(graph_, layout_, groups, target_, program);
   place_constants(plans, target_, program);
+  const std::vector<int64_t> reach = reach_next_constants(plans, target_, program);
+  program.kernels.resize(plans.size());
+  parallel_for(plans.size(), [&](size_t i) {
+    program.kernels[i] = generate_kernel(groups[examples[i]], plans[i], target_, reach[i]);
+  });
   fill_constants(groups, plans, program);
   return program;
 }

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "kernels/opaque_matrix_stage.h"
+#include "kernels/pipeline.h"
 #include "tensor/packing.h"
 
 namespace litefuse::compiler {
@@ -25,15 +26,25 @@ kernels::WeightAxes weight_axes(const Op& product, size_t rank) {
   return axes;
 }
 
+// Panels take a filter's taps and channels as one axis.
+Shape packed_shape(const Group& group, const ConstantPlace& place) {
+  const Shape& shape = group.graph.shape(place.tensor);
+  return place.form == ConstantForm::kPanels ? Shape{shape[0], element_count(shape) / shape[0]} : shape;
+}
+
 Packing packing_of(const Group& group, const Stages& stages, const Regions& regions, const ConstantPlace& place,
                    const kernels::MatrixSchedule& schedule, int64_t slice) {
-  const Shape& shape = group.graph.shape(place.tensor);
-  const Region& region = regions.needed[place.tensor];
+  const Shape shape = packed_shape(group, place);
   Packing packing{.origin = std::vector<int64_t>(shape.size())};
+  if (place.form == ConstantForm::kPanels) {
+    packing.digits = kernels::panel_order(shape, column_axis(group.graph.ops[place.reader]), place.tile_columns);
+    return packing;
+  }
   if (place.form == ConstantForm::kWhole) {
     for (size_t axis = 0; axis < shape.size(); ++axis) packing.digits.push_back({axis, 1, shape[axis]});
     return packing;
   }
+  const Region& region = regions.needed[place.tensor];
   for (size_t axis = 0; axis < shape.size(); ++axis)
     packing.origin[axis] = region[axis].offset + slice * region[axis].step;
   if (place.form == ConstantForm::kFragments) {
@@ -99,6 +110,26 @@ std::optional<ConstantLayout> lay_out_constants(const Group& group, const Stages
   return layout;
 }
 
+ConstantLayout lay_out_panels(const Group& group, const Stages& stages, int64_t tile_columns) {
+  ConstantLayout layout;
+  for (size_t reader = 0; reader < group.graph.ops.size(); ++reader) {
+    for (const TensorId id : group.graph.ops[reader].inputs) {
+      if (!group.graph.is_constant(id) || group.scalar(id)) continue;
+      const Role& role = stages.roles[id];
+      const ConstantPlace place{.tensor = id,
+                                .form = role.weights ? ConstantForm::kPanels : ConstantForm::kWhole,
+                                .reader = static_cast<int>(reader),
+                                .offset = layout.bytes,
+                                .tile_columns = tile_columns};
+      const int64_t elements = packing_of(group, stages, {}, place, {}, 0).element_count();
+      layout.bytes += round_up(elements * byte_size(role.element), kSectionAlignment);
+      layout.places.push_back(place);
+    }
+  }
+  layout.sections[0].bytes = layout.bytes;
+  return layout;
+}
+
 std::vector<int64_t> box_order(const Group& group, const Stages& stages, const ConstantPlace& place) {
   std::vector<int64_t> order(group.graph.shape(place.tensor).size());
   std::iota(order.begin(), order.end(), 0);
@@ -131,7 +162,7 @@ void pack_constants(const Group& group, const Stages& stages, const Regions& reg
     const Section& section = layout.sections.at(place.section);
     const Tensor& tensor = group.graph.tensors[place.tensor];
     for (int64_t slice = 0; slice < (section.sliced ? regions.grid.back() : 1); ++slice) {
-      pack(tensor.constant.value_or(Bytes()), tensor.shape,
+      pack(tensor.constant.value_or(Bytes()), packed_shape(group, place),
            packing_of(group, stages, regions, place, schedules[place.reader], slice),
            stages.roles[place.tensor].element, block + section.offset + slice * section.bytes + place.offset);
     }

@@ -16,6 +16,7 @@ enum class ConstantForm : uint8_t {
   kWhole,      // Dense, as any tensor.
   kBox,        // The region that a tile needs, with its axes in `order`.
   kFragments,  // That region, in the order of matrix fragments.
+  kPanels,     // All of it, in kernels::panel_order.
   kImage,      // All of it, with its axes in `order`, in a texture of its own.
 };
 
@@ -34,6 +35,7 @@ struct ConstantPlace {
   size_t section = 0;
   int64_t offset = 0;  // In bytes, within a slice.
   std::optional<ImageLayout> image;
+  int64_t tile_columns = 0;  // For panels.
 };
 
 struct ConstantLayout {
@@ -46,6 +48,9 @@ struct ConstantLayout {
 // the weights do not fit the memory that the schedule names.
 std::optional<ConstantLayout> lay_out_constants(const Group& group, const Stages& stages, const Regions& regions,
                                                 const Schedule& schedule, const Target& target);
+
+// For a pipelined product with tiles of so many columns. All other constants are whole.
+ConstantLayout lay_out_panels(const Group& group, const Stages& stages, int64_t tile_columns);
 
 // The axes of a boxed constant, outermost first. Output channels come last, as they do in a thread's block.
 std::vector<int64_t> box_order(const Group& group, const Stages& stages, const ConstantPlace& place);

@@ -1,8 +1,18 @@
 #include "compiler/cost.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace litefuse::compiler {
+
+int resident_groups(const Target& target, int64_t threads, int64_t shared_bytes, int64_t registers) {
+  constexpr int64_t kThreadsPerUnit = 2048;
+  constexpr int64_t kGroupsPerUnit = 32;
+  constexpr int64_t kSharedBytesReserved = 1024;  // By the driver, for each group.
+  const int64_t most = std::min({target.shared_bytes_per_unit / (shared_bytes + kSharedBytesReserved),
+                                 kThreadsPerUnit / threads, kRegistersPerUnit / (registers * threads), kGroupsPerUnit});
+  return std::max(static_cast<int>(most), 1);
+}
 
 Work& Work::operator+=(const Work& other) {
   for (size_t i = 0; i < counts.size(); ++i) counts[i] += other.counts[i];
@@ -12,7 +22,6 @@ Work& Work::operator+=(const Work& other) {
 // Fitted on an H100 with bench/fit_prices.py, but kept above what the hardware needs where the fit gave next to
 // nothing.
 Work prices_of(const Target& target) {
-  constexpr double kCycle = 1.0 / 1750;
   Work prices;
   prices[kLaunches] = target.dependent_launch ? 0.74 : target.language == Language::kCuda ? 1.2 : 4.3;
   if (target.language == Language::kSpirv) prices[kLaunches] = 2.65;

@@ -10,6 +10,15 @@
 // The cost model: a kernel's time is a weighted sum of counts.
 namespace litefuse::compiler {
 
+constexpr double kCycle = 1.0 / 1750;  // In microseconds.
+constexpr double kCacheBytes = 24e6;   // What stays in the last-level cache from one kernel to the next.
+constexpr int64_t kRegistersPerUnit = 65536;
+
+inline double real(int64_t n) { return static_cast<double>(n); }
+
+// How many groups a compute unit holds at once, with so many registers in each thread.
+int resident_groups(const Target& target, int64_t threads, int64_t shared_bytes, int64_t registers);
+
 enum Count : uint8_t {
   kLaunches,
   // Latency: along the busiest thread, over all waves of groups.

@@ -5,7 +5,9 @@
 
 #include "base/arithmetic.h"
 #include "compiler/expressions.h"
+#include "compiler/memory_plan.h"
 #include "compiler/op_kinds.h"
+#include "compiler/pipeline_plan.h"
 #include "kernels/image.h"
 #include "kernels/opaque_matrix_stage.h"
 #include "kernels/views.h"
@@ -34,24 +36,73 @@ std::string kernel_name(const Group& group, const Stages& stages) {
 
 class Generator {
  public:
-  Generator(const Group& group, const KernelPlan& plan, const Target& target)
+  Generator(const Group& group, const KernelPlan& plan, const Target& target, int64_t next_bytes)
       : group_(group),
         graph_(group.graph),
         plan_(plan),
         stages_(*plan.stages),
         target_(target),
+        next_bytes_(next_bytes),
         k_(kernel_name(group, stages_), plan.schedule.threads, plan.groups()),
         expressions_(group),
         slice_(k_.group_id() % plan.regions.grid.back()) {}
 
   ir::Kernel generate() {
     declare_parameters();
-    prepare();
-    if (target_.dependent_launch) {
-      k_.await_inputs();
-      // Any sooner, and many kernels would pile up and spread their groups unevenly over the device.
-      k_.release_dependents();
+    if (plan_.schedule.slots > 0) {
+      run_pipeline();
+    } else {
+      run_stages();
     }
+    ir::Kernel kernel = k_.finish(target_.subgroup_size);
+    kernel.resident_groups = plan_.resident;
+    return kernel;
+  }
+
+ private:
+  void await_inputs() {
+    if (!target_.dependent_launch) return;
+    if (next_bytes_ > 0) {
+      prefetch(k_.global(constants_, round_up(plan_.constants.bytes, kArgumentAlignment), ElementType::kI32), 0,
+               next_bytes_, k_.group_id(), plan_.groups());
+    }
+    k_.await_inputs();
+    // Any sooner, and many kernels would pile up and spread their groups unevenly over the device.
+    k_.release_dependents();
+  }
+
+  void work_ahead(ir::Ahead what) {
+    if (plan_.spare_registers > 0) k_.work_ahead(what, plan_.spare_registers);
+  }
+
+  void run_pipeline() {
+    const Stage& stage = stages_.list[0];
+    const Op& op = graph_.ops[stage.anchor];
+    ir::Memory weights;
+    for (const ConstantPlace& place : plan_.constants.places) {
+      if (place.form == ConstantForm::kPanels) {
+        weights = locate(place).first;
+      } else {
+        bind_constant(place);
+      }
+    }
+    const auto finish = [&](const Coords& at, const Value& total) {
+      return expressions_.continue_from(op.output, total, stage.root, at);
+    };
+    kernels::pipeline(k_, pipeline_of(plan_),
+                      {graph_.shape(stage.root), expressions_.contraction(op), expressions_.source(op.inputs[0]),
+                       weights, finish, write_buffer(k_, outputs_.at(stage.root), ownership({}))},
+                      [&] { await_inputs(); });
+  }
+
+  void run_stages() {
+    const bool waits_for_tiles =
+        plan_.rounds == 1 && stages_.roles[stages_.list[0].root].outside && stages_.roles[stages_.list[0].root].shared;
+    const bool needs_barrier = prepare();
+    work_ahead(waits_for_tiles ? ir::Ahead::kFirstIndices : ir::Ahead::kGlobal);
+    if (needs_barrier) k_.barrier();
+    await_inputs();
+    if (!waits_for_tiles) await_constants();
     Shape outer_grid = plan_.regions.grid;
     outer_grid.back() = 1;
     const int64_t tiles = element_count(outer_grid);
@@ -60,13 +111,11 @@ class Generator {
       k_.when(tile < tiles, [&] {
         place_ = kernels::unflatten(clamp(tile, 0, tiles - 1), outer_grid);
         place_.back() = slice_;
-        compute_tile();
+        compute_tile(waits_for_tiles);
       });
     });
-    return k_.finish(target_.subgroup_size);
   }
 
- private:
   kernels::Buffer declare_buffer(TensorId id, bool written) {
     const Home& home = group_.homes[id];
     return {k_.global(k_.add_parameter({.written = written}), 0, home.element), graph_.shape(id), home.embeddings};
@@ -113,20 +162,35 @@ class Generator {
     const Index first = slice_start(section, sizeof(int32_t));
     if (section.shared) {
       const ir::Memory to = k_.shared(shared_offset, section.bytes, ElementType::kI32);
+      if (copies_in_bulk()) {
+        return k_.when(k_.thread_id() < 1,
+                       [&] { k_.bulk_copy(to, 0, from, first, section.bytes / 4, plan_.signal_offset); });
+      }
       kernels::for_each_item(k_, section.bytes / kVectorBytes, 8, [&](const Index& item) {
         ir::Values words;
         for (int64_t i = 0; i < kWordsInVector; ++i) words.push_back(k_.load(from, first + item * kWordsInVector + i));
         k_.store_or_copy(to, item * kWordsInVector, words);
       });
     } else if (target_.dependent_launch) {
-      // The groups that read these weights share the work of bringing them into the cache.
-      const int64_t lines = ceil_div(section.bytes, kCacheLineBytes);
-      const int64_t readers = section.sliced ? plan_.groups_per_slice : plan_.groups();
-      const Index reader = k_.group_id() / (section.sliced ? plan_.regions.grid.back() : 1);
-      kernels::for_each_item(k_, ceil_div(lines, readers), 1, [&](const Index& item) {
-        k_.prefetch(from, first + clamp(item * readers + reader, 0, lines - 1) * (kCacheLineBytes / 4));
-      });
+      prefetch(from, first, section.bytes, k_.group_id() / (section.sliced ? plan_.regions.grid.back() : 1),
+               section.sliced ? plan_.groups_per_slice : plan_.groups());
     }
+  }
+
+  // The groups that read these words share the work of bringing them into the cache.
+  void prefetch(const ir::Memory& words, const Index& first, int64_t bytes, const Index& reader, int64_t readers) {
+    const int64_t lines = ceil_div(bytes, kCacheLineBytes);
+    const int64_t share = ceil_div(lines, readers);
+    kernels::for_each_item(k_, share, 1, [&](const Index& item) {
+      k_.prefetch(words, first + clamp(reader * share + item, 0, lines - 1) * (kCacheLineBytes / 4));
+    });
+  }
+
+  bool copies_in_bulk() const { return target_.bulk_copies && plan_.signal_offset > 0; }
+
+  void await_constants() {
+    if (copies_in_bulk()) k_.await_signal(plan_.signal_offset, 0);
+    work_ahead(copies_in_bulk() ? ir::Ahead::kAll : ir::Ahead::kGlobal);
   }
 
   void clear_tile(const StagePlace& place) {
@@ -136,9 +200,15 @@ class Generator {
     });
   }
 
-  // All that does not depend on earlier kernels.
-  void prepare() {
+  // All that does not depend on earlier kernels. Tells whether a barrier must follow.
+  bool prepare() {
     bool wrote_shared = false;
+    if (copies_in_bulk()) {
+      const auto is_copied = [](const Section& section) { return section.shared && section.bytes > 0; };
+      const auto copies = static_cast<int>(std::ranges::count_if(plan_.constants.sections, is_copied));
+      k_.when(k_.thread_id() < 1, [&] { k_.open_signal(plan_.signal_offset, copies); });
+      k_.reserve_shared_constants(plan_.signal_offset);
+    }
     for (size_t i = 0; i < plan_.section_offsets.size(); ++i) {
       const Section& section = plan_.constants.sections.at(i);
       if (section.bytes == 0) continue;
@@ -150,7 +220,7 @@ class Generator {
       wrote_shared |= place.cleared;
     }
     // Otherwise the barrier after the inputs serves.
-    if (wrote_shared && !stages_.roles[stages_.list[0].root].outside) k_.barrier();
+    return copies_in_bulk() || (wrote_shared && !stages_.roles[stages_.list[0].root].outside);
   }
 
   Box box_of(const Region& region) const {
@@ -265,7 +335,7 @@ class Generator {
                  right_operand(op, box, plan.matrix), scratch, epilogue);
   }
 
-  void compute_tile() {
+  void compute_tile(bool awaits_constants) {
     for (const ConstantPlace& place : plan_.constants.places) bind_constant(place);
     for (size_t i = 0; i < stages_.list.size(); ++i) {
       const TensorId root = stages_.list[i].root;
@@ -275,6 +345,7 @@ class Generator {
       const bool last_input = i + 1 == stages_.list.size() || !stages_.roles[stages_.list[i + 1].root].outside;
       if (stages_.roles[root].shared) unread_tiles_.push_back(root);
       if (!last_input) continue;
+      if (std::exchange(awaits_constants, false)) await_constants();
       for (const TensorId id : std::exchange(unread_tiles_, {})) {
         expressions_.set_source(id, read_tile(k_, tiles_.at(id), graph_.shape(id), stages_.roles[id].zero_outside));
       }
@@ -288,6 +359,7 @@ class Generator {
   const KernelPlan& plan_;
   const Stages& stages_;
   const Target& target_;
+  int64_t next_bytes_;
   ir::KernelBuilder k_;
   Expressions expressions_;
   Index slice_;
@@ -301,8 +373,8 @@ class Generator {
 
 }  // namespace
 
-ir::Kernel generate_kernel(const Group& group, const KernelPlan& plan, const Target& target) {
-  return Generator(group, plan, target).generate();
+ir::Kernel generate_kernel(const Group& group, const KernelPlan& plan, const Target& target, int64_t next_bytes) {
+  return Generator(group, plan, target, next_bytes).generate();
 }
 
 void pack_constants(const Group& group, const KernelPlan& plan, std::byte* block) {

@@ -7,19 +7,13 @@
 #include "base/arithmetic.h"
 #include "compiler/op_kinds.h"
 #include "compiler/packer.h"
+#include "compiler/pipeline_plan.h"
 #include "kernels/opaque_matrix_stage.h"
 
 namespace litefuse::compiler {
 namespace {
 
 constexpr int64_t kVectorBytes = 16;
-constexpr int64_t kThreadsPerUnit = 2048;
-constexpr int64_t kRegistersPerUnit = 65536;
-constexpr int64_t kGroupsPerUnit = 32;
-constexpr int64_t kSharedBytesReserved = 1024;  // By the driver, for each group.
-constexpr double kCacheBytes = 24e6;
-
-double real(int64_t n) { return static_cast<double>(n); }
 
 // Schedules may come from a file.
 bool is_well_formed(const Schedule& schedule, const Shape& shape, const Target& target) {
@@ -104,13 +98,20 @@ void cover_overruns(const Group& group, KernelPlan& plan) {
   }
 }
 
-// How many groups a compute unit holds at once.
-int64_t resident_groups(const Target& target, int64_t threads, int64_t shared_bytes, int64_t accumulators) {
-  const int64_t registers = std::min<int64_t>(48 + 3 * accumulators / 2, 160);
-  return std::max<int64_t>(
-      std::min({target.shared_bytes_per_unit / (shared_bytes + kSharedBytesReserved), kThreadsPerUnit / threads,
-                kRegistersPerUnit / (registers * threads), kGroupsPerUnit}),
-      1);
+int64_t registers_for(int64_t accumulators) { return std::min<int64_t>(48 + 3 * accumulators / 2, 160); }
+
+// A kernel whose groups are all on the device at once may take half of the registers: the rest is for the next one.
+void share_registers(KernelPlan& plan, const Target& target, int64_t resident, int64_t accumulators) {
+  constexpr int64_t kMostRegisters = 248;
+  constexpr int64_t kWorkingRegisters = 32;
+  const int64_t groups = ceil_div(plan.groups(), target.compute_units);
+  if (!target.dependent_launch || groups > resident) return;
+  const bool alone = plan.rounds > 1 || plan.shared_bytes * groups > target.shared_bytes_per_unit * 3 / 4;
+  const int64_t sharing = alone ? groups : 2 * groups;
+  const int64_t registers = std::min(kRegistersPerUnit / (sharing * plan.schedule.threads), kMostRegisters);
+  if (registers < registers_for(accumulators)) return;
+  plan.resident = static_cast<int>(sharing);
+  plan.spare_registers = static_cast<int>(registers - kWorkingRegisters - 3 * accumulators / 2);
 }
 
 Occupancy fill_device(KernelPlan& plan, const Target& target, int64_t resident) {
@@ -196,7 +197,14 @@ bool KernelPlanner::can_use_matrix_units() {
   return std::ranges::any_of(stages_for({true, true, true})->list, &Stage::matrix);
 }
 
+bool KernelPlanner::can_use_pipeline() {
+  return target_.warpgroup_matrix && stages_for({})->list.size() == 1 && can_use_matrix_units();
+}
+
 std::optional<KernelPlan> KernelPlanner::plan(const Schedule& schedule) {
+  if (schedule.slots != 0) {
+    return can_use_pipeline() ? plan_pipeline(group_, target_, *stages_for({}), schedule) : std::nullopt;
+  }
   if (!is_well_formed(schedule, group_.graph.shape(group_.result()), target_)) return std::nullopt;
   const StageOptions options{schedule.matrix, schedule.share_inputs, schedule.share_weights};
   KernelPlan plan{.schedule = schedule, .stages = stages_for(options)};
@@ -211,12 +219,15 @@ std::optional<KernelPlan> KernelPlanner::plan(const Schedule& schedule) {
     plan.section_offsets.at(i) = plan.shared_bytes;
     if (plan.constants.sections.at(i).shared) plan.shared_bytes += plan.constants.sections.at(i).bytes;
   }
+  plan.signal_offset = plan.shared_bytes;
+  if (target_.bulk_copies && plan.shared_bytes > 0) plan.shared_bytes += kVectorBytes;
   size_tiles(plan);
 
   // Stages choose against a first guess of the occupancy, since their choices change it.
   int64_t guess = plan.shared_bytes;
   for (const StagePlace& place : plan.places) guess += place.tile_bytes;
-  const Occupancy guessed = fill_device(plan, target_, resident_groups(target_, schedule.threads, guess, 8));
+  const Occupancy guessed =
+      fill_device(plan, target_, resident_groups(target_, schedule.threads, guess, registers_for(8)));
   const int64_t scratch_limit =
       std::clamp(target_.max_shared_bytes - guess, int64_t{4096}, target_.max_shared_bytes / 4);
   const StageSetting setting{group_, target_, schedule, prices_, guessed, scratch_limit, plan.regions};
@@ -229,8 +240,9 @@ std::optional<KernelPlan> KernelPlanner::plan(const Schedule& schedule) {
   place_in_shared_memory(plan);
   cover_overruns(group_, plan);
 
-  const int64_t resident = resident_groups(target_, schedule.threads, plan.shared_bytes, accumulators);
+  const int64_t resident = resident_groups(target_, schedule.threads, plan.shared_bytes, registers_for(accumulators));
   const Occupancy occupancy = fill_device(plan, target_, resident);
+  share_registers(plan, target_, resident, accumulators);
   for (StagePlan& stage : plan.stage_plans) {
     for (const Count count : {kSerialInstructions, kBarriers, kMemoryTrips})
       stage.work[count] *= occupancy.waves / guessed.waves;
@@ -242,6 +254,7 @@ std::optional<KernelPlan> KernelPlanner::plan(const Schedule& schedule) {
 }
 
 std::vector<Variant> variants_of(const Group& group, const KernelPlan& plan) {
+  if (plan.schedule.slots > 0) return {Variant::kPipelined};
   std::vector<Variant> variants;
   const auto add_if = [&](bool applies, Variant variant) {
     if (applies && std::ranges::count(variants, variant) == 0) variants.push_back(variant);
@@ -269,6 +282,7 @@ std::string describe(const Group& group, const KernelPlan& plan) {
   const Schedule& schedule = plan.schedule;
   std::string text = "tile " + join(schedule.tile);
   if (plan.rounds > 1) text += fmt::format(" in {} rounds", plan.rounds);
+  if (schedule.slots > 0) return text + fmt::format(": wgmma through {} slots", schedule.slots);
   if (schedule.share_weights) text += ", shared weights";
   if (schedule.weight_memory == WeightMemory::kConstantSpace) text += ", constant weights";
   if (schedule.weight_memory == WeightMemory::kTexture) text += ", texture weights";

@@ -39,6 +39,9 @@ struct KernelPlan {
   int64_t shared_bytes = 0;                     // It may exceed the target's limit, and then the plan is of no use.
   int64_t groups_per_slice = 1;                 // For each place along the grid's last axis.
   int64_t rounds = 1;                           // Tiles for each group.
+  int64_t signal_offset = 0;                    // In shared memory, behind the sections, for their bulk copies.
+  int resident = 0;                             // As Kernel::resident_groups.
+  int spare_registers = 0;                      // For work ahead.
   Work work;
   double microseconds = 0;
 
@@ -53,6 +56,7 @@ class KernelPlanner {
   // Gives nothing if the stages cannot work with the schedule's tiles.
   std::optional<KernelPlan> plan(const Schedule& schedule);
   bool can_use_matrix_units();
+  bool can_use_pipeline();
 
  private:
   std::shared_ptr<const Stages> stages_for(const StageOptions& options);

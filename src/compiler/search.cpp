@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "compiler/kernel_plan.h"
+#include "compiler/pipeline_plan.h"
 
 namespace litefuse::compiler {
 namespace {
@@ -60,11 +61,16 @@ class Search {
     const Schedule plain = start(widths - 1, false);
     if (variant_ || cost(plain) < 1.5 * lowest_ || lowest_ >= kUnusable) descend(plain);
     if (lowest_ >= kUnusable) descend(smallest());
+    price_pipelines();
     return usable();
   }
 
   std::vector<Candidate> around(const Schedule& centre) {
-    for (const Schedule& schedule : neighbours(centre)) cost(schedule);
+    if (centre.slots > 0) {
+      price_pipelines();
+    } else {
+      for (const Schedule& schedule : neighbours(centre)) cost(schedule);
+    }
     return usable();
   }
 
@@ -76,6 +82,11 @@ class Search {
     }
     std::ranges::stable_sort(found, {}, &Candidate::microseconds);
     return found;
+  }
+
+  void price_pipelines() {
+    if (!planner_.can_use_pipeline()) return;
+    for (const Schedule& schedule : pipeline_schedules(group_, target_)) cost(schedule);
   }
 
   double reluctance(const KernelPlan& plan) const {

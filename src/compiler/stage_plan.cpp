@@ -23,8 +23,6 @@ constexpr double kMatrixLatency = 14;  // In instructions, from one multiply-add
 constexpr int64_t kMostAccumulators = 64;
 constexpr int64_t kLongestSplit = 64;
 
-double real(int64_t n) { return static_cast<double>(n); }
-
 // One thread's work on one item.
 struct Item {
   double instructions = kAddressInstructions;

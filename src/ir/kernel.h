@@ -106,7 +106,7 @@ enum class Op : uint8_t {
   kCopy,
   kAwaitCopies,  // This thread's copies have arrived. Other threads see them after a barrier.
   kPrefetch,     // [index]: a hint to bring that line of `array` into the device's last-level cache.
-  kKeep,         // [int32 value]: a hint to compute it here, although it is needed only later.
+  kKeep,         // [int32 values...]: a hint to compute them here, although they are needed only later.
 
   // The next three need Target::bulk_copies. A signal is eight bytes of shared memory, named by their offset.
   kOpenSignal,  // [signal]: by one thread, before a barrier. Each of its phases takes `integer` bulk copies.

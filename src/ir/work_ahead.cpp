@@ -25,9 +25,13 @@ class Mover {
   void move(const Instruction& place, std::span<const Instruction> later, std::vector<Instruction>& block) {
     what_ = static_cast<Ahead>(place.array);
     free_registers_ = place.integer - used_registers_;
-    seen_ = moved_;
-    block_ = &block;
-    visit(later);
+    // An index saves more for its register than a load does.
+    for (const Op op : {Op::kKeep, kPin}) {
+      seen_ = moved_;
+      taken_ = {.op = op};
+      visit(later);
+      if (!taken_.operands.empty()) block.push_back(taken_);
+    }
     used_registers_ = place.integer - free_registers_;
   }
 
@@ -45,7 +49,7 @@ class Mover {
 
   void visit(std::span<const Instruction> statements) {
     for (const Instruction& statement : statements) {
-      if (what_ == Ahead::kFirstIndices && (statement.op == kWorkAhead || statement.op == Op::kBarrier)) return;
+      if (what_ == Ahead::kFirstIndices && statement.op == kWorkAhead) return;
       for (const int operand : statement.operands) visit(operand);
       visit(statement.body);
     }
@@ -59,18 +63,19 @@ class Mover {
     // A constant that is added becomes an instruction's immediate, and there are few registers for bools.
     const bool is_offset = node.op == Op::kAdd && pool_.node(node.operands[1]).op == Op::kConstant;
     if (is_index_[id] && node.type.element == ElementType::kI32 && !is_offset) {
-      take(id, Op::kKeep, 1);
-    } else if (!is_ready_load(node) || !take(id, kPin, (node.type.lanes * byte_size(node.type.element) + 3) / 4)) {
+      if (taken_.op == Op::kKeep) take(id, 1);
+    } else if (is_ready_load(node)) {
+      if (taken_.op == kPin) take(id, (node.type.lanes * byte_size(node.type.element) + 3) / 4);
+    } else {
       for (const int operand : node.operands) visit(operand);
     }
   }
 
-  bool take(int id, Op op, int64_t registers) {
-    if (registers > free_registers_) return false;
+  void take(int id, int64_t registers) {
+    if (registers > free_registers_) return;
     free_registers_ -= registers;
     moved_[id] = true;
-    block_->push_back({.op = op, .operands = {id}});
-    return true;
+    taken_.operands.push_back(id);
   }
 
   const NodePool& pool_;
@@ -81,7 +86,7 @@ class Mover {
   Ahead what_ = Ahead::kAll;
   int64_t used_registers_ = 0;
   int64_t free_registers_ = 0;
-  std::vector<Instruction>* block_ = nullptr;
+  Instruction taken_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "base/half.h"
 #include "print/c_printer.h"
 #include "print/dialects.h"
+#include "print/hopper.h"
 #include "print/ptx.h"
 
 namespace litefuse::print {
@@ -29,7 +30,7 @@ constexpr std::string_view kAwaitCopies = R"(#define AWAIT_COPIES() asm volatile
 constexpr std::string_view kAwaitInputs = R"(#define AWAIT_INPUTS() asm volatile("griddepcontrol.wait;" ::: "memory"))";
 constexpr std::string_view kReleaseDependents =
     R"(#define RELEASE_DEPENDENTS() asm volatile("griddepcontrol.launch_dependents;"))";
-constexpr std::string_view kSharedStart = R"(extern __shared__ uint4 shared_memory[];
+constexpr std::string_view kSharedStart = R"(extern __shared__ __align__(1024) uint4 shared_memory[];
 #define SHARED_START() (int)__cvta_generic_to_shared(shared_memory)
 )";
 
@@ -133,22 +134,20 @@ class CudaPrinter final : public CPrinter {
       parameters += fmt::format("{}\n    {}char* {}p{}", i == 0 ? "" : ",", parameter.written ? "" : "const ",
                                 parameter.constant ? "__restrict__ " : "", i);
     }
+    std::string bounds = std::to_string(kernel().threads);
+    if (kernel().resident_groups > 0) bounds += fmt::format(", {}", kernel().resident_groups);
     // A host compiler skips the PTX, which lets the emulator run this very text.
     return fmt::format(
         "#ifdef __CUDA_ARCH__\n{}{}#endif\n\nextern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n{}{}}}\n",
-        kernel().shared_bytes > 0 ? kSharedStart : "", helpers, kernel().threads, kernel().name, parameters,
-        declare_arrays(), statements);
+        kernel().shared_bytes > 0 ? kSharedStart : "", helpers, bounds, kernel().name, parameters, declare_arrays(),
+        statements);
   }
 
   std::string declare_arrays() const {
-    std::string text;
+    std::string text = uses_shared_ ? "  const int shared = SHARED_START();\n" : "";
     for (size_t i = 0; i < kernel().arrays.size(); ++i) {
-      if (!is_array_used(i)) continue;
       const ir::Array& array = kernel().arrays[i];
-      if (array.parameter == ir::kSharedMemory) {
-        if (text.find("SHARED_START") == std::string::npos) text += "  const int shared = SHARED_START();\n";
-        continue;
-      }
+      if (!is_array_used(i) || array.parameter == ir::kSharedMemory) continue;
       text += fmt::format("  {0}{1}* const a{2} = ({0}{1}*)(p{3} + {4});\n",
                           kernel().parameters[array.parameter].written ? "" : "const ", memory_type(array.element), i,
                           array.parameter, array.byte_offset);
@@ -195,8 +194,49 @@ class CudaPrinter final : public CPrinter {
         return define(instruction, fmt::format("{{{}, {}}}", field(value(operands[0]), instruction.integer / 2),
                                                field(value(operands[0]), instruction.integer / 2 + 1)));
       case Op::kMatrixElement: return define(instruction, field(value(operands[0]), instruction.integer));
+      case Op::kKeep: return keep(operands);
+      default: return hopper_statement(instruction) + ";";
+    }
+  }
+
+  std::string hopper_statement(const Instruction& instruction) {
+    const std::vector<int>& operands = instruction.operands;
+    const std::string count = std::to_string(instruction.integer);
+    switch (instruction.op) {
+      case Op::kOpenSignal: return call(ptx::open_signal(), shared_address(operands[0], 1, 0) + ", " + count);
+      case Op::kBulkCopy:
+        return call(ptx::bulk_copy(), fmt::format("{}, {}, {}, {}", address(instruction.array, operands[0]),
+                                                  address(instruction.source, operands[1]),
+                                                  instruction.integer * byte_size(element_of(instruction)),
+                                                  shared_address(operands[2], 1, 0)));
+      case Op::kAwaitSignal:
+        return call(ptx::await_signal(), shared_address(operands[0], 1, 0) + ", " + value(operands[1]));
+      case Op::kEndBatch: return call(ptx::end_batch(), "");
+      case Op::kAwaitBatches: return call(ptx::await_batches(), count);
+      case Op::kPanelProduct: {
+        const int64_t start = kernel().arrays[instruction.array].byte_offset;
+        std::string arguments = shared_address(operands[0], 2, start) + ", " + shared_address(operands[1], 2, start);
+        for (const int sum : std::span(operands).subspan(2)) arguments += ", " + value(sum);
+        return call(ptx::panel_product(std::ssize(operands) - 2), arguments);
+      }
+      case Op::kAwaitProducts: {
+        std::string text = call(ptx::await_products(), count);
+        for (const int sum : operands) text += "; " + call(ptx::hold_sums(), value(sum));
+        return text;
+      }
       default: internal_error("an instruction has no spelling in CUDA");
     }
+  }
+
+  std::string keep(const std::vector<int>& results) {
+    std::string all;
+    for (const int result : results) all += (all.empty() ? "" : " ^ ") + value(result);
+    return call(ptx::keep(), all) + ";";
+  }
+
+  std::string shared_address(int index, int64_t element_bytes, int64_t start) {
+    uses_shared_ = true;
+    return fmt::format("shared + {} * {} + {}", value(index), element_bytes, start);
   }
 
   std::string call(const ptx::Helper& helper, std::string_view arguments) {
@@ -225,6 +265,7 @@ class CudaPrinter final : public CPrinter {
     const SplitIndex split = split_index(index);
     const int64_t offset = split.constant * size;
     if (window.parameter == ir::kSharedMemory) {
+      uses_shared_ = true;
       const std::string base = split.base < 0 ? "shared" : fmt::format("shared + {} * {}", value(split.base), size);
       return fmt::format("{}, {}", base, window.byte_offset + offset);
     }
@@ -279,8 +320,34 @@ class CudaPrinter final : public CPrinter {
     return {field(value(made.operands[0]), made.integer / 2), made.integer % 2 != 0};
   }
 
+  bool is_exact_half(int result) const {
+    const Instruction& made = definition(result);
+    return made.op == Op::kConstant && half_to_float(float_to_half(made.real)) == made.real;
+  }
+
+  // Rounding keeps the order of numbers, so a clamp or a mask that two values share can follow it, on both at once.
+  std::string pack_before_last_step(int low, int high) {
+    const Instruction& a = definition(low);
+    const Instruction& b = definition(high);
+    if (a.op != b.op || a.operands.empty() || a.operands.back() != b.operands.back() ||
+        !is_exact_half(a.operands.back())) {
+      return "";
+    }
+    const std::string constant = fmt::format("{:#x}U", float_to_half(definition(a.operands.back()).real) * 0x10001U);
+    if (a.op == Op::kSelect && a.operands[0] == b.operands[0]) {
+      const std::string pair = pack_halves(std::array{a.operands[1], b.operands[1]});
+      return call(ptx::select_word(), fmt::format("{}, {}, {}", value(a.operands[0]), pair, constant));
+    }
+    if ((a.op != Op::kMin && a.op != Op::kMax) || target_.architecture < 80) return "";
+    return call(ptx::half_pair_limit(a.op == Op::kMin ? "min" : "max"),
+                pack_halves(std::array{a.operands[0], b.operands[0]}) + ", " + constant);
+  }
+
   // One or two floats as a word of halves.
   std::string pack_halves(std::span<const int> values) {
+    if (values.size() == 2) {
+      if (std::string pair = pack_before_last_step(values[0], values[1]); !pair.empty()) return pair;
+    }
     if (!exists_as_half(values.front()) || !exists_as_half(values.back())) {
       return call(ptx::pack_halves(target_.architecture),
                   fmt::format("{}, {}", value(values[0]), values.size() > 1 ? value(values[1]) : "0.0f"));
@@ -355,6 +422,7 @@ class CudaPrinter final : public CPrinter {
 
   const Target& target_;
   EarlyLoads early_loads_;
+  bool uses_shared_ = false;
 };
 
 }  // namespace

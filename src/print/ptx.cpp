@@ -38,16 +38,16 @@ std::string each_word(int64_t count, std::string_view pattern) {
 // The asm statement's first `count` operands, as one PTX operand.
 std::string registers(int64_t count) { return count == 1 ? "%0" : fmt::format("{{{}}}", each_word(count, "%{0}")); }
 
-Helper macro(const std::string& name, std::string_view parameters, std::string_view code, std::string_view outputs,
-             std::string_view inputs) {
-  return {name, fmt::format(R"(#define {}({}) asm volatile("{}" : {} : {}))", name, parameters, code, outputs, inputs)};
-}
-
 std::string address_inputs(Space space) {
   return fmt::format(R"("{}"(address), "n"(offset))", names_of(space).address_constraint);
 }
 
 }  // namespace
+
+Helper macro(const std::string& name, std::string_view parameters, std::string_view code, std::string_view outputs,
+             std::string_view inputs) {
+  return {name, fmt::format(R"(#define {}({}) asm volatile("{}" : {} : {}))", name, parameters, code, outputs, inputs)};
+}
 
 Helper load(Space space, int64_t bytes, bool guarded) {
   const int64_t words = word_count(bytes);
@@ -92,6 +92,28 @@ Helper load_matrices(int64_t count, bool transposed) {
 
 Helper prefetch() {
   return macro("PREFETCH", "address, offset", "prefetch.global.L2 [%0+%1];", "", address_inputs(Space::kGlobal));
+}
+
+// ptxas moves arithmetic down to its first use, so this is one: a store that never happens, as grids have one axis.
+Helper keep() {
+  return macro("KEEP", "value", "{ .reg .pred p; setp.eq.u32 p, %1, 2; @p st.shared.u32 [%0], %0; }", "",
+               R"("r"(value), "r"(gridDim.y))");
+}
+
+// As a function, so that both words are computed and no branch is made.
+Helper select_word() {
+  return {
+      "select_word",
+      "__device__ __forceinline__ unsigned select_word(bool first, unsigned a, unsigned b) { return first ? a : b; }"};
+}
+
+Helper half_pair_limit(std::string_view instruction) {
+  return {fmt::format("{}_pair", instruction),
+          fmt::format(R"(__device__ __forceinline__ unsigned {0}_pair(unsigned a, unsigned b) {{
+  asm("{0}.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+}})",
+                      instruction)};
 }
 
 Helper half_to_float(bool high) {

@@ -16,6 +16,10 @@ struct Helper {
   std::string definition;
 };
 
+// One volatile asm statement.
+Helper macro(const std::string& name, std::string_view parameters, std::string_view code, std::string_view outputs,
+             std::string_view inputs);
+
 // Shared addresses have 32 bits; the others are pointers.
 enum class Space : uint8_t {
   kShared,
@@ -32,10 +36,13 @@ Helper store(Space space, int64_t bytes);               // (address, offset, eac
 Helper async_copy(int64_t bytes, bool guarded);
 Helper load_matrices(int64_t count, bool transposed);  // (words, shared address, offset)
 Helper prefetch();                                     // (address, offset)
+Helper select_word();                                  // (condition, a, b)
+Helper keep();                                         // (value)
 
 Helper half_to_float(bool high);                       // (word)
 Helper pack_halves(int architecture);                  // (low, high)
 Helper half_arithmetic(std::string_view instruction);  // (a, b), each a half in the low bits of a word.
+Helper half_pair_limit(std::string_view instruction);  // (a, b): "min" or "max" of both halves, from sm_80 on.
 Helper matrix_multiply_add(int k);                     // (left, right, accumulator), for m16n8k8 or m16n8k16.
 
 }  // namespace litefuse::print::ptx

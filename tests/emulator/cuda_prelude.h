@@ -6,7 +6,7 @@
 namespace emulator = litefuse::emulator;
 
 #define __global__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 // clang-format off
 struct uint1 { unsigned x; };
@@ -52,6 +52,13 @@ inline unsigned pack_halves(float low, float high) {
 inline unsigned add_halves(unsigned a, unsigned b) { return pack_halves(low_half(a) + low_half(b), 0); }
 inline unsigned sub_halves(unsigned a, unsigned b) { return pack_halves(low_half(a) - low_half(b), 0); }
 inline unsigned mul_halves(unsigned a, unsigned b) { return pack_halves(low_half(a) * low_half(b), 0); }
+
+inline unsigned min_pair(unsigned a, unsigned b) {
+  return pack_halves(fminf(low_half(a), low_half(b)), fminf(high_half(a), high_half(b)));
+}
+inline unsigned max_pair(unsigned a, unsigned b) {
+  return pack_halves(fmaxf(low_half(a), low_half(b)), fmaxf(high_half(a), high_half(b)));
+}
 
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   const unsigned long long bytes = (unsigned long long)high << 32 | low;
@@ -132,9 +139,27 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 #define COPY_16_IF(...) COPY_IF(16, __VA_ARGS__)
 
 #define PREFETCH(address, offset)
+#define select_word(first, a, b) ((first) ? (a) : (b))
+#define KEEP(value) (void)(value)
 #define RELEASE_DEPENDENTS()
 #define AWAIT_COPIES() services->await_copies()
 #define AWAIT_INPUTS() services->await_inputs()
+
+#define OPEN_SIGNAL(signal, copies) services->open_signal(signal, copies, __LINE__)
+#define BULK_COPY(to, to_offset, from, from_offset, bytes, signal) \
+  services->bulk_copy(ADDRESS(to, to_offset), ADDRESS(from, from_offset), bytes, signal, __LINE__)
+#define AWAIT_SIGNAL(signal, parity) services->await_signal(signal, parity, __LINE__)
+#define END_BATCH() services->end_batch()
+#define AWAIT_BATCHES(pending) services->await_batches(pending)
+#define AWAIT_PRODUCTS(pending) services->await_products(pending)
+#define HOLD_SUMS(sums)
+
+template <typename... Sums>
+void panel_product(int line, long long left, long long right, Sums&... sums) {
+  void* const pointers[] = {&sums...};
+  services->start_product(left, right, pointers, sizeof...(Sums), line);
+}
+#define PANEL_PRODUCT(...) panel_product(__LINE__, __VA_ARGS__)
 
 inline void barrier(int line) { WAIT_FOR(barrier(line)); }
 #define __syncthreads() barrier(__LINE__)

@@ -5,13 +5,16 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <map>
 #include <numeric>
 #include <random>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/half.h"
 #include "emulator/fiber.h"
+#include "emulator/panels.h"
 #include "emulator/warp.h"
 
 namespace litefuse::emulator {
@@ -21,6 +24,13 @@ struct PendingCopy {
   std::byte* to = nullptr;
   std::array<std::byte, 16> data{};
   int bytes = 0;
+  int batch = 0;
+};
+
+struct Signal {
+  int copies = 0;  // In each phase.
+  int phase = 0;
+  std::vector<std::pair<std::byte*, std::span<const std::byte>>> pending;
 };
 
 enum class Stop : uint8_t { kBarrier, kWarpOp, kEnd, kFault };
@@ -30,6 +40,8 @@ struct Thread {
   unsigned id = 0;
   bool awaited_inputs = false;
   std::vector<PendingCopy> copies;
+  int batches = 0;
+  std::deque<PanelProduct> products;
 
   // Why and where it last paused.
   Stop stop = Stop::kEnd;
@@ -76,10 +88,12 @@ class Machine::State {
 
   void run_group() {
     shared_.assign(grid_->shared_bytes, kPoison);
+    signals_.clear();
     for (int id = 0; id < grid_->threads; ++id) {
       Thread& thread = threads_[id];
       thread.awaited_inputs = !target_.dependent_launch;
       thread.copies.clear();
+      thread.products.clear();
       thread.fiber.start(&run_thread);
     }
     const int64_t warps = ceil_div(grid_->threads, kWarpSize);
@@ -87,6 +101,9 @@ class Machine::State {
       for (const int64_t warp : shuffled(warps)) run_warp(warp * kWarpSize);
       for (int64_t warp = 1; warp < warps; ++warp) expect_same_stop(threads_[0], threads_[warp * kWarpSize]);
     } while (threads_[0].stop == Stop::kBarrier);
+    for (const auto& [address, signal] : signals_) {
+      if (!signal.pending.empty()) report("it ends before a bulk copy has arrived");
+    }
   }
 
   // Up to the next barrier, or the end.
@@ -156,8 +173,19 @@ class Machine::State {
                     int line) { running->store(space, address, bytes, from, line); },
         .start_copy = [](long long to, long long from, int bytes, bool guard,
                          int line) { running->start_copy(to, from, bytes, guard, line); },
-        .await_copies = [] { running->await_copies(); },
+        .await_copies = [] { running->await_copies(INT32_MAX); },
         .await_inputs = [] { running->thread_->awaited_inputs = true; },
+        .end_batch = [] { ++running->thread_->batches; },
+        .await_batches = [](int pending) { running->await_copies(running->thread_->batches - pending); },
+        .open_signal = [](long long signal, int copies, int line) { running->open_signal(signal, copies, line); },
+        .bulk_copy = [](long long to, long long from, int bytes, long long signal,
+                        int line) { running->bulk_copy(to, from, bytes, signal, line); },
+        .await_signal = [](long long signal, int parity, int line) { running->await_signal(signal, parity, line); },
+        .start_product =
+            [](long long left, long long right, void* const* sums, int fragments, int line) {
+              running->start_product(left, right, {sums, sums + fragments}, line);
+            },
+        .await_products = [](int pending) { running->await_products(pending); },
         .barrier = [](int line) { running->pause(Stop::kBarrier, line); },
         .warp_op = [](WarpOp op, unsigned* words, int line) { running->join_warp(op, words, line); },
         .texel_address = [](int parameter, unsigned x, unsigned y, unsigned z, int line) -> long long {
@@ -274,7 +302,7 @@ class Machine::State {
 
   // The data may land at any moment until the wait, so neither the old nor the new value can be relied on.
   void start_copy(int64_t to, int64_t from, int bytes, bool guard, int line) {
-    PendingCopy copy{shared(to, bytes, line), {}, bytes};
+    PendingCopy copy{shared(to, bytes, line), {}, bytes, thread_->batches};
     const Place source = global(from, bytes, line);
     if (guard && !thread_->awaited_inputs) expect_constant(*source.memory, line);
     if (guard) std::memcpy(copy.data.data(), source.data, bytes);
@@ -282,9 +310,60 @@ class Machine::State {
     thread_->copies.push_back(copy);
   }
 
-  void await_copies() {
-    for (const PendingCopy& copy : thread_->copies) std::memcpy(copy.to, copy.data.data(), copy.bytes);
-    thread_->copies.clear();
+  void await_copies(int end_batch) {
+    std::erase_if(thread_->copies, [&](const PendingCopy& copy) {
+      if (copy.batch < end_batch) std::memcpy(copy.to, copy.data.data(), copy.bytes);
+      return copy.batch < end_batch;
+    });
+  }
+
+  std::byte* shared_block(int64_t address, int64_t bytes, int line) {
+    shared(address + bytes - 16, 16, line);
+    return shared(address, 16, line);
+  }
+
+  void open_signal(int64_t address, int copies, int line) {
+    shared(address, 8, line);
+    signals_[address] = {copies};
+  }
+
+  Signal& signal_at(int64_t address, int line) {
+    if (!signals_.contains(address)) fault(line, "the signal is not open");
+    return signals_[address];
+  }
+
+  void bulk_copy(int64_t to, int64_t from, int bytes, int64_t address, int line) {
+    Signal& signal = signal_at(address, line);
+    if (std::ssize(signal.pending) == signal.copies) fault(line, "nobody has waited for the signal's last phase");
+    global(from + bytes - 16, 16, line);
+    const Place source = global(from, 16, line);
+    expect_constant(*source.memory, line);
+    signal.pending.emplace_back(shared_block(to, bytes, line), std::span(source.data, bytes));
+    std::fill_n(signal.pending.back().first, bytes, kPoison);
+  }
+
+  // Warps take turns only at barriers, so one must lie between a bulk copy and the wait for it.
+  void await_signal(int64_t address, int parity, int line) {
+    Signal& signal = signal_at(address, line);
+    if (signal.phase % 2 != parity) return;
+    if (std::ssize(signal.pending) < signal.copies) fault(line, "a wait for bulk copies that have not begun");
+    for (const auto& [to, from] : std::exchange(signal.pending, {})) std::ranges::copy(from, to);
+    ++signal.phase;
+  }
+
+  // A product reads its panels at any time until the wait. One that changes in between gives NaN.
+  void start_product(int64_t left, int64_t right, std::vector<void*> sums, int line) {
+    if (left % 1024 != 0) fault(line, "a panel is not aligned");
+    PanelProduct product{shared_block(left, 64L * 128, line), shared_block(right, std::ssize(sums) * 1024, line),
+                         std::move(sums)};
+    product.first_reading = multiply_panels(product, thread_->id);
+    thread_->products.push_back(std::move(product));
+  }
+
+  void await_products(int pending) {
+    for (auto& products = thread_->products; std::ssize(products) > pending; products.pop_front()) {
+      finish_product(products.front(), thread_->id);
+    }
   }
 
   static inline thread_local State* running = nullptr;
@@ -293,6 +372,7 @@ class Machine::State {
   std::minstd_rand random_;  // Never seeded, so that a failure repeats.
   std::deque<Thread> threads_;
   std::vector<std::byte> shared_;
+  std::map<int64_t, Signal> signals_;
   const Grid* grid_ = nullptr;
   int64_t group_ = 0;
   Thread* thread_ = nullptr;

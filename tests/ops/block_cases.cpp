@@ -284,6 +284,15 @@ std::vector<Case> block_cases() {
        [](Net& n) {
          return joint_attention(n, n.input({2, 21, 48}), 3);
        }},
+      // Between layers, tensors are halves, which a pipeline copies rather than converts.
+      {"wide_bottleneck",
+       [](Net& n) {
+         return bottleneck(n, n.pointwise(n.input({3, 9, 8, 8}), 160), 40, 1);
+       }},
+      {"wide_bottleneck_strided",
+       [](Net& n) {
+         return bottleneck(n, n.pointwise(n.input({2, 15, 9, 8}), 72), 64, 2);
+       }},
       {"transformer", transformer},
       {"detection_heads", detection_heads},
       {"dense_block", [](Net& n) { return dense_block(n, 8); }},

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "kernels/contraction.h"
+#include "kernels/source.h"
+#include "tensor/packing.h"
+
+// A whole contraction as one large matrix product, on the matrix units of warpgroups. Its rows are all axes of the
+// result but the last, and its depth is all taps in a row. Panels of both operands stream through a ring of slots in
+// shared memory: the left ones gathered by all threads, and the right ones as bulk copies. The stream runs on from one
+// of a group's tiles to the next, so that the epilogue hides the wait.
+namespace litefuse::kernels {
+
+struct PipelineSchedule {
+  int64_t rows = 0;  // Of a tile: whole panels for each warpgroup.
+  int64_t columns = 0;
+  int64_t slots = 0;
+  int64_t groups = 0;
+
+  int64_t shared_bytes() const;
+};
+
+struct PipelinedProduct {
+  Shape shape;  // Of the result.
+  Contraction contraction;
+  Source left;
+  ir::Memory right;  // In panel_order.
+  std::function<Value(const Coords&, const Value& total)> finish;
+  Sink sink;
+};
+
+// For weights of two axes, one for the columns and the other for the depth.
+std::vector<Digit> panel_order(const Shape& weights, size_t column_axis, int64_t tile_columns);
+
+// It takes all of the kernel's shared memory. `await_inputs` is called once the first weights are on their way.
+void pipeline(KernelBuilder& k, const PipelineSchedule& schedule, const PipelinedProduct& product,
+              const std::function<void()>& await_inputs);
+
+}  // namespace litefuse::kernels

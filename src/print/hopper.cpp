@@ -1,0 +1,64 @@
+#include "print/hopper.h"
+
+#include <fmt/core.h>
+
+namespace litefuse::print::ptx {
+
+Helper open_signal() {
+  return macro("OPEN_SIGNAL", "signal, copies", "mbarrier.init.shared.b64 [%0], %1; fence.proxy.async.shared::cta;", "",
+               R"("r"(signal), "n"(copies))");
+}
+
+Helper bulk_copy() {
+  return macro("BULK_COPY", "to, to_offset, from, from_offset, bytes, signal",
+               "mbarrier.arrive.expect_tx.shared.b64 _, [%5], %4; "
+               "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0+%1], [%2+%3], %4, [%5];",
+               "", R"("r"(to), "n"(to_offset), "l"(from), "n"(from_offset), "n"(bytes), "r"(signal))");
+}
+
+Helper await_signal() {
+  return macro("AWAIT_SIGNAL", "signal, parity",
+               "{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }", "",
+               R"("r"(signal), "r"(parity))");
+}
+
+Helper end_batch() { return macro("END_BATCH", "", "cp.async.commit_group;", "", ""); }
+
+Helper await_batches() {
+  return macro("AWAIT_BATCHES", "pending", "cp.async.wait_group %0; fence.proxy.async.shared::cta;", "",
+               R"("n"(pending))");
+}
+
+// A descriptor has the address from bit 0, the distance between 8x8 blocks along the depth from bit 16, and that along
+// the rows from bit 32, all in units of 16 bytes. Bit 62 asks for the swizzle of 128 bytes.
+Helper panel_product(int64_t fragments) {
+  constexpr int kSteps = 4;
+  constexpr uint64_t kLeftLayout = (1ULL << 62U) | (64ULL << 32U) | (1ULL << 16U);
+  constexpr uint64_t kRightLayout = (64ULL << 32U) | (8ULL << 16U);
+  std::string parameters = "left, right";
+  std::string registers;
+  std::string outputs;
+  for (int64_t i = 0; i < 4 * fragments; ++i) {
+    if (i % 4 == 0) parameters += fmt::format(", s{}", i / 4);
+    registers += fmt::format("{}%{}", i == 0 ? "" : ", ", i);
+    outputs += fmt::format(R"({}"+f"(s{}.{}))", i == 0 ? "" : ", ", i / 4, std::string_view("xyzw")[i % 4]);
+  }
+  std::string code = "wgmma.fence.sync.aligned; ";
+  std::string inputs;
+  for (int step = 0; step < kSteps; ++step) {
+    const int64_t operand = 4 * fragments + 2L * step;
+    code += fmt::format("wgmma.mma_async.sync.aligned.m64n{}k16.f32.f16.f16 {{{}}}, %{}, %{}, 1, 1, 1, 0, 0; ",
+                        8 * fragments, registers, operand, operand + 1);
+    inputs += fmt::format(R"({}"l"((unsigned)(left) / 16 + {:#x}ULL), "l"((unsigned)(right) / 16 + {:#x}ULL))",
+                          step == 0 ? "" : ", ", kLeftLayout + 2UL * step, kRightLayout + 16UL * step);
+  }
+  return macro("PANEL_PRODUCT", parameters, code + "wgmma.commit_group.sync.aligned;", outputs, inputs);
+}
+
+Helper await_products() {
+  return macro("AWAIT_PRODUCTS", "pending", "wgmma.wait_group.sync.aligned %0;", "", R"("n"(pending))");
+}
+
+Helper hold_sums() { return macro("HOLD_SUMS", "s", "", R"("+f"(s.x), "+f"(s.y), "+f"(s.z), "+f"(s.w))", ""); }
+
+}  // namespace litefuse::print::ptx
