@@ -2,7 +2,7 @@
 #define LITEFUSE_C_API_H
 
 // Runs .tflite models on a GPU. This is C99, and its binary interface only grows.
-// A function that fails changes nothing, but for setting the object that it would have made to null.
+// A function that fails sets the object that it would have made to null, and leaves the others usable.
 // Objects may be destroyed in any order, and destroying null does nothing.
 
 #include <stddef.h>
