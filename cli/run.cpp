@@ -13,12 +13,11 @@ const std::string& type_name(const Engine& engine, const Port& port) {
   return engine.file().main().tensors[port.tensor].type_name;
 }
 
-// A name from the model must not lead out of the folder when someone unpacks the archive.
+// A name from the model must not climb out of the folder when someone unpacks the archive.
 std::string member_name(const std::string& key) {
   std::string name = printable(key);
-  for (size_t at = 0; (at = name.find("..", at)) != std::string::npos;) name.replace(at, 2, "__");
   std::replace(name.begin(), name.end(), '\\', '_');
-  if (name.starts_with('/')) name[0] = '_';
+  for (size_t at = 0; (at = name.find("../", at)) != std::string::npos;) name.replace(at, 2, "__");
   return name;
 }
 

@@ -11,4 +11,5 @@ __all__ = ["Interpreter", "OpResolverType", "SignatureRunner", "delegate_path", 
 __version__ = _native.version
 
 # NVIDIA's wheels put NVRTC there. The working folder is left out, as libraries would be loaded from it.
-_native.set_package_folders([os.fsencode(folder) for folder in sys.path if str(folder).endswith("-packages")])
+_folders = [folder for folder in sys.path if str(folder).endswith("-packages")]
+_native.set_package_folders([os.fsencode(f) for f in [*_folders, os.path.dirname(os.path.dirname(_native.__file__))]])

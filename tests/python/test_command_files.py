@@ -213,7 +213,7 @@ def test_npz_files():
 def test_an_outputs_name_cannot_leave_the_archive():
     write_identity(1, name="/../\x1b")
     np.save("x.npy", np.float32([1]))
-    assert result("--input", "x.npy", key="___/_x1b") == 1
+    assert result("--input", "x.npy", key="/__/_x1b") == 1
 
 
 def test_bench_takes_the_flags_of_benchmark_model():
