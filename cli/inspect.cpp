@@ -44,6 +44,10 @@ void print_dispatches(const Program& program) {
     const int count = program.storage_counts.at(i);
     if (count > 0) storages += fmt::format("{}{} in {}", storages.empty() ? "" : ", ", count, kStorageNames.at(i));
   }
+  int64_t constant_bytes = 0;
+  for (const Allocation& block : program.allocations)
+    constant_bytes += block.kind == MemoryKind::kConstant ? block.bytes : 0;
+  fmt::print("Constants: {} bytes\n", constant_bytes);
   fmt::print("Intermediate tensors: {}\n", storages.empty() ? "none" : storages);
   fmt::print("Arena: {} bytes, for a peak of {} live bytes", program.arena_bytes, program.peak_live_bytes);
   if (program.peak_live_bytes > 0) {

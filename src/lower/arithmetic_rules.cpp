@@ -1,8 +1,10 @@
 // Elementwise ops, reductions and normalizations.
 #include <array>
+#include <cmath>
 
 #include "base/error.h"
-#include "lower/rule.h"
+#include "lower/rule_tables.h"
+#include "lower/term.h"
 
 namespace litefuse::lowering {
 namespace {
@@ -47,12 +49,41 @@ Results select(const Node& node) {
 
 Results cast(const Node& node) { return node.builder.cast(node.input(0), node.output_type()); }
 
+// Between widths, the narrower type has one more axis, from the lowest bits up.
 Results bitcast(const Node& node) {
-  GraphBuilder& b = node.builder;
-  const ElementType from = b.type(node.input(0));
+  Term x{&node.builder, node.input(0)};
   const ElementType to = node.output_type();
-  if (from == to || (byte_size(from) == 1 && byte_size(to) == 1)) return b.cast(node.input(0), to);
-  return b.emit(op::Elementwise{kBitcast, to}, {node.input(0)});
+  if (x.type() == ElementType::kBool || to == ElementType::kBool) reject("bools cannot be reinterpreted");
+  if (is_float(x.type())) x = x.bits_as(ElementType::kI32);
+  const ElementType integer = is_float(to) ? ElementType::kI32 : to;
+  const int64_t from_bits = 8 * byte_size(x.type());
+  const int64_t to_bits = 8 * byte_size(to);
+  Shape shape = x.shape();
+  if (from_bits > to_bits) {
+    shape.push_back(1);
+    x = x.reshape(shape) >> (counting(node.builder, from_bits / to_bits) * to_bits).to(x.type());
+  } else if (from_bits < to_bits) {
+    const int64_t parts = to_bits / from_bits;
+    if (shape.empty() || shape.back() != parts) reject("{} must end in {}", to_string(shape), parts);
+    const double unit = std::ldexp(1, static_cast<int>(from_bits));
+    const Term digits = apply(kFloorMod, x.to(ElementType::kI64), unit);
+    x = digits.slice(-1, parts - 1, 1);
+    for (int64_t part = parts - 2; part >= 0; --part) x = x * unit + digits.slice(-1, part, 1);
+    shape.pop_back();
+    x = x.reshape(shape);
+  }
+  return (is_float(to) ? x.to(integer).bits_as(to) : x.to(to)).id;
+}
+
+Results power(const Node& node) {
+  const Term exponents{&node.builder, node.input(1)};
+  if (!is_float(exponents.type())) node.builder.forbid((exponents < 0).id, "an integer's exponent is negative");
+  return binary<kPow>(node);
+}
+
+Results right_shift(const Node& node) {
+  const Term x{&node.builder, node.input(0)};
+  return (x >> min(x.with(node.input(1)), 8 * byte_size(x.type()) - 1)).id;
 }
 
 Results local_response_normalization(const Node& node) {
@@ -132,8 +163,9 @@ constexpr auto kRules = std::to_array<Rule>({
     {"ABS", unary<kAbs>},
     {"ADD", binary<kAdd>},
     {"ADD_N", add_n},
-    {"BITCAST", bitcast},
-    {"BITWISE_XOR", binary<kXor>},
+    {"ATAN2", binary<kAtan2>},
+    {"BITCAST", bitcast, Trait::kIgnoresScale},
+    {"BITWISE_XOR", binary<kXor>, Trait::kIgnoresScale},
     {"CAST", cast, Trait::kIgnoresScale},
     {"CEIL", unary<kCeil>},
     {"COS", unary<kCos>},
@@ -142,8 +174,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"EQUAL", binary<kEqual>},
     {"EXP", unary<kExp>},
     {"FLOOR", unary<kFloor>},
-    {"FLOOR_DIV", divide<kFloorDiv>},
-    {"FLOOR_MOD", divide<kFloorMod>},
+    {"FLOOR_DIV", divide<kFloorDiv>, Trait::kIgnoresScale},
+    {"FLOOR_MOD", divide<kFloorMod>, Trait::kIgnoresScale},
     {"GELU", gelu},
     {"GREATER", swapped<kLess>},
     {"GREATER_EQUAL", swapped<kLessEqual>},
@@ -163,9 +195,9 @@ constexpr auto kRules = std::to_array<Rule>({
     {"MEAN", reduce<Reduction::kMean>},
     {"MINIMUM", binary<kMin>, Trait::kIgnoresScale},
     {"MUL", binary<kMul>},
-    {"NEG", unary<kNeg>},
+    {"NEG", unary<kNeg>, Trait::kIgnoresScale},
     {"NOT_EQUAL", not_equal},
-    {"POW", binary<kPow>},
+    {"POW", power},
     {"PRELU", binary<kPrelu>},
     {"REDUCE_ALL", reduce<Reduction::kMin>},
     {"REDUCE_ANY", reduce<Reduction::kMax>},
@@ -176,7 +208,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"RELU6", activation<model::kRelu6>},
     {"RELU_0_TO_1", relu_0_to_1},
     {"RELU_N1_TO_1", activation<model::kReluN1To1>},
-    {"RIGHT_SHIFT", binary<kShiftRight>},
+    {"RIGHT_SHIFT", right_shift, Trait::kIgnoresScale},
     {"ROUND", unary<kRound>},
     {"RSQRT", unary<kRsqrt>},
     {"SELECT", select, Trait::kIgnoresScale},

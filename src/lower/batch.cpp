@@ -22,13 +22,13 @@ bool works_on_images(const Op& op) {
 }
 
 // Whether the op passes a leading extent of 1 through untouched, so that the items can take its place.
-bool has_room_for_items(const Graph& graph, const Op& op) {
+bool has_room_for_items(const Graph& graph, const Op& op, const std::vector<bool>& shared) {
   const Shape& output = graph.shape(op.output);
   if (!starts_with_one(output)) return false;
   if (const auto* transpose = op.as<op::Transpose>()) return transpose->order[0] == 0;
   if (const auto* concat = op.as<op::Concat>()) return concat->axis != 0;
   if (const auto* gather = op.as<op::Gather>()) return gather->axis != 0;
-  if (op.as<op::MatMul>() != nullptr) return output.size() > 2 || graph.is_constant(op.inputs[1]);
+  if (op.as<op::MatMul>() != nullptr) return output.size() > 2 || shared[op.inputs[1]];
   if (op.as<op::Unfold>() != nullptr) return output.size() > 2;
   const Shape& input = graph.shape(op.inputs[0]);
   return input.size() < output.size() || input[0] == 1;
@@ -76,6 +76,7 @@ class Batcher {
   Batcher(const Graph& single, int64_t batch) : single_(single), batch_(batch), values_(single.tensors.size()) {}
 
   Graph run() {
+    for (const Tensor& tensor : single_.tensors) shared_.push_back(tensor.constant.has_value());
     for (const TensorId id : single_.inputs) {
       define(id, builder_.graph.add_input(single_.tensors[id].type, usual_shape(id)));
     }
@@ -85,6 +86,10 @@ class Batcher {
     }
     for (const Op& op : single_.ops) {
       builder_.origin = op.origin;
+      if (std::ranges::all_of(op.inputs, [&](TensorId id) -> bool { return shared_[id]; })) {
+        keep_shared(op);
+        continue;
+      }
       try {
         define(op.output, builder_.reshape(rewrite(op), usual_shape(op.output)));
       } catch (const InputError& error) {
@@ -111,8 +116,16 @@ class Batcher {
 
   // A constant is repeated for each item.
   TensorId items(TensorId id, size_t rank) {
-    if (single_.is_constant(id)) return builder_.emit(op::Broadcast{shape_in_rank(id, rank)}, {values_[id]});
+    if (shared_[id]) return builder_.emit(op::Broadcast{shape_in_rank(id, rank)}, {values_[id]});
     return builder_.reshape(values_[id], shape_in_rank(id, rank));
+  }
+
+  // Packed weights are unpacked by ops on constants, which must not be folded.
+  void keep_shared(const Op& op) {
+    std::vector<TensorId> operands = op.inputs;
+    for (TensorId& id : operands) id = values_[id];
+    values_[op.output] = builder_.graph.add_op(op.attributes, std::move(operands), op.origin);
+    shared_[op.output] = true;
   }
 
   TensorId rewrite(const Op& op) {
@@ -121,7 +134,7 @@ class Batcher {
 
     op::Attributes attributes = op.attributes;
     size_t rank = single_.shape(op.output).size();
-    if (!has_room_for_items(single_, op)) {
+    if (!has_room_for_items(single_, op, shared_)) {
       std::visit(AxisAdder{}, attributes);
       ++rank;
     }
@@ -130,7 +143,7 @@ class Batcher {
     std::vector<TensorId> operands;
     operands.reserve(op.inputs.size());
     for (const TensorId id : op.inputs) {
-      operands.push_back(broadcasts && single_.is_constant(id) ? values_[id] : items(id, rank));
+      operands.push_back(broadcasts && shared_[id] ? values_[id] : items(id, rank));
       if (op.as<op::Gather>() == nullptr || builder_.rank(operands.back()) == static_cast<int64_t>(rank)) continue;
       Shape shape = builder_.shape(operands.back());
       prepend(shape, 1);
@@ -149,7 +162,7 @@ class Batcher {
       return builder_.emit(op.attributes, {builder_.reshape(items(op.inputs[0], rank), images),
                                            builder_.reshape(items(op.inputs[1], rank), images)});
     }
-    if (!single_.is_constant(op.inputs[1])) return rewrite_item_by_item(op);
+    if (!shared_[op.inputs[1]]) return rewrite_item_by_item(op);
     return builder_.emit(op.attributes, {builder_.reshape(values_[op.inputs[0]], images), values_[op.inputs[1]]});
   }
 
@@ -159,7 +172,7 @@ class Batcher {
     for (int64_t item = 0; item < batch_; ++item) {
       std::vector<TensorId> operands;
       for (const TensorId id : op.inputs) {
-        const TensorId part = single_.is_constant(id) ? values_[id] : builder_.slice(values_[id], 0, item, 1);
+        const TensorId part = shared_[id] ? values_[id] : builder_.slice(values_[id], 0, item, 1);
         operands.push_back(builder_.reshape(part, single_.shape(id)));
       }
       results.push_back(builder_.emit(op.attributes, std::move(operands)));
@@ -178,6 +191,7 @@ class Batcher {
   const Graph& single_;
   int64_t batch_;
   std::vector<TensorId> values_;  // By tensor of `single_`.
+  std::vector<bool> shared_;      // Likewise: whether it is the same for all items.
   GraphBuilder builder_;
 };
 

@@ -1,11 +1,11 @@
 // The ops with which models unpack weights and compute shapes.
 #include <algorithm>
 #include <array>
+#include <cmath>
 
-#include "base/arithmetic.h"
 #include "base/error.h"
 #include "graph/infer.h"
-#include "lower/rule.h"
+#include "lower/rule_tables.h"
 #include "tensor/elements.h"
 
 namespace litefuse::lowering {
@@ -35,30 +35,49 @@ Results zeros_like(const Node& node) {
 
 Results fill(const Node& node) { return node.builder.emit(op::Broadcast{node.integers(0)}, {node.input(1, 0)}); }
 
-// Small enough that neither clamping nor overflow can have changed it.
-int64_t checked_small(int64_t value) {
-  if (value < -kMaxExtent || value > kMaxExtent) reject("integers beyond 32 bits are not supported");
-  return value;
+// Each value is the last one plus the step, rounded as the type rounds.
+template <typename Number>
+std::vector<Number> count_off(Number start, Number limit, Number step) {
+  constexpr double kMost = 0x1p27;
+  if (step == 0 || (limit != start && (limit < start) != (step < 0)))
+    reject("a step of {} never reaches the limit", step);
+  if (!(std::abs((static_cast<double>(limit) - static_cast<double>(start)) / static_cast<double>(step)) <= kMost))
+    reject("it would have more than {} values", kMost);
+  size_t count = 0;
+  if constexpr (std::is_integral_v<Number>) {
+    const auto distance = static_cast<uint64_t>(std::max(start, limit)) - static_cast<uint64_t>(std::min(start, limit));
+    const auto stride = step < 0 ? -static_cast<uint64_t>(step) : static_cast<uint64_t>(step);
+    count = distance / stride + (distance % stride != 0 ? 1 : 0);
+  } else {
+    count = static_cast<size_t>(std::ceil(std::abs((limit - start) / step)));
+  }
+  std::vector<Number> values(count, start);
+  for (size_t i = 1; i < count; ++i) values[i] = values[i - 1] + step;
+  return values;
 }
 
 Results range(const Node& node) {
-  const int64_t start = checked_small(node.integer(0));
-  const int64_t distance = checked_small(node.integer(1)) - start;
-  const int64_t step = checked_small(node.integer(2));
-  if (step == 0 || (distance != 0 && (distance < 0) != (step < 0)))
-    reject("a step of {} never reaches the limit", step);
-  const Shape shape = {ceil_div(std::abs(distance), std::abs(step))};
-  check_constant_size(shape, ElementType::kI64);
-  std::vector<int64_t> values(shape[0]);
-  for (int64_t i = 0; i < shape[0]; ++i) values[i] = start + i * step;
-  return integer_result(node, shape, values);
+  GraphBuilder& b = node.builder;
+  const ElementType type = node.output_type();
+  for (size_t i = 0; i < 3; ++i) {
+    if (element_count(node.shape(i)) != 1 || b.type(node.input(i)) != type)
+      reject("input {} must be one {}", i, name(type));
+  }
+  if (!is_float(type)) {
+    const auto at = [&](size_t i) { return to_integers(type, node.constant(i))[0]; };
+    const std::vector<int64_t> values = count_off(at(0), at(1), at(2));
+    return integer_result(node, {std::ssize(values)}, values);
+  }
+  const auto at = [&](size_t i) { return node.constant(i).as<float>()[0]; };
+  const std::vector<float> values = count_off(at(0), at(1), at(2));
+  return b.graph.add_constant(type, {std::ssize(values)}, Bytes::of(values));
 }
 
 constexpr auto kRules = std::to_array<Rule>({
     {"BROADCAST_ARGS", broadcast_args, Trait::kOnlyFolds},
     {"DENSIFY", identity, Trait::kRearranges},
     {"DEQUANTIZE", identity},
-    {"FILL", fill},
+    {"FILL", fill, Trait::kIgnoresScale},
     {"RANGE", range, Trait::kOnlyFolds},
     {"RANK", rank, Trait::kReadsShape},
     {"SHAPE", shape, Trait::kReadsShape},

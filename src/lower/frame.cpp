@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "lower/constants.h"
+#include "lower/packed_weights.h"
 
 namespace litefuse::lowering {
 
@@ -34,6 +35,8 @@ TensorId Frame::stored_value(int tensor) {
 
 TensorId Frame::value(int tensor) {
   if (const auto found = values_.find(tensor); found != values_.end()) return found->second;
+  if (const auto found = deferred_.find(tensor); found != deferred_.end())
+    return values_[tensor] = value(found->second);
   check_has_value(subgraph(), tensor);
   const model::Tensor& declared = subgraph().tensors[tensor];
   Bytes bytes = declared.constant.value_or(Bytes());
@@ -44,11 +47,32 @@ TensorId Frame::value(int tensor) {
 
 void Frame::define(int tensor, TensorId id) {
   const std::string& name = subgraph().tensors[tensor].name;
-  if (!values_.emplace(tensor, id).second) reject("tensor {} (\"{}\") already has a value", tensor, name);
+  if (deferred_.contains(tensor) || !values_.emplace(tensor, id).second)
+    reject("tensor {} (\"{}\") already has a value", tensor, name);
   Tensor& value = builder_.graph.tensors[id];
   if (value.file_index >= 0 || !is_outermost_) return;
   value.file_index = tensor;
   value.name = name;
+}
+
+const model::Tensor* Frame::packed(int tensor) const {
+  const auto found = deferred_.find(tensor);
+  const model::Tensor& source = subgraph().tensors[found == deferred_.end() ? tensor : found->second];
+  return stays_packed(source) ? &source : nullptr;
+}
+
+void Frame::defer(int tensor, int weights) {
+  const model::Tensor& declared = subgraph().tensors[tensor];
+  if (has(tensor) || declared.constant || declared.is_variable || declared.type != ElementType::kF32 ||
+      deferred_.contains(weights))
+    reject("tensor {} (\"{}\") cannot take its result", tensor, declared.name);
+  deferred_[tensor] = weights;
+}
+
+Shape Frame::shape_of(int tensor) {
+  if (const model::Tensor* weights = packed(tensor)) return weights->shape;
+  const Passed passed = pass(tensor);
+  return passed.stored != nullptr ? passed.stored->shape : builder_.shape(passed.id);
 }
 
 Passed Frame::pass(int tensor) {

@@ -25,7 +25,9 @@ class Frame {
   // With the compressed constants that were passed in as its own.
   const model::Subgraph& subgraph() const { return patched_ ? *patched_ : original_; }
 
-  bool has(int tensor) const { return values_.contains(tensor) || stored_.contains(tensor); }
+  bool has(int tensor) const {
+    return values_.contains(tensor) || stored_.contains(tensor) || deferred_.contains(tensor);
+  }
   // Whether a rule gets it as a constant that is not quantized.
   bool is_known(int tensor) const;
   // Constants enter the graph when they are first read.
@@ -33,6 +35,12 @@ class Frame {
   TensorId stored_value(int tensor);  // Not dequantized.
   void define(int tensor, TensorId id);
   void replace(int tensor, TensorId id) { values_[tensor] = id; }
+
+  // The weights that the tensor is, or that it was dequantized from, if they are to stay packed. Else null.
+  const model::Tensor* packed(int tensor) const;
+  // Makes `tensor` the floats of such weights, but unpacks them only if they are read so.
+  void defer(int tensor, int weights);
+  Shape shape_of(int tensor);
 
   Passed pass(int tensor);
   void receive(int tensor, const Passed& passed);
@@ -45,6 +53,7 @@ class Frame {
   std::optional<model::Subgraph> patched_;
   std::map<int, TensorId> values_;
   std::map<int, const model::Tensor*> stored_;
+  std::map<int, int> deferred_;
 };
 
 // The handle of a resource variable is its key.

@@ -1,10 +1,13 @@
 // The ops that take or give indices at run time.
 #include <array>
-#include <numeric>
+#include <bit>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "graph/infer.h"
-#include "lower/rule.h"
+#include "lower/packed_weights.h"
+#include "lower/rule_tables.h"
+#include "lower/sorting.h"
 #include "tensor/elements.h"
 
 namespace litefuse::lowering {
@@ -12,9 +15,6 @@ namespace {
 
 using enum Function;
 constexpr ElementType kIndex = ElementType::kI32;
-
-// Ops that compare each place along an axis with each other one take time for the square of its length.
-constexpr int64_t kMostPairs = int64_t{1} << 26;
 
 int64_t count_between(const Shape& shape, int64_t begin, int64_t end) {
   return element_count(Shape(shape.begin() + begin, shape.begin() + end));
@@ -24,20 +24,6 @@ int64_t count_between(const Shape& shape, int64_t begin, int64_t end) {
 TensorId around_axis(GraphBuilder& b, TensorId x, int64_t axis) {
   const Shape shape = b.shape(x);
   return b.reshape(x, {count_between(shape, 0, axis), shape[axis], count_between(shape, axis + 1, b.rank(x))});
-}
-
-// 0, 1, 2... along an axis that `trailing` more follow.
-TensorId counting(GraphBuilder& b, int64_t count, size_t trailing) {
-  check_constant_size({count}, ElementType::kI64);
-  std::vector<int64_t> values(count);
-  std::iota(values.begin(), values.end(), 0);
-  Shape shape(trailing + 1, 1);
-  shape[0] = count;
-  return b.graph.add_constant(kIndex, shape, from_integers(kIndex, values));
-}
-
-void check_pairs(int64_t a, int64_t b) {
-  if (a > kMostPairs / std::max<int64_t>(b, 1)) reject("{} by {} places are more than are supported", a, b);
 }
 
 // `limits` broadcast against the indices.
@@ -78,6 +64,7 @@ Results gather(const Node& node) {
   if (batch_axes < 0 || batch_axes > rank)
     reject("batch_dims is {}, but the indices have rank {}", node.options.batch_dims, rank);
   const TensorId indices = checked_indices(b, node.input(1), {node.shape(0)[axis]});
+  if (node.packed_weights != nullptr) return unpack_rows(*node.packed_weights, {&b, indices}).id;
   // One constant index is a slice, which costs no kernel.
   if (b.graph.is_constant(indices) && rank == 0 && batch_axes == 0) {
     Shape shape = node.shape(0);
@@ -91,7 +78,9 @@ Results embedding_lookup(const Node& node) {
   GraphBuilder& b = node.builder;
   if (b.rank(node.input(1)) < 2)
     reject("the table has shape {} but must have rank 2 or more", to_string(node.shape(1)));
-  return gather_along(b, node.input(1), checked_indices(b, node.input(0, 1), {node.shape(1)[0]}), 0, 0);
+  const TensorId indices = checked_indices(b, node.input(0, 1), {node.shape(1)[0]});
+  return node.packed_weights != nullptr ? unpack_rows(*node.packed_weights, {&b, indices}).id
+                                        : gather_along(b, node.input(1), indices, 0, 0);
 }
 
 // From indices whose last axis names a place among the leading axes of `shape`, to that place's number.
@@ -117,19 +106,48 @@ Results gather_nd(const Node& node) {
   return gather_along(b, b.reshape(node.input(0), rows), places, 0, 0);
 }
 
-// Each place of the result sums the updates that name it, so no two threads write one element.
+// Both give each of `rows` the sum of the updates that name it, so no two threads write one element.
+// `places` is [updates] and `values` is [updates, width].
+Term sum_by_comparing(Term places, Term values, int64_t rows) {
+  const Term is_named = equal(counting(*places.builder, rows, 2), places.reshape({places.shape()[0], 1}));
+  return select(is_named, values, 0).reduce(Reduction::kSum, 1);
+}
+
+Term sum_by_sorting(Term places, Term values, int64_t rows) {
+  const int64_t updates = places.shape()[0];
+  const Term order = places_of_largest(places.apply(kNeg).reshape({1, updates}), updates).reshape({updates, 1});
+  const Term sorted = places.reshape({updates, 1}).emit(op::Gather{0}, order);
+  const ElementType type = values.type();
+  // The last update of each run of equal places gets the run's sum.
+  Term sums = in_full_precision((byte_size(type) < 4 ? values.to(kIndex) : values).emit(op::Gather{0}, order));
+  const Term numbers = counting(*places.builder, updates, 1);
+  for (int64_t distance = 1; distance < updates; distance *= 2) {
+    const Term is_same = equal(sorted.slice(0, 0, updates - distance).pad(0, distance, 0, -1), sorted);
+    // A gather reads the sums that were stored, where a slice would compute them again.
+    sums = sums + select(is_same, sums.emit(op::Gather{0}, numbers - distance), 0);
+  }
+  // A binary search finds that update for each row.
+  const Term wanted = counting(*places.builder, rows, 1);
+  Term last = wanted.scalar(0).reshape({1, 1});
+  for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(updates))); step > 0; step /= 2) {
+    const Term further = min(last + step, updates - 1);
+    last = select(sorted.emit(op::Gather{0}, further) > wanted, last, further);
+  }
+  const Term is_named = equal(sorted.emit(op::Gather{0}, last), wanted);
+  return select(is_named, sums.emit(op::Gather{0}, last), 0).to(type);
+}
+
 Results scatter_nd(const Node& node) {
+  constexpr int64_t kMostPairs = int64_t{1} << 24;
   GraphBuilder& b = node.builder;
   const Shape shape = node.integers(2);
   check_shape(shape);
-  const TensorId places = flat_indices(b, node.input(0), shape);
+  const Term named{&b, flat_indices(b, node.input(0), shape)};
   const int64_t depth = node.shape(0).back();
-  const int64_t updates = element_count(b.shape(places));
-  const int64_t rows = count_between(shape, 0, depth);
-  check_pairs(element_count(shape), updates);
-  const TensorId named = b.apply(kEqual, counting(b, rows, 2), b.reshape(places, {updates, 1}));
-  const TensorId values = b.reshape(node.input(1), {updates, count_between(shape, depth, std::ssize(shape))});
-  return b.reshape(b.reduce(Reduction::kSum, b.select(named, values, b.scalar(b.type(values), 0)), {1}), shape);
+  const int64_t updates = element_count(named.shape());
+  const Term values = Term{&b, node.input(1)}.reshape({updates, count_between(shape, depth, std::ssize(shape))});
+  const auto sum = updates <= 4 || element_count(shape) <= kMostPairs / updates ? sum_by_comparing : sum_by_sorting;
+  return sum(named.reshape({updates}), values, count_between(shape, 0, depth)).reshape(shape).id;
 }
 
 Results dynamic_update_slice(const Node& node) {
@@ -146,7 +164,7 @@ Results dynamic_update_slice(const Node& node) {
         b.cast(b.clamp(b.slice(node.input(2), 0, axis, 1), 0, static_cast<double>(whole[axis] - part[axis])), kIndex);
     Shape along(whole.size(), 1);
     along[axis] = whole[axis];
-    const TensorId from = b.reshape(b.apply(kSub, counting(b, whole[axis], 0), start), along);
+    const TensorId from = b.reshape(b.apply(kSub, counting(b, whole[axis], 0).id, start), along);
     const TensorId clamped = b.clamp(from, 0, static_cast<double>(part[axis] - 1));
     inside = b.apply(kMin, inside, b.apply(kEqual, from, clamped));
     spread = b.emit(op::Gather{axis}, {spread, clamped});
@@ -159,7 +177,7 @@ Results one_hot(const Node& node) {
   Shape shape = node.shape(0);
   const int64_t axis = resolve_axis(node.options.axis, std::ssize(shape) + 1);
   if (node.integer(1) < 0) reject("the depth is negative");
-  const TensorId places = b.cast(counting(b, node.integer(1), shape.size() - axis), b.type(node.input(0)));
+  const TensorId places = b.cast(counting(b, node.integer(1), shape.size() - axis).id, b.type(node.input(0)));
   shape.insert(shape.begin() + axis, 1);
   const TensorId hot = b.apply(kEqual, b.reshape(node.input(0), shape), places);
   return b.select(hot, b.reshape(node.input(2), {}), b.reshape(node.input(3), {}));
@@ -173,48 +191,65 @@ Results arg_extreme(const Node& node) {
   const TensorId x = node.input(0);
   const TensorId is_extreme = b.apply(kEqual, x, b.reduce(kReduction, x, {axis}));
   const TensorId last = b.scalar(kIndex, static_cast<double>(shape[axis] - 1));
-  const TensorId places = b.select(is_extreme, counting(b, shape[axis], shape.size() - 1 - axis), last);
+  const TensorId places = b.select(is_extreme, counting(b, shape[axis], shape.size() - 1 - axis).id, last);
   shape.erase(shape.begin() + axis);
   return b.reshape(b.cast(b.reduce(Reduction::kMin, places, {axis}), node.output_type()), shape);
 }
 
-// An element's place in the order is the number of those that come before it: larger ones, and equal earlier ones.
 Results top_k(const Node& node) {
-  GraphBuilder& b = node.builder;
-  Shape shape = node.shape(0);
-  const int64_t length = shape.at(resolve_axis(-1, std::ssize(shape)));
+  const Term x{&node.builder, node.input(0)};
+  Shape shape = x.shape();
+  const int64_t length = shape.at(resolve_axis(-1, x.rank()));
   const int64_t count = node.integer(1);
   if (count < 0 || count > length) reject("k is {} but must be from 0 to {}", count, length);
-  check_pairs(element_count(shape), length);
-  const int64_t rows = element_count(shape) / std::max<int64_t>(length, 1);
-  const TensorId mine = b.reshape(node.input(0), {rows, length, 1});
-  const TensorId others = b.reshape(node.input(0), {rows, 1, length});
-  const TensorId earlier = b.apply(kLess, counting(b, length, 0), counting(b, length, 1));
-  const TensorId precedes = b.select(earlier, b.apply(kLessEqual, mine, others), b.apply(kLess, mine, others));
-  const TensorId ranks = b.reshape(b.reduce(Reduction::kSum, b.cast(precedes, kIndex), {2}), {rows, 1, length});
-  const TensorId found =
-      b.select(b.apply(kEqual, ranks, counting(b, count, 1)), counting(b, length, 0), b.scalar(kIndex, 0));
-  const TensorId indices = b.reshape(b.reduce(Reduction::kMax, found, {2}), {rows, count});
-  const TensorId values = b.emit(op::Gather{1}, {b.reshape(node.input(0), {rows, length}), indices});
   shape.back() = count;
-  return std::vector{b.reshape(values, shape), b.reshape(b.cast(indices, node.output_type(1)), shape)};
+  if (element_count(shape) == 0) {
+    const Term none = x.slice(-1, 0, count);
+    return std::vector{none.id, none.to(node.output_type(1)).id};
+  }
+  const Term rows = x.reshape({element_count(x.shape()) / length, length});
+  const Term places = places_of_largest(rows, count);
+  return std::vector{rows.emit(op::Gather{1}, places).reshape(shape).id,
+                     places.to(node.output_type(1)).reshape(shape).id};
 }
 
-// In steps that each add the totals from twice as far back.
+Results reverse_sequence(const Node& node) {
+  GraphBuilder& b = node.builder;
+  const Term x{&b, node.input(0)};
+  const int64_t time = resolve_axis(node.options.seq_dim, x.rank());
+  const int64_t batch = resolve_axis(node.options.batch_dim, x.rank());
+  if (time == batch) reject("the axes of time and of the batch are both {}", time);
+  Shape along(x.rank(), 1);
+  along[batch] = x.shape()[batch];
+  const Term lengths = x.with(checked_indices(b, node.input(1, 1), {x.shape()[time] + 1})).reshape(along);
+  const Term steps = counting(b, x.shape()[time], x.rank() - 1 - time);
+  const Term is_reversed = steps < lengths;
+  return x.emit(op::Gather{time}, select(is_reversed, lengths - 1 - steps, steps)).id;
+}
+
+// Along axis 1 of [before, length, after]: the sums within short blocks, plus those of all earlier blocks.
+Term running_sums(Term x, bool is_exclusive) {
+  constexpr int64_t kBlock = 32;
+  const Shape shape = x.shape();
+  const int64_t block = std::min(shape[1], kBlock);
+  const int64_t blocks = ceil_div(shape[1], block);
+  const Term terms = x.pad(1, 0, blocks * block - shape[1]).reshape({shape[0], blocks, 1, block, shape[2]});
+  const Term ends = counting(*x.builder, block, 2) + (is_exclusive ? 0 : 1);
+  Term sums = select(counting(*x.builder, block, 1) < ends, terms, 0).reduce(Reduction::kSum, 3);
+  if (blocks > 1) {
+    const Term totals = terms.reduce(Reduction::kSum, 3);
+    sums = sums + running_sums(totals.reshape({shape[0], blocks, shape[2]}), true).reshape(totals.shape());
+  }
+  return sums.reshape({shape[0], blocks * block, shape[2]}).slice(1, 0, shape[1]);
+}
+
 Results cumulative_sum(const Node& node) {
   GraphBuilder& b = node.builder;
-  TensorId sums = around_axis(b, node.input(0), resolve_axis(node.integer(1), b.rank(node.input(0))));
-  const int64_t length = b.shape(sums)[1];
-  const bool reverse = node.options.reverse != 0;
-  const auto shifted = [&](int64_t distance) {
-    const std::vector<int64_t> none = {0, 0, 0};
-    const std::vector<int64_t> margin = {0, distance, 0};
-    const TensorId padded = b.emit(reverse ? op::Pad{none, margin} : op::Pad{margin, none}, {sums});
-    return b.slice(padded, 1, reverse ? distance : 0, length);
-  };
-  if (node.options.exclusive != 0) sums = shifted(1);
-  for (int64_t distance = 1; distance < length; distance *= 2) sums = b.apply(kAdd, sums, shifted(distance));
-  return b.reshape(sums, node.shape(0));
+  const Term x{&b, around_axis(b, node.input(0), resolve_axis(node.integer(1), b.rank(node.input(0))))};
+  if (element_count(x.shape()) == 0) return node.input(0);
+  const int64_t length = x.shape()[1];
+  const auto turn = [&](Term y) { return node.options.reverse != 0 ? y.slice(1, length - 1, length, -1) : y; };
+  return turn(running_sums(turn(x), node.options.exclusive != 0)).reshape(node.shape(0)).id;
 }
 
 constexpr auto kRules = std::to_array<Rule>({
@@ -222,11 +257,12 @@ constexpr auto kRules = std::to_array<Rule>({
     {"ARG_MIN", arg_extreme<Reduction::kMin>, Trait::kIgnoresScale},
     {"CUMSUM", cumulative_sum},
     {"DYNAMIC_UPDATE_SLICE", dynamic_update_slice, Trait::kIgnoresScale},
-    {"EMBEDDING_LOOKUP", embedding_lookup},
+    {"EMBEDDING_LOOKUP", embedding_lookup, Trait::kIgnoresScale},
     {"GATHER", gather, Trait::kIgnoresScale},
     {"GATHER_ND", gather_nd, Trait::kIgnoresScale},
-    {"ONE_HOT", one_hot},
-    {"SCATTER_ND", scatter_nd},
+    {"ONE_HOT", one_hot, Trait::kIgnoresScale},
+    {"REVERSE_SEQUENCE", reverse_sequence, Trait::kIgnoresScale},
+    {"SCATTER_ND", scatter_nd, Trait::kIgnoresScale},
     {"TOPK_V2", top_k, Trait::kIgnoresScale},
 });
 

@@ -7,6 +7,7 @@
 #include "graph/infer.h"
 #include "lower/constants.h"
 #include "lower/quantized.h"
+#include "lower/rule_tables.h"
 
 namespace litefuse::lowering {
 namespace {
@@ -118,14 +119,27 @@ op::Pad read_margins(const Node& node, size_t input, int64_t first, int64_t coun
 Results pad(const Node& node) {
   op::Pad pad = read_margins(node, 1, 0, std::ssize(node.shape(0)));
   pad.value = zero_of(node);
-  if (node.has_input(2)) {
-    if (element_count(node.shape(2)) != 1) reject("the value to pad with has shape {}", to_string(node.shape(2)));
-    const bool is_real = node.builder.type(node.input(2)) == ElementType::kF32;
-    if (!is_real && std::abs(node.integer(2)) > kMaxExtent)
-      reject("values beyond 32 bits to pad with are not supported");
-    pad.value = is_real ? node.constant(2).as<float>()[0] : static_cast<double>(node.integer(2));
+  const Term x = input_term(node, 0);
+  if (!node.has_input(2)) return x.emit(pad).id;
+  if (element_count(node.shape(2)) != 1) reject("the value to pad with has shape {}", to_string(node.shape(2)));
+  const Term value = input_term(node, 2).reshape({});
+  if (value.type() != x.type()) reject("it pads {} with {}", name(x.type()), name(value.type()));
+  if (value.is_constant() && (is_float(x.type()) || std::abs(node.integer(2)) <= kMaxExtent)) {
+    pad.value = is_float(x.type()) ? node.constant(2).as<float>()[0] : static_cast<double>(node.integer(2));
+    return x.emit(pad).id;
   }
-  return node.builder.emit(pad, {node.input(0)});
+  // A value that is computed, or that a double may not hold, is joined on.
+  Term padded = x;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    std::vector<Term> parts = {padded};
+    for (const bool is_before : {true, false}) {
+      Shape margin = padded.shape();
+      margin[axis] = (is_before ? pad.before : pad.after)[axis];
+      if (margin[axis] > 0) parts.insert(is_before ? parts.begin() : parts.end(), value.emit(op::Broadcast{margin}));
+    }
+    padded = concatenate(parts, axis);
+  }
+  return padded.id;
 }
 
 Results mirror_pad(const Node& node) {

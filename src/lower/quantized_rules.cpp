@@ -1,4 +1,4 @@
-// Quantized elementwise ops, means and resizes.
+// Conversions of quantized tensors, and ops that combine their elements.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -6,175 +6,215 @@
 
 #include "base/error.h"
 #include "lower/quantized.h"
-#include "tensor/elements.h"
+#include "lower/rule_tables.h"
 
 namespace litefuse::lowering {
 namespace {
 
 using enum Function;
+constexpr ElementType kI16 = ElementType::kI16;
 constexpr ElementType kI32 = ElementType::kI32;
 constexpr ElementType kF32 = ElementType::kF32;
 
-float input_scale(const Node& node, size_t input) { return encoding_of(node.declared_input(input)).scale; }
-float output_scale(const Node& node) { return encoding_of(node.declared_output()).scale; }
+float input_scale(const Node& node, size_t input) { return input_encoding(node, input).scale; }
+float output_scale(const Node& node) { return output_encoding(node).scale; }
+
+// A tensor's scales and zero points, as floats that broadcast against it.
+std::pair<Term, Term> scales_and_zero_points(const model::Tensor& tensor, Term values) {
+  const model::Quantization& quantization = tensor.quantization;
+  const int64_t count = std::ssize(quantization.scales);
+  Shape along;
+  if (count == 1) {
+    encoding_of(tensor);
+  } else {
+    const int64_t axis = resolve_axis(quantization.axis, values.rank());
+    if (quantization.block_size > 0 || values.shape()[axis] != count)
+      reject("\"{}\" has {} scales for axis {} of {}", tensor.name, count, axis, to_string(values.shape()));
+    along.assign(values.rank() - axis, 1);
+    along[0] = count;
+  }
+  const Term scales = float_constant(*values.builder, along, quantization.scales);
+  return {scales, integer_constant(*values.builder, kI32, along, quantization.zero_points).to(kF32)};
+}
 
 Results quantize(const Node& node) {
-  GraphBuilder& b = node.builder;
-  if (b.type(node.input(0)) != kF32) {
-    return encode(node, rescale(b, centred(node, 0, kI32), double{input_scale(node, 0)} / output_scale(node)),
-                  model::kNone);
-  }
-  const TensorId steps = b.apply(kRoundAway, b.apply_scalar(kDiv, node.input(0), output_scale(node)));
-  return encode(node, b.cast(b.clamp(steps, -256, 256), kI32), model::kNone);
+  const Term x = input_term(node, 0);
+  if (x.type() != kF32)
+    return encode(node,
+                  rescale(centred(node, 0), double{encoding_of(node.declared_input(0)).scale} / output_scale(node)));
+  const ElementType type = node.output_type();
+  if (is_float(type) || byte_size(type) > 2) reject("quantizing to {} is not supported", name(type));
+  const auto [scales, zero_points] = scales_and_zero_points(node.declared_output(), x);
+  const Term steps = clamp((x / scales).apply(kRoundAway), -0x1p16, 0x1p16).to(kI32) + zero_points.to(kI32);
+  return clamp(steps, Encoding{type}.lowest(), Encoding{type}.highest()).to(type).id;
 }
 
 Results dequantize(const Node& node) {
-  return node.builder.apply_scalar(kMul, centred(node, 0, kF32), input_scale(node, 0));
+  const Term x = input_term(node, 0);
+  const auto [scales, zero_points] = scales_and_zero_points(node.declared_input(0), x);
+  return ((x.to(kF32) - zero_points) * scales).id;
 }
 
-// Both inputs are brought to one fine scale.
+// Both inputs on one fine scale, which is `unit`.
+struct Aligned {
+  Term first;
+  Term second;
+  double unit;
+};
+
+Aligned align(const Node& node, double headroom) {
+  const double common = 2 * std::max(input_scale(node, 0), input_scale(node, 1));
+  const auto operand = [&](size_t i) { return rescale(centred(node, i) * headroom, input_scale(node, i) / common); };
+  return {operand(0), operand(1), common / headroom};
+}
+
+// The exponent of a scale that LiteRT takes for a power of two.
+std::optional<int64_t> exponent_of(float scale) {
+  const float log = std::log2(scale);
+  return std::abs(log - std::round(log)) < 1e-3F ? std::optional(std::llround(log)) : std::nullopt;
+}
+
 template <Function kFunction>
 Results add_or_subtract(const Node& node) {
-  constexpr double kHeadroom = 1 << 20;
-  GraphBuilder& b = node.builder;
-  const double common = 2 * std::max(input_scale(node, 0), input_scale(node, 1));
-  const auto operand = [&](size_t i) {
-    return rescale(b, b.apply_scalar(kMul, centred(node, i, kI32), kHeadroom), input_scale(node, i) / common);
-  };
-  const TensorId first = operand(0);
-  const TensorId total = b.apply(kFunction, first, operand(1));
-  return encode(node, rescale(b, total, common / (kHeadroom * output_scale(node))), node.options.activation);
+  const bool is_wide = node.output_type() == kI16;
+  const auto first = exponent_of(input_scale(node, 0));
+  const auto second = exponent_of(input_scale(node, 1));
+  const auto result = exponent_of(output_scale(node));
+  if (is_wide && node.options.pot_scale_int16 != 0 && first && second && result &&
+      std::max(*first, *second) == *result) {
+    const auto operand = [&](size_t i, int64_t exponent) {
+      return shift_rounding(centred(node, i), std::min<int64_t>(*result - exponent, 30));
+    };
+    const Term x = operand(0, *first);
+    return encode(node, apply(kFunction, x, operand(1, *second)), node.options.activation);
+  }
+  const auto [x, y, unit] = align(node, is_wide ? 0x1p15 : 0x1p20);
+  return encode(node, rescale(apply(kFunction, x, y), unit / output_scale(node)), node.options.activation);
+}
+
+Results squared_difference(const Node& node) {
+  const auto [x, y, unit] = align(node, node.output_type() == kI16 ? 1 : 0x1p7);
+  return encode(node, rescale(apply(kSquaredDifference, x, y), unit * unit / output_scale(node)));
 }
 
 Results multiply(const Node& node) {
-  GraphBuilder& b = node.builder;
-  const TensorId first = centred(node, 0, kI32);
-  const TensorId product = b.apply(kMul, first, centred(node, 1, kI32));
-  return encode(node, rescale(b, product, input_scale(node, 0) * input_scale(node, 1) / output_scale(node)),
+  const Term x = centred(node, 0);
+  const Term product = x * centred(node, 1);
+  if (node.builder.type(node.input(0)) == kI16 && byte_size(node.output_type()) == 1) {
+    // LiteRT takes both for fractions, whatever their scales.
+    return encode(node, shift_rounding((product + (1 << 14)) >> 15, 8), node.options.activation);
+  }
+  return encode(node, rescale(product, double{input_scale(node, 0)} * input_scale(node, 1) / output_scale(node)),
                 node.options.activation);
 }
 
-template <model::Activation kActivation>
-Results activation(const Node& node) {
-  return encode(node, rescale(node.builder, centred(node, 0, kI32), input_scale(node, 0) / output_scale(node)),
-                kActivation);
+Results divide(const Node& node) {
+  const auto factor = fixed_point::to_multiplier(input_scale(node, 0) / (double{input_scale(node, 1)} * output_scale(node)));
+  const Term y = centred(node, 1);
+  node.builder.forbid(equal(y, 0).id, "an integer is divided by zero");
+  const Term x = centred(node, 0) * y.apply(kSign);
+  const Term divisor = max(y.apply(kAbs), 1);
+  const Term log = floor_log2(divisor);
+  const Term headroom = 31 - floor_log2(apply(kXor, x, x >> 31) * 2 + 1);
+  const Term quotient = rescale(x, reciprocal(divisor, log), headroom);
+  return encode(node, rescale(quotient, factor.mantissa, static_cast<double>(factor.shift) - log - headroom),
+                node.options.activation);
 }
 
-// Applies a function of the stored value, through a table.
-TensorId tabulate(const Node& node, size_t input, const std::function<float(int64_t)>& steps_of) {
-  GraphBuilder& b = node.builder;
-  const Encoding from = encoding_of(node.declared_input(input));
-  const Encoding to = encoding_of(node.declared_output());
-  std::vector<int64_t> table;
-  for (int64_t value = from.lowest(); value <= from.highest(); ++value) {
-    const auto steps = static_cast<int64_t>(std::fmin(std::fmax(std::round(steps_of(value)), -256.0F), 256.0F));
-    table.push_back(std::clamp(steps + to.zero_point, to.lowest(), to.highest()));
-  }
-  return look_up(b, to.type, table,
-                 b.apply_scalar(kSub, b.cast(node.input(input), kI32), static_cast<double>(from.lowest())));
+Results prelu(const Node& node) {
+  const Term x = centred(node, 0);
+  const Term slopes = centred(node, 1);
+  const Term below = rescale(x * slopes, double{input_scale(node, 0)} * encoding_of(node.declared_input(1)).scale / output_scale(node));
+  return encode(node, select(x < 0, below, rescale(x, double{input_scale(node, 0)} / output_scale(node))));
 }
 
-template <float (*kFunction)(float)>
-Results table(const Node& node) {
-  const Encoding from = encoding_of(node.declared_input(0));
-  const float inverse = 1 / output_scale(node);
-  return tabulate(node, 0, [&](int64_t value) {
-    return kFunction(from.scale * static_cast<float>(value - from.zero_point)) * inverse;
-  });
+template <Function kFunction, bool kNegated = false>
+Results compare(const Node& node) {
+  const auto operand = [&](size_t i) {
+    const Term x = centred(node, i);
+    // LiteRT orders int16 as it is stored.
+    if (kFunction != kEqual && input_term(node, i).type() == kI16) return x;
+    return rescale(x * 256, encoding_of(node.declared_input(i)).scale);
+  };
+  const Term x = operand(0);
+  const Term holds = apply(kFunction, x, operand(1));
+  return (kNegated ? equal(holds, 0) : holds).id;
 }
-
-float logistic(float x) { return 1 / (1 + std::exp(-x)); }
-float hyperbolic_tangent(float x) { return std::tanh(x); }
-float elu(float x) { return x < 0 ? std::expm1(x) : x; }
 
 Results concatenation(const Node& node) {
-  GraphBuilder& b = node.builder;
-  const Encoding to = encoding_of(node.declared_output());
-  std::vector<TensorId> parts;
+  const Encoding to = output_encoding(node);
+  std::vector<Term> parts;
   for (size_t i = 0; i < node.input_count(); ++i) {
-    const Encoding from = encoding_of(node.declared_input(i));
+    const Encoding from = input_encoding(node, i);
     const float scale = from.scale * (1 / to.scale);
     const float bias = static_cast<float>(-from.zero_point) * scale;
-    parts.push_back(from == to ? node.input(i) : tabulate(node, i, [&](int64_t value) {
-      return static_cast<float>(value) * scale + bias;
-    }));
+    const auto convert = [&](int64_t value) {
+      const float steps = std::round(static_cast<float>(value) * scale + bias);
+      return static_cast<int64_t>(std::fmin(std::fmax(steps, -0x1p16F), 0x1p16F)) + to.zero_point;
+    };
+    const Term part = input_term(node, i);
+    // LiteRT joins int16 as it is stored.
+    const bool stays = from == to || to.type == kI16;
+    parts.push_back(stays ? part : apply_table(make_table(node.builder, to.type, to.type, convert), to.type, part));
   }
-  return b.emit(op::Concat{resolve_axis(node.options.axis, b.rank(parts.at(0)))}, parts);
+  return concatenate(parts, node.options.axis).id;
 }
 
 template <bool kMean>
 Results sum(const Node& node) {
-  GraphBuilder& b = node.builder;
-  const TensorId total = reduce_as_told(node, Reduction::kSum, centred(node, 0, kI32));
-  const int64_t count = element_count(node.shape(0)) / std::max<int64_t>(element_count(b.shape(total)), 1);
+  const Term x = centred(node, 0);
+  const Term total = x.with(reduce_as_told(node, Reduction::kSum, x.id));
+  const int64_t count = element_count(x.shape()) / std::max<int64_t>(element_count(total.shape()), 1);
   fixed_point::Multiplier factor = fixed_point::to_multiplier(double{input_scale(node, 0)} / output_scale(node));
   if (kMean && count > 0) {
     const int64_t shift = std::min<int64_t>(
         {static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(count))) - 1, 32, 31 + factor.shift});
     factor = {(factor.mantissa << shift) / count, factor.shift - shift};
   }
-  return encode(node, rescale(b, total, factor), model::kNone);
+  return encode(node, rescale(total, factor));
 }
 
-// One axis of LiteRT's integer bilinear resize, which has ten fractional bits.
-TensorId interpolate(const Node& node, TensorId image, int64_t axis, int64_t size) {
-  constexpr int64_t kOne = 1 << 10;
-  GraphBuilder& b = node.builder;
-  const int64_t input = b.shape(image)[axis];
-  const int64_t corners = node.options.align_corners != 0 && size > 1 ? 1 : 0;
-  if (size < 1) reject("the size is {} but must be positive", size);
-  check_constant_size({size}, ElementType::kI64);
-  const int64_t step = (kOne * (input - corners) + (size - corners) / 2) / (size - corners);
-  std::array<std::vector<int64_t>, 4> columns;  // Two pixels and their weights.
-  for (int64_t o = 0; o < size; ++o) {
-    const int64_t position = o * step + (node.options.half_pixel_centers != 0 ? step / 2 - kOne / 2 : 0);
-    const int64_t low = std::max<int64_t>(position / kOne, 0);
-    const std::array values = {low, kOne - (position - low * kOne), std::min((position + kOne - 1) / kOne, input - 1),
-                               position - low * kOne};
-    for (size_t i = 0; i < values.size(); ++i) columns.at(i).push_back(values.at(i));
+// Each step is rescaled by an equal share, so the factors must be taken one by one.
+Results product(const Node& node) {
+  constexpr int64_t kMostFactors = 1024;
+  const Term x = centred(node, 0);
+  const std::vector<int64_t> axes = reduced_axes(node);
+  const Shape shape = reduced_shape(node);
+  std::vector<int64_t> order = axes;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (std::ranges::count(axes, axis) == 0) order.push_back(axis);
   }
-  Shape along(4, 1);
-  along[axis] = size;
-  const auto column = [&](size_t i) { return b.graph.add_constant(kI32, along, from_integers(kI32, columns.at(i))); };
-  const auto term = [&](size_t i) {
-    const TensorId pixels = b.emit(op::Gather{axis}, {image, column(i)});
-    return b.apply(kMul, pixels, column(i + 1));
-  };
-  const TensorId first = term(0);
-  return b.apply(kAdd, first, term(2));
-}
-
-Results resize_bilinear(const Node& node) {
-  GraphBuilder& b = node.builder;
-  const ElementType type = encoding_of(node.declared_input(0)).type;
-  const Shape size = node.integers(1, 2);
-  if (type == ElementType::kU8) {
-    const Sampling sampling{Interpolation::kBilinear, node.options.align_corners != 0,
-                            node.options.half_pixel_centers != 0};
-    return b.cast(b.apply_scalar(kAdd, b.emit(op::Resize{sampling, size}, {b.cast(node.input(0, 4), kF32)}), 0.5),
-                  type);
+  const int64_t count = element_count(x.shape()) / std::max<int64_t>(element_count(shape), 1);
+  if (count < 1 || count > kMostFactors) reject("it has {} factors but must have 1 to {}", count, kMostFactors);
+  const Term factors = x.emit(op::Transpose{order}).reshape({count, element_count(shape)});
+  const double share = input_scale(node, 0) / std::pow(double{output_scale(node)}, 1 / static_cast<double>(count));
+  Term total = factors.slice(0, 0, 1);
+  for (int64_t i = 1; i < count; ++i) {
+    const Term wide = total.to(ElementType::kI64);
+    total = rescale(wide * factors.slice(0, i, 1).to(ElementType::kI64), share, Rounding::kShortMantissa);
   }
-  const TensorId rows = interpolate(node, b.cast(node.input(0, 4), kI32), 1, size[0]);
-  return b.cast(divide_rounding(b, interpolate(node, rows, 2, size[1]), b.scalar(kI32, 1 << 20)), type);
+  return encode(node, rescale(total, share, Rounding::kShortMantissa).reshape(shape));
 }
 
 constexpr auto kRules = std::to_array<Rule>({
     {"ADD", add_or_subtract<kAdd>},
     {"CONCATENATION", concatenation},
     {"DEQUANTIZE", dequantize},
-    {"ELU", table<elu>},
-    {"LOGISTIC", table<logistic>},
+    {"DIV", divide},
+    {"EQUAL", compare<kEqual>},
+    {"GREATER", compare<kLessEqual, true>},
+    {"GREATER_EQUAL", compare<kLess, true>},
+    {"LESS", compare<kLess>},
+    {"LESS_EQUAL", compare<kLessEqual>},
     {"MEAN", sum<true>},
     {"MUL", multiply},
+    {"NOT_EQUAL", compare<kEqual, true>},
+    {"PRELU", prelu},
     {"QUANTIZE", quantize},
-    {"RELU", activation<model::kRelu>},
-    {"RELU6", activation<model::kRelu6>},
-    {"RELU_N1_TO_1", activation<model::kReluN1To1>},
-    {"RESIZE_BILINEAR", resize_bilinear},
-    {"SOFTMAX", quantized_softmax},
+    {"REDUCE_PROD", product},
+    {"SQUARED_DIFFERENCE", squared_difference},
     {"SUB", add_or_subtract<kSub>},
     {"SUM", sum<false>},
-    {"TANH", table<hyperbolic_tangent>},
 });
 
 }  // namespace

@@ -1,13 +1,11 @@
 #include "lower/rule.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <set>
 
 #include "base/error.h"
 #include "graph/infer.h"
-#include "lower/constants.h"
 #include "tensor/elements.h"
 
 namespace litefuse::lowering {
@@ -67,57 +65,30 @@ std::pair<float, float> activation_range(int32_t activation) {
   }
 }
 
-TensorId reduce_as_told(const Node& node, Reduction reduction, TensorId x) {
-  const Shape input = node.shape(0);
+std::vector<int64_t> reduced_axes(const Node& node) {
+  const int64_t rank = std::ssize(node.shape(0));
   std::set<int64_t> axes;
   for (const int64_t axis : node.integers(1)) {
-    if (!input.empty()) axes.insert(resolve_axis(axis, std::ssize(input)));
+    if (rank > 0) axes.insert(resolve_axis(axis, rank));
   }
-  const TensorId reduced = node.builder.reduce(reduction, x, {axes.begin(), axes.end()});
-  if (node.options.keep_dims != 0) return reduced;
-  Shape kept;
-  for (int64_t axis = 0; axis < std::ssize(input); ++axis) {
-    if (!axes.contains(axis)) kept.push_back(input[axis]);
-  }
-  return node.builder.reshape(reduced, kept);
+  return {axes.begin(), axes.end()};
 }
 
-TensorId divide_rounding(GraphBuilder& b, TensorId x, TensorId divisor) {
-  const TensorId half = b.apply_scalar(Function::kDiv, divisor, 2);
-  return b.apply(Function::kDiv, b.apply(Function::kAdd, x, b.apply(Function::kMul, b.apply(Function::kSign, x), half)),
-                 divisor);
+Shape reduced_shape(const Node& node) {
+  Shape shape = node.shape(0);
+  const std::vector<int64_t> axes = reduced_axes(node);
+  for (const int64_t axis : axes) shape[axis] = node.options.keep_dims != 0 ? 1 : -1;
+  std::erase(shape, -1);
+  return shape;
+}
+
+TensorId reduce_as_told(const Node& node, Reduction reduction, TensorId x) {
+  return node.builder.reshape(node.builder.reduce(reduction, x, reduced_axes(node)), reduced_shape(node));
 }
 
 int64_t resolve_axis(int64_t axis, int64_t rank) {
   if (axis < -rank || axis >= rank) reject("axis {} is out of range for rank {}", axis, rank);
   return axis < 0 ? axis + rank : axis;
-}
-
-const Rule* find_rule(const model::Op& op, bool quantized) {
-  const auto find_in = [&](std::initializer_list<std::span<const Rule>> tables) -> const Rule* {
-    for (const auto rules : tables) {
-      for (const Rule& rule : rules) {
-        if (rule.name == op.name && (rule.trait == Trait::kCustom) == op.is_custom) return &rule;
-      }
-    }
-    return nullptr;
-  };
-  const Rule* plain =
-      find_in({layer_rules(), arithmetic_rules(), movement_rules(), slice_rules(), constant_rules(), index_rules()});
-  if (!quantized) return plain;
-  if (const Rule* special = find_in({quantized_rules(), quantized_layer_rules()})) return special;
-  constexpr std::array kServeBoth = {Trait::kIgnoresScale, Trait::kRearranges, Trait::kReadsShape};
-  return plain != nullptr && std::ranges::count(kServeBoth, plain->trait) > 0 ? plain : nullptr;
-}
-
-bool works_on_quantized(const model::Subgraph& subgraph, const model::Op& op, const std::function<bool(int)>& known) {
-  const auto is_quantized_at = [&](int index) {
-    return index != model::kAbsent && is_quantized(subgraph.tensors[index]);
-  };
-  const auto is_computed = [&](int index) { return index != model::kAbsent && !known(index); };
-  if (std::ranges::any_of(op.inputs, [&](int index) { return is_quantized_at(index) && is_computed(index); }))
-    return true;
-  return std::ranges::any_of(op.inputs, is_computed) && std::ranges::any_of(op.outputs, is_quantized_at);
 }
 
 std::string describe_op(const model::Subgraph& subgraph, size_t index) {

@@ -27,6 +27,8 @@ class Node {
 
   GraphBuilder& builder;
   const model::Options& options;
+  // Set if the op's weights come as they are stored; see packed_weights.h.
+  const model::Tensor* packed_weights = nullptr;
 
   size_t input_count() const { return values_.size(); }
   int64_t output_count() const { return std::ssize(op_.outputs); }
@@ -47,6 +49,8 @@ class Node {
   // The tensors as the model declares them. Their shapes are stale if an input was resized.
   const model::Tensor& declared_input(size_t index) const { return subgraph_.tensors[op_.inputs[index]]; }
   const model::Tensor& declared_output() const { return subgraph_.tensors[op_.outputs[0]]; }
+  size_t intermediate_count() const { return op_.intermediates.size(); }
+  const model::Tensor& intermediate(size_t index) const { return subgraph_.tensors[op_.intermediates.at(index)]; }
   ElementType output_type(size_t index = 0) const;
 
   // Applies the fused activation of the options, or another one.
@@ -70,11 +74,11 @@ int64_t resolve_axis(int64_t axis, int64_t rank);
 // The least and the greatest value that a fused activation lets through.
 std::pair<float, float> activation_range(int32_t activation);
 
-// Over the axes that input 1 lists, which stay if the options say so.
+// The axes that input 1 lists, ascending, and the shape of input 0 once they are reduced. They stay if the options say
+// so.
+std::vector<int64_t> reduced_axes(const Node& node);
+Shape reduced_shape(const Node& node);
 TensorId reduce_as_told(const Node& node, Reduction reduction, TensorId x);
-
-// Of integers, by positive divisors, with ties away from zero.
-TensorId divide_rounding(GraphBuilder& b, TensorId x, TensorId divisor);
 
 // The values of an op's outputs.
 struct Results {
@@ -85,11 +89,12 @@ struct Results {
 
 enum class Trait : uint8_t {
   kNone,
-  kCustom,        // The name is a custom op's.
-  kReadsShape,    // The result is known while loading, whatever the input holds.
-  kOnlyFolds,     // It needs the values of all its inputs.
-  kIgnoresScale,  // It works on quantized tensors as it does on plain integers.
-  kRearranges,    // Likewise, and it may be applied to half or quantized weights before they are dequantized.
+  kCustom,         // The name is a custom op's.
+  kReadsShape,     // The result is known while loading, whatever the input holds.
+  kOnlyFolds,      // It needs the values of all its inputs.
+  kAlsoQuantized,  // It tells floats from quantized tensors itself.
+  kIgnoresScale,   // It works on quantized tensors as it does on plain integers.
+  kRearranges,     // Likewise, and it may be applied to half or quantized weights before they are dequantized.
 };
 
 struct Rule {
@@ -97,22 +102,6 @@ struct Rule {
   Results (*lower)(const Node& node);
   Trait trait = Trait::kNone;
 };
-
-std::span<const Rule> arithmetic_rules();
-std::span<const Rule> layer_rules();
-std::span<const Rule> movement_rules();
-std::span<const Rule> slice_rules();
-std::span<const Rule> constant_rules();
-std::span<const Rule> index_rules();
-// For ops on quantized activations, which get their constants as stored.
-std::span<const Rule> quantized_rules();
-std::span<const Rule> quantized_layer_rules();
-
-// Null if the op is not supported.
-const Rule* find_rule(const model::Op& op, bool quantized);
-
-// Whether the op reads or makes a quantized tensor that is not `known` while loading.
-bool works_on_quantized(const model::Subgraph& subgraph, const model::Op& op, const std::function<bool(int)>& known);
 
 // As in `CONV_2D (op 12, "block3/conv")`.
 std::string describe_op(const model::Subgraph& subgraph, size_t index);

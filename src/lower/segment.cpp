@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "lower/constants.h"
 #include "lower/frame.h"
-#include "lower/rule.h"
+#include "lower/packed_weights.h"
+#include "lower/rule_tables.h"
 #include "tensor/elements.h"
 
 namespace litefuse::lowering {
@@ -123,19 +124,39 @@ class Lowering {
     if (++unrolled_ops_ > kMaxUnrolledOps || unrolled_bytes_ > kMaxUnrolledBytes) throw NeedsHost();
   }
 
-  void lower_plain(Frame& frame, const model::Op& op) {
-    if (op.outputs.empty()) reject("it has no output");
-    const model::Subgraph& subgraph = frame.subgraph();
-    const bool quantized = works_on_quantized(subgraph, op, [&](int input) { return frame.is_known(input); });
+  Node make_node(Frame& frame, const model::Op& op, bool quantized) {
+    // The other operand must be computed, or else the whole op is folded.
+    const std::optional<size_t> place = quantized ? std::nullopt : packed_input_of(op);
+    const bool can_pack = place && op.inputs[0] != model::kAbsent && op.inputs[1] != model::kAbsent &&
+                          !frame.is_known(op.inputs[1 - *place]);
+    const model::Tensor* packed = can_pack ? frame.packed(op.inputs[*place]) : nullptr;
     std::vector<TensorId> inputs;
     inputs.reserve(op.inputs.size());
     for (const int input : op.inputs) {
-      inputs.push_back(input == model::kAbsent ? input : quantized ? frame.stored_value(input) : frame.value(input));
+      if (packed != nullptr && inputs.size() == place) {
+        inputs.push_back(
+            builder_.graph.add_constant(ElementType::kI8, packed->shape, packed->constant.value_or(Bytes())));
+      } else {
+        inputs.push_back(input == model::kAbsent ? input : quantized ? frame.stored_value(input) : frame.value(input));
+      }
     }
-    const Rule* rule = find_rule(op, quantized);
-    if (rule == nullptr) reject("it is not supported on these tensors");
+    Node node(builder_, frame.subgraph(), op, std::move(inputs));
+    node.packed_weights = packed;
+    return node;
+  }
 
-    const Node node(builder_, subgraph, op, std::move(inputs));
+  void lower_plain(Frame& frame, const model::Op& op) {
+    if (op.outputs.empty()) reject("it has no output");
+    const model::Subgraph& subgraph = frame.subgraph();
+    const Domain domain = domain_of(subgraph, op, [&](int input) { return frame.is_known(input); });
+    const bool quantized = domain == Domain::kQuantized;
+    const Rule* rule = find_rule(op, domain);
+    if (rule == nullptr) reject("it is not supported on these tensors");
+    const bool is_unary = op.inputs.size() == 1 && op.outputs.size() == 1 && op.inputs[0] != model::kAbsent;
+    if (rule->name == "DEQUANTIZE" && is_unary && frame.packed(op.inputs[0]) != nullptr)
+      return frame.defer(op.outputs[0], op.inputs[0]);
+
+    const Node node = make_node(frame, op, quantized);
     std::vector<TensorId> results;
     try {
       for (size_t i = 0; rule->trait == Trait::kOnlyFolds && i < node.input_count(); ++i) node.constant(i);
@@ -254,8 +275,7 @@ class Lowering {
     for (size_t position = request_.first; position < position_; ++position) {
       for (const int tensor : subgraph.ops[position].outputs) {
         if (subgraph.tensors[tensor].is_variable) continue;
-        const Passed made = top_.pass(tensor);
-        segment_.shapes[tensor] = made.stored != nullptr ? made.stored->shape : builder_.shape(made.id);
+        segment_.shapes[tensor] = top_.shape_of(tensor);
         const bool is_wanted = !is_last && outline_.is_live(request_.subgraph, tensor, position_);
         if (is_wanted || std::ranges::binary_search(request_.kept, tensor)) write_tensor(tensor);
       }

@@ -7,15 +7,38 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "graph/infer.h"
-#include "lower/rule.h"
+#include "lower/quantized.h"
+#include "lower/rule_tables.h"
 
 namespace litefuse::lowering {
 namespace {
 
+// One entry of an input of rank 1 that is computed at run time.
+Term entry_of(const Node& node, size_t input, int64_t entry) {
+  return Term{&node.builder, node.input(input, 1)}.slice(0, entry, 1);
+}
+
+// Takes `count` elements from a start that is computed at run time.
+Term slice_from(Term x, int64_t axis, Term start, int64_t count) {
+  const int64_t extent = x.shape()[axis];
+  if (count > extent) reject("{} elements are more than axis {} of {} has", count, axis, to_string(x.shape()));
+  x.builder->forbid(max(start<0, start> extent - count).id, "an index is out of range");
+  if (count == extent) return x;
+  Shape along(x.rank(), 1);
+  along[axis] = count;
+  return x.emit(op::Gather{axis}, (counting(*x.builder, count) + start.to(ElementType::kI32)).reshape(along));
+}
+
 Results slice(const Node& node) {
   const Shape input = node.shape(0);
   const int64_t rank = std::ssize(input);
-  op::Slice slice{node.integers(1, rank), std::vector<int64_t>(rank, 1), node.integers(2, rank)};
+  const Shape sizes = node.integers(2, rank);
+  if (!node.is_known(1) && std::ranges::all_of(sizes, [](int64_t size) { return size > 0; })) {
+    Term x = input_term(node, 0);
+    for (int64_t axis = 0; axis < rank; ++axis) x = slice_from(x, axis, entry_of(node, 1, axis), sizes[axis]);
+    return x.id;
+  }
+  op::Slice slice{node.integers(1, rank), std::vector<int64_t>(rank, 1), sizes};
   for (int64_t axis = 0; axis < rank; ++axis) {
     if (slice.shape[axis] == -1) slice.shape[axis] = input[axis] - slice.start[axis];
   }
@@ -44,7 +67,32 @@ void append_range(op::Slice& slice, const Range& range, int64_t extent) {
   slice.shape.push_back(count);
 }
 
+// As in `x[:, i]`, whose shape does not depend on i. Nothing if the op does more than that.
+std::optional<TensorId> pick_at_run_time(const Node& node) {
+  const model::Options& options = node.options;
+  const std::vector<int64_t> steps = node.integers(3);
+  Term x = input_term(node, 0);
+  const auto picks = [&](int64_t axis) { return (options.shrink_axis_mask >> axis & 1) != 0; };
+  if (options.ellipsis_mask != 0 || options.new_axis_mask != 0 || std::ssize(steps) > x.rank()) return std::nullopt;
+  for (int64_t axis = 0; axis < std::ssize(steps); ++axis) {
+    const int32_t open_ends = picks(axis) ? ~options.begin_mask : options.begin_mask & options.end_mask;
+    if (steps[axis] != 1 || (open_ends >> axis & 1) == 0) return std::nullopt;
+  }
+  Shape shape = x.shape();
+  for (int64_t axis = std::ssize(steps) - 1; axis >= 0; --axis) {
+    if (!picks(axis)) continue;
+    const Term index = entry_of(node, 1, axis);
+    const Term counts_back = index < 0;
+    x = slice_from(x, axis, select(counts_back, index + shape[axis], index), 1);
+    shape.erase(shape.begin() + axis);
+  }
+  return x.reshape(shape).id;
+}
+
 Results strided_slice(const Node& node) {
+  if (!node.is_known(1)) {
+    if (const std::optional<TensorId> picked = pick_at_run_time(node)) return *picked;
+  }
   const model::Options& options = node.options;
   const Shape input = node.shape(0);
   const std::vector<int64_t> begin = node.integers(1);

@@ -5,11 +5,12 @@
 #include "base/error.h"
 #include "lower/constants.h"
 #include "lower/lower.h"
-#include "lower/rule.h"
+#include "lower/rule_tables.h"
 
 namespace litefuse {
 namespace {
 
+using lowering::Domain;
 using lowering::Structure;
 using lowering::Trait;
 
@@ -18,9 +19,9 @@ using Problem = std::optional<std::string>;
 
 // Why litefuse cannot hold this tensor, or nothing. `is_known` says that it does not depend on the inputs' values.
 std::string tensor_problem(const model::Tensor& tensor, bool is_known) {
-  if (!tensor.type || tensor.kind != model::Kind::kPlain) return fmt::format("on tensors of {}", tensor.type_name);
+  if (!tensor.type) return fmt::format("on tensors of {}", tensor.type_name);
   if (tensor.is_variable) return tensor.constant ? "on variable tensors that are also constants" : "";
-  if (is_known || !is_compressed(tensor) || (is_quantized(tensor) && byte_size(*tensor.type) == 1)) return "";
+  if (is_known || !is_compressed(tensor) || (is_quantized(tensor) && byte_size(*tensor.type) <= 4)) return "";
   return fmt::format("on {}{} values at run time", is_quantized(tensor) ? "quantized " : "", tensor.type_name);
 }
 
@@ -39,16 +40,19 @@ Problem tensors_problem(const model::Subgraph& subgraph, const model::Op& op, co
 
 // Marks the outputs that are known.
 Problem plain_problem(const model::Subgraph& subgraph, const model::Op& op, std::vector<bool>& known) {
-  const bool quantized = lowering::works_on_quantized(subgraph, op, [&](int index) -> bool { return known[index]; });
-  const lowering::Rule* rule = lowering::find_rule(op, quantized);
+  const Domain domain = lowering::domain_of(subgraph, op, [&](int index) -> bool { return known[index]; });
+  const bool quantized = domain == Domain::kQuantized;
+  const lowering::Rule* rule = lowering::find_rule(op, domain);
   const Trait trait = rule != nullptr ? rule->trait : Trait::kNone;
   const auto is_known = [&](int index) { return index == model::kAbsent || known[index]; };
   const bool folds =
       trait == Trait::kReadsShape || (!op.inputs.empty() && std::all_of(op.inputs.begin(), op.inputs.end(), is_known));
-  for (const int index : op.outputs) known[index] = folds;
+  // What a quantized op makes stays quantized, even if it is constant.
+  for (const int index : op.outputs) known[index] = folds && !(quantized && is_quantized(subgraph.tensors[index]));
 
-  if (rule == nullptr)
-    return op.is_custom ? "as a custom op" : lowering::find_rule(op, false) != nullptr ? "on quantized values" : "";
+  if (rule == nullptr && lowering::find_rule(op, Domain::kPlain) == nullptr)
+    return op.is_custom ? "as a custom op" : "";
+  if (rule == nullptr) return quantized ? "on quantized values" : "on tensors of complex64";
   if (Problem problem = tensors_problem(subgraph, op, known)) return problem;
   for (const int index : op.outputs) {
     const model::Tensor& output = subgraph.tensors[index];

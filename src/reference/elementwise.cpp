@@ -1,6 +1,7 @@
 // Floats compute in double, and integers in int64, from which they wrap around.
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <numbers>
 
 #include "base/error.h"
@@ -108,11 +109,20 @@ Bytes broadcast_input(const Call& call, size_t input) {
 
 Bytes select(const Call& call) {
   const std::array<Bytes, 3> inputs = {broadcast_input(call, 0), broadcast_input(call, 1), broadcast_input(call, 2)};
-  std::vector<std::byte> result(inputs[1].size());
-  for (size_t i = 0; i < result.size(); ++i) {
-    result[i] = inputs.at(inputs[0].data()[i / byte_size(call.type)] != std::byte{0} ? 1 : 2).data()[i];
+  const auto pick = [&]<typename Word>(Word /*of_its_size*/) {
+    std::vector<Word> result(inputs[0].size());
+    for (size_t i = 0; i < result.size(); ++i) {
+      const Bytes& source = inputs[0].data()[i] != std::byte{0} ? inputs[1] : inputs[2];
+      std::memcpy(&result[i], source.data() + i * sizeof(Word), sizeof(Word));
+    }
+    return Bytes::of(std::move(result));
+  };
+  switch (byte_size(call.type)) {
+    case 1: return pick(uint8_t{});
+    case 2: return pick(uint16_t{});
+    case 4: return pick(uint32_t{});
+    default: return pick(uint64_t{});
   }
-  return Bytes::of(std::move(result));
 }
 
 Bytes rescale(const Call& call) {

@@ -1,6 +1,7 @@
 #include "tensor/fixed_point.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/error.h"
@@ -8,55 +9,95 @@
 namespace litefuse::fixed_point {
 namespace {
 
-constexpr int64_t kOne = int64_t{1} << 31;
+// Numbers in [-1, 1) with 15 or 31 fractional bits.
+template <int kBits>
+struct Fraction {
+  static constexpr int64_t kOne = int64_t{1} << kBits;
 
-int64_t multiply(int64_t a, int64_t b) { return (a * b + kOne / 2) >> 31; }
+  static int64_t of(double value) { return shift_rounding(std::llround(value * 0x1p31), 31 - kBits); }
+  static int64_t multiply(int64_t a, int64_t b) { return (a * b + kOne / 2) >> kBits; }
+  static int64_t saturate(int64_t value) { return std::clamp(value, -kOne, kOne - 1); }
 
-int64_t divide_by_power_of_two(int64_t value, int64_t exponent) {
-  if (exponent == 0) return value;
-  return (value + (int64_t{1} << (exponent - 1)) - (value < 0 ? 1 : 0)) >> exponent;
-}
+  // On [-1/4, 0): the Taylor series about -1/8, to the fourth power.
+  static int64_t exp_near_zero(int64_t argument) {
+    static const int64_t kThird = of(1.0 / 3);
+    static const int64_t kCentre = of(std::exp(-0.125));
+    const int64_t x = argument + kOne / 8;
+    const int64_t square = multiply(x, x);
+    const int64_t cubic_and_quartic = multiply(square, x) + shift_rounding(multiply(square, square), 2);
+    const int64_t higher = shift_rounding(multiply(cubic_and_quartic, kThird) + square, 1);
+    return saturate(kCentre + multiply(kCentre, x + higher));
+  }
 
-int64_t fraction(double value) { return std::llround(value * static_cast<double>(kOne)); }
+  static int64_t exp_of_negative(int64_t x, int whole_bits) {
+    static const std::array kFactors = {of(std::exp(-0.25)), of(std::exp(-0.5)), of(std::exp(-1.0)), of(std::exp(-2.0)),
+                                        of(std::exp(-4.0)),  of(std::exp(-8.0)), of(std::exp(-16.0))};
+    const int64_t quarter = kOne >> (whole_bits + 2);
+    if (x == 0) return kOne - 1;
+    if (x < -128 * quarter) return 0;
+    const int64_t small = (x & (quarter - 1)) - quarter;
+    int64_t result = exp_near_zero(small * (int64_t{1} << whole_bits));
+    // Each bit of the rest stands for a known factor.
+    for (size_t bit = 0; bit < kFactors.size(); ++bit) {
+      if (((small - x) & (quarter << bit)) != 0) result = multiply(result, kFactors.at(bit));
+    }
+    return result;
+  }
 
-// On [-1/4, 0): the Taylor series about -1/8, to the fourth power.
-int64_t exp_near_zero(int64_t argument) {
-  const int64_t x = argument + kOne / 8;
-  const int64_t square = multiply(x, x);
-  const int64_t cubic_and_quartic = multiply(square, x) + divide_by_power_of_two(multiply(square, square), 2);
-  const int64_t higher = divide_by_power_of_two(multiply(cubic_and_quartic, fraction(1.0 / 3)) + square, 1);
-  const int64_t centre = fraction(std::exp(-0.125));
-  return centre + multiply(centre, x + higher);
-}
+  // 2 / (1 + x) with two whole bits, by three steps of Newton's method.
+  static int64_t twice_the_reciprocal(int64_t x) {
+    static const int64_t kStart = of(48.0 / 17 / 4);
+    static const int64_t kSlope = of(-32.0 / 17 / 4);
+    const int64_t half_denominator = (x + kOne) / 2;
+    int64_t estimate = kStart + multiply(half_denominator, kSlope);
+    for (int step = 0; step < 3; ++step)
+      estimate += 4 * multiply(estimate, kOne / 4 - multiply(half_denominator, estimate));
+    return estimate;
+  }
+};
+
+using Short = Fraction<15>;
+using Long = Fraction<31>;
 
 }  // namespace
 
 Multiplier to_multiplier(double factor) {
-  if (!(factor >= 0 && factor < 0x1p30)) reject("its scales give the factor {}, which is out of range", factor);
+  if (!(std::abs(factor) < 0x1p30)) reject("its scales give the factor {}, which is out of range", factor);
   int exponent = 0;
-  Multiplier result{fraction(std::frexp(factor, &exponent)), exponent};
-  if (result.mantissa == kOne) result = {kOne / 2, exponent + 1};
+  Multiplier result{Long::of(std::frexp(factor, &exponent)), exponent};
+  if (result.mantissa == Long::kOne) result = {Long::kOne / 2, exponent + 1};
   return result.shift < -31 ? Multiplier{} : result;
+}
+
+int64_t short_mantissa(const Multiplier& multiplier) {
+  return Short::saturate((multiplier.mantissa + (1 << 15)) >> 16);
 }
 
 int64_t rescale(int64_t value, const Multiplier& multiplier) {
   const int64_t shift = std::clamp<int64_t>(multiplier.shift, -62, 31);
   const auto shifted = static_cast<int32_t>(value * (int64_t{1} << std::max<int64_t>(shift, 0)));
-  return divide_by_power_of_two(multiply(shifted, multiplier.mantissa), std::max<int64_t>(-shift, 0));
+  return shift_rounding(Long::multiply(shifted, multiplier.mantissa), std::max<int64_t>(-shift, 0));
 }
 
-int64_t exp_of_negative(int64_t x) {
-  constexpr int64_t kFractionBits = 26;
-  constexpr int64_t kQuarter = int64_t{1} << (kFractionBits - 2);
-  if (x == 0) return kOne - 1;
-  const int64_t small = (x & (kQuarter - 1)) - kQuarter;
-  int64_t result = exp_near_zero(small * (kOne >> kFractionBits));
-  // Each bit of the rest stands for a known factor.
-  for (int power = -2; power < 31 - kFractionBits; ++power) {
-    if (((small - x) >> (kFractionBits + power) & 1) != 0)
-      result = multiply(result, fraction(std::exp(-std::ldexp(1, power))));
-  }
-  return result;
+int64_t shift_rounding(int64_t value, int64_t bits) {
+  if (bits == 0) return value;
+  return (value + (int64_t{1} << (bits - 1)) - (value < 0 ? 1 : 0)) >> bits;
+}
+
+int64_t exp_of_negative(int64_t x) { return Long::exp_of_negative(x, 5); }
+
+int64_t logistic(int64_t x, int whole_bits) {
+  if (x == 0) return Short::kOne / 2;
+  const int64_t upper =
+      Short::saturate(2 * Short::twice_the_reciprocal(Short::exp_of_negative(-std::abs(x), whole_bits)));
+  return x > 0 ? upper : Short::kOne - 1 - upper;
+}
+
+int64_t hyperbolic_tangent(int64_t x, int whole_bits) {
+  if (x == 0) return 0;
+  const int64_t decay = Short::exp_of_negative(-std::abs(x), whole_bits + 1);
+  const int64_t size = Short::saturate(4 * Short::twice_the_reciprocal(decay) - Short::kOne);
+  return x < 0 ? -size : size;
 }
 
 }  // namespace litefuse::fixed_point

@@ -61,6 +61,9 @@ class ModelBuilder:
         values = self.random.randint(max(np.iinfo(dtype).min, -127), 128, shape)
         return self.constant(values, dtype, quantization=parameters)
 
+    def variable(self, *shape, dtype="float32"):
+        return self.tensor(shape, dtype, isVariable=True)
+
     def op(self, name, inputs, options=None, /, *, count=None, dtype="float32", shape=(), custom=None, **fields):
         """Returns the result, or a list of `count` results. `fields` fill the table that `options` names."""
         code = schema.BuiltinOperator.CUSTOM if custom is not None else getattr(schema.BuiltinOperator, name)

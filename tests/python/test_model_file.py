@@ -10,6 +10,7 @@ import litefuse
 import numpy as np
 import pytest
 import test_integers
+import test_types
 from ai_edge_litert import schema_py_generated as schema
 from lowering_cases import CASES, build, window
 from model_builder import SAME, VALID, ModelBuilder, assert_same, litert_interpreter, record, run
@@ -49,7 +50,10 @@ def test_every_supported_op_has_a_case():
     builtins = names_by_value(schema.BuiltinOperator)
     builders = [build(name)[0] for name in CASES] + [test_integers.make_builder(name) for name in test_integers.CASES]
     codes = [code for builder in builders for code in builder.model.operatorCodes]
-    assert set(re.findall(r'\{"(\w+)", ', rules)) == {code.customCode or builtins[code.builtinCode] for code in codes}
+    tested = {code.customCode or builtins[code.builtinCode] for code in codes} | {name for name, _ in test_types.CASES}
+    for path in ("test_lstm.py", "test_special_ops.py"):
+        tested |= set(re.findall(r'"(\w+)"', Path(__file__).with_name(path).read_text()))
+    assert set(re.findall(r'\{"(\w+)", ', rules)) <= tested
 
 
 def convolution():
