@@ -1,8 +1,12 @@
 #include "runtime/binary_cache.h"
 
 #include <gtest/gtest.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "base/error.h"
@@ -11,6 +15,8 @@
 
 namespace litefuse {
 namespace {
+
+namespace fs = std::filesystem;
 
 class BinaryCacheTest : public testing::Test {
  protected:
@@ -58,6 +64,89 @@ TEST_F(BinaryCacheTest, AFolderThatCannotBeMadeIsAMiss) {
   replace_file(folder, "a file is in the way");
   cache.store("key", "binary");
   EXPECT_EQ(cache.find("key"), std::nullopt);
+}
+
+TEST_F(BinaryCacheTest, IsPrivateAndTakesNothingThatOthersCouldHaveWritten) {
+  cache.store("key", "binary");
+  const std::string path = only_file();
+  EXPECT_EQ(fs::status(folder).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  fs::permissions(path, fs::perms::others_write, fs::perm_options::add);
+  EXPECT_EQ(cache.find("key"), std::nullopt);
+}
+
+TEST_F(BinaryCacheTest, NeitherFollowsALinkNorWaitsForAPipe) {
+  cache.store("key", "binary");
+  const std::string path = only_file();
+  fs::rename(path, folder + "/elsewhere");
+  const std::string elsewhere = read_whole_file(folder + "/elsewhere");
+  fs::create_symlink(folder + "/elsewhere", path);
+  EXPECT_EQ(cache.find("key"), std::nullopt);
+  cache.store("key", "another");
+  EXPECT_EQ(read_whole_file(folder + "/elsewhere"), elsewhere);
+  fs::remove(path);
+  ASSERT_EQ(mkfifo(path.c_str(), S_IRWXU), 0);
+  EXPECT_EQ(cache.find("key"), std::nullopt);
+}
+
+TEST_F(BinaryCacheTest, StaysWithinItsLimitByDroppingWhatIsNotUsed) {
+  constexpr int64_t kLimit = 200'000;
+  const BinaryCache small(folder, kLimit);
+  const std::string binary(5000, 'x');
+  small.store("used", binary);
+  const std::string orphan = folder + "/0123456789abcdef.bin.a1B2c3";
+  const std::string foreign = folder + "/notes.bin";
+  for (const std::string& path : {orphan, foreign}) {
+    replace_file(path, "");
+    fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(2));
+  }
+  for (int i = 0; i < 200; ++i) {
+    uintmax_t total = 0;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      total += entry.file_size();
+      fs::last_write_time(entry, entry.last_write_time() - std::chrono::seconds(1));
+    }
+    ASSERT_LE(total, kLimit);
+    ASSERT_EQ(small.find("used"), binary) << i;
+    small.store(std::to_string(i), binary);
+  }
+  EXPECT_EQ(small.find("0"), std::nullopt);
+  EXPECT_EQ(small.find("199"), binary);
+  EXPECT_FALSE(fs::exists(orphan));
+  EXPECT_TRUE(fs::exists(foreign));
+}
+
+TEST_F(BinaryCacheTest, AWriteThatFindsNoRoomLeavesTheOldFile) {
+  cache.store("key", "binary");
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit tight = {1000, before.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &tight);
+  cache.store("key", std::string(5000, 'x'));
+  setrlimit(RLIMIT_FSIZE, &before);
+  EXPECT_EQ(cache.find("key"), "binary");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder + "/nested"), {}), 1);
+}
+
+TEST_F(BinaryCacheTest, ProcessesThatWriteAtOnceAndAreKilledLeaveWholeFiles) {
+  const std::array<std::string, 2> binaries = {std::string(300'000, 'a'), std::string(200'000, 'b')};
+  cache.store("key", binaries[0]);
+  std::vector<pid_t> writers;
+  for (const std::string& binary : binaries) {
+    writers.push_back(fork());
+    ASSERT_GE(writers.back(), 0);
+    while (writers.back() == 0) cache.store("key", binary);
+  }
+  const auto expect_either = [&] {
+    const std::string found = cache.find("key").value_or("");
+    EXPECT_TRUE(found == binaries[0] || found == binaries[1]);
+  };
+  for (int i = 0; i < 100; ++i) expect_either();
+  for (const pid_t writer : writers) {
+    kill(writer, SIGKILL);
+    waitpid(writer, nullptr, 0);
+  }
+  expect_either();
 }
 
 // Its binaries are its generation, and it loads only those of the present one.
