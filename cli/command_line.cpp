@@ -35,13 +35,12 @@ CLI::App* add_model_command(CLI::App& app, const char* name, const char* purpose
   return command;
 }
 
-void add_array_options(CLI::App& command, Request& request) {
+void add_input_options(CLI::App& command, Request& request) {
   command
       .add_option("--input", request.inputs,
                   "A .npy, .npz, PNG or JPEG file for each input: by name, or else in the model's order")
       ->type_name("[NAME=]FILE")
       ->allow_extra_args(false);
-  command.add_option("--output", request.output, "Where all outputs go")->type_name("FILE.npz");
   const auto add_numbers = [&](const char* name, std::vector<double>& numbers, const char* purpose) {
     return command.add_option(name, numbers, purpose)->delimiter(',')->allow_extra_args(false);
   };
@@ -51,6 +50,11 @@ void add_array_options(CLI::App& command, Request& request) {
   CLI::Option* deviation = add_numbers("--std", request.deviation, "What they are then divided by");
   mean->needs(deviation)->excludes(range->type_name("LOW,HIGH"));
   deviation->needs(mean);
+}
+
+void add_array_options(CLI::App& command, Request& request) {
+  add_input_options(command, request);
+  command.add_option("--output", request.output, "Where all outputs go")->type_name("FILE.npz");
 }
 
 void add_run_options(CLI::App& command, Request& request) {
@@ -103,9 +107,15 @@ std::vector<Command> add_commands(CLI::App& app, Request& request) {
   add_bench_options(*timing, request);
 
   CLI::App* profiling = add_model_command(app, "profile", "Time each kernel, and compare it with its floor", request);
+  add_input_options(*profiling, request);
   profiling->add_flag("--json", request.json, "Print one JSON object");
   profiling->add_option("--trace", request.trace, "Also write a trace for Perfetto")->type_name("FILE.json");
   profiling->add_option("--html", request.html, "Also write a page with a timeline and a roofline")->type_name("FILE");
+
+  CLI::App* checking = add_model_command(app, "check", "Hold each kernel's results against the CPU reference", request);
+  add_input_options(*checking, request);
+  checking->add_option("--tolerance", request.tolerance, "The relative L2 error allowed (default: by precision)")
+      ->check(CLI::NonNegativeNumber);
 
   CLI::App* tuning = add_model_command(app, "tune", "Tune a model (fully, by default) and store the result", request);
   tuning->add_option("--export", request.export_to, "Also write the result to a file")->type_name("FILE");
@@ -113,8 +123,8 @@ std::vector<Command> add_commands(CLI::App& app, Request& request) {
       ->type_name("FILE")
       ->excludes("--export", "--tune", "--tune-seconds");
 
-  return {{listing, devices}, {running, run},       {inspecting, inspect},
-          {timing, bench},    {profiling, profile}, {tuning, tune}};
+  return {{listing, devices},   {running, run},    {inspecting, inspect}, {timing, bench},
+          {profiling, profile}, {checking, check}, {tuning, tune}};
 }
 
 int report(const char* problem) {

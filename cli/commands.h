@@ -23,6 +23,7 @@ struct Request {
   std::vector<std::string> shapes;  // As in "1,224,224,3".
   std::vector<std::string> shaped_inputs;
   std::optional<int> warm_up_runs;
+  std::optional<double> tolerance;
   std::string emit;
   std::string target;
   std::string trace;
@@ -38,6 +39,7 @@ void run(const Request& request);
 void inspect(const Request& request);
 void bench(const Request& request);
 void profile(const Request& request);
+void check(const Request& request);
 void tune(const Request& request);
 
 // Reads the request's --input files, and resizes the engine's inputs to fit.

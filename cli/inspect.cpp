@@ -5,24 +5,34 @@
 #include "base/text.h"
 #include "commands.h"
 #include "print/print.h"
+#include "steps.h"
 #include "target/named_targets.h"
 
 namespace litefuse::cli {
 namespace {
 
-void print_ports(const char* title, const std::vector<Port>& ports, const Graph& graph,
-                 const std::vector<TensorId>& ids) {
+void print_ports(const char* title, const std::vector<Port>& ports) {
   fmt::print("{}:\n", title);
-  for (size_t i = 0; i < ports.size(); ++i) {
-    fmt::print("  {}: {} {}, tensor {}\n", ports[i].key, name(ports[i].type), to_string(graph.shape(ids[i])),
-               ports[i].tensor);
-  }
+  for (const Port& port : ports)
+    fmt::print("  {}: {} {}, tensor {}\n", port.key, name(port.type), to_string(port.shape), port.tensor);
 }
 
-void print_ops(const model::Subgraph& subgraph) {
+void print_signatures(const model::Model& model) {
+  if (model.signatures.size() < 2) return;
+  fmt::print("Signatures:\n");
+  for (const model::Signature& signature : model.signatures)
+    fmt::print("  {}: subgraph {}\n", printable(signature.key), signature.subgraph);
+}
+
+void print_ops(const model::Model& model) {
   std::map<std::string, int> counts;
-  for (const model::Op& op : subgraph.ops) ++counts[op.name];
-  fmt::print("Ops: {}\n", subgraph.ops.size());
+  size_t total = 0;
+  for (const model::Subgraph& subgraph : model.subgraphs) {
+    for (const model::Op& op : subgraph.ops) ++counts[op.name];
+    total += subgraph.ops.size();
+  }
+  const size_t subgraphs = model.subgraphs.size();
+  fmt::print("Ops: {}{}\n", total, subgraphs > 1 ? fmt::format(" in {} subgraphs", subgraphs) : "");
   for (const auto& [op, count] : counts) fmt::print("  {:4} {}\n", count, printable(op));
 }
 
@@ -35,7 +45,7 @@ void print_dispatches(const Program& program) {
     std::string ops;
     std::string variants;
     for (const Variant variant : dispatch.variants) variants += fmt::format("[{}] ", name(variant));
-    for (const Origin& op : dispatch.ops) ops += fmt::format(" {}#{}", printable(op.name), op.index);
+    for (const Origin& op : dispatch.ops) ops += ' ' + label(op);
     fmt::print("  {:6} {:6} {:7} {:7} {:7} {:8.2f}  {}:{}\n", i, dispatch.kernel, kernel.groups, kernel.threads,
                kernel.shared_bytes, dispatch.predicted_us, variants + dispatch.variant, ops);
   }
@@ -57,7 +67,7 @@ void print_dispatches(const Program& program) {
   fmt::print("\n");
 }
 
-void emit_kernels(const Program& program, const Target& target, const std::string& folder) {
+void emit_kernels(const Program& program, const Target& target, const std::string& folder, size_t first_number) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) fail("cannot make the folder {}: {}", folder, error.message());
@@ -65,9 +75,41 @@ void emit_kernels(const Program& program, const Target& target, const std::strin
   const char* extension = kExtensions.at(static_cast<size_t>(target.language));
   for (size_t i = 0; i < program.kernels.size(); ++i) {
     const ir::Kernel& kernel = program.kernels[i];
-    replace_file(fmt::format("{}/{:03}_{}.{}", folder, i, kernel.name, extension), print_kernel(kernel, target));
+    replace_file(fmt::format("{}/{:03}_{}.{}", folder, first_number + i, kernel.name, extension),
+                 print_kernel(kernel, target));
   }
   fmt::print("Wrote {} kernels to {}\n", program.kernels.size(), folder);
+}
+
+// A step, with a graph that outlasts its visit.
+struct KeptStep {
+  Step step;
+  std::optional<Graph> graph;
+};
+
+void print_steps(const Request& request, const Engine& engine, const Target* target, std::vector<KeptStep> steps) {
+  size_t host_steps = 0;
+  size_t kernels = 0;
+  for (auto& [step, graph] : steps) {
+    if (!graph) {
+      fmt::print("On the host: {}: {}\n", host_op(engine, step), step.host_task);
+      ++host_steps;
+      continue;
+    }
+    if (target == nullptr) continue;
+    if (steps.size() > 1) {
+      fmt::print("On the device: ops {} to {}{}{}\n", step.first, std::max(step.end, step.first + 1) - 1,
+                 in_subgraph(step.subgraph),
+                 step.is_guess ? ", with the file's shapes for those that depend on data" : "");
+    }
+    const Program program = engine.settings().tune == Tune::kNone || step.is_guess
+                                ? engine.compile_graph(std::move(*graph), *target)
+                                : engine.make_chooser(std::move(*graph)).choose();
+    print_dispatches(program);
+    if (!request.emit.empty()) emit_kernels(program, *target, request.emit, kernels);
+    kernels += program.kernels.size();
+  }
+  if (target != nullptr && host_steps == 0) fmt::print("On the host: nothing\n");
 }
 
 }  // namespace
@@ -88,20 +130,20 @@ void inspect(const Request& request) {
   if (target == nullptr && !request.emit.empty())
     reject("the cpu back end generates no code to emit; name another, or a --target");
 
-  Graph graph = engine.lower_graph();
-  print_ports("Inputs", engine.inputs(), graph, graph.inputs);
-  print_ports("Outputs", engine.outputs(), graph, graph.outputs);
-  print_ops(engine.file().main());
+  std::vector<KeptStep> steps;
+  const std::vector<Port> outputs = engine.rehearse([&](const Step& step) {
+    steps.push_back({step, step.graph != nullptr ? std::optional(*step.graph) : std::nullopt});
+  });
+  print_ports("Inputs", engine.inputs());
+  print_ports("Outputs", outputs);
+  print_signatures(engine.file().model);
+  print_ops(engine.file().model);
   if (named != nullptr) {
     fmt::print("Target: {} ({})\n", named->name, name(settings.compile.precision));
   } else {
     fmt::print("Device: {}\n", describe_device(engine));
   }
-  if (target == nullptr) return;
-  const Program program = settings.tune == Tune::kNone ? engine.compile_graph(std::move(graph), *target)
-                                                       : engine.make_chooser(std::move(graph)).choose();
-  print_dispatches(program);
-  if (!request.emit.empty()) emit_kernels(program, *target, request.emit);
+  print_steps(request, engine, target, std::move(steps));
 }
 
 }  // namespace litefuse::cli

@@ -1,6 +1,7 @@
 #include "profile.h"
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -10,15 +11,18 @@
 #include "runtime/executable.h"
 #include "runtime/profiler.h"
 #include "runtime/stopwatch.h"
+#include "steps.h"
 
 namespace litefuse::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
+std::string repeats(int64_t times) { return times == 1 ? "" : fmt::format(", {} times", times); }
+
 KernelProfile describe_kernel(const Dispatch& dispatch, const Peaks& peaks) {
   KernelProfile kernel{.flops = dispatch.flops, .bytes = dispatch.bytes_moved};
-  for (const Origin& op : dispatch.ops) kernel.ops.push_back(fmt::format("{}#{}", printable(op.name), op.index));
+  for (const Origin& op : dispatch.ops) kernel.ops.push_back(label(op));
   for (const Variant variant : dispatch.variants) kernel.variant += fmt::format("[{}] ", name(variant));
   kernel.variant += dispatch.variant;
   using Floor = std::pair<double, std::string_view>;
@@ -38,48 +42,96 @@ void raise_peaks(Peaks& peaks, const Program& program, const std::vector<double>
   }
 }
 
-Profile measure(const Request& request) {
-  constexpr double kSeconds = 0.1;
-  const Engine engine(load_model_file(request.model), resolve(request.options));
-  Device& device = engine.opened_device();
-  Chooser chooser = engine.make_chooser(engine.lower_graph());
-  const Program program = chooser.choose();
-  const std::vector<Sample> inputs = random_samples(chooser.inputs());
-  std::vector<Sample> outputs = random_samples(chooser.outputs());
-  Executable executable(device, program);
+constexpr double kSeconds = 0.1;
 
-  Profile profile{printable(request.model), printable(describe_device(engine)), find_peaks(device, engine.precision())};
+void measure_runs(Engine& engine, const std::vector<Sample>& inputs, Profile& profile) {
+  engine.prepare();
   profile.upload_us = median_us(kSeconds, [&] {
-    for (size_t i = 0; i < inputs.size(); ++i) executable.write_input(i, inputs[i].bytes);
-    device.wait();
+    for (size_t i = 0; i < inputs.size(); ++i) engine.write_input(i, inputs[i].bytes);
+    engine.opened_device().wait();
   });
-  median_us(kSeconds, [&] { executable.run_on_device(); });  // An idle GPU takes a while to raise its clocks.
-  profile.latency_us = median_us(kSeconds, [&] { executable.run_on_device(); });
+  Runner& runner = *engine.plan().runner;
+  median_us(kSeconds, [&] { runner.run_on_device(); });  // An idle GPU takes a while to raise its clocks.
+  profile.latency_us = median_us(kSeconds, [&] { runner.run_on_device(); });
+  std::vector<std::byte> output;
   const double with_download_us = median_us(kSeconds, [&] {
-    executable.run();
-    for (size_t i = 0; i < outputs.size(); ++i) executable.read_output(i, outputs[i].bytes);
+    engine.run();
+    for (size_t i = 0; i < engine.outputs().size(); ++i) {
+      output.resize(std::max(output.size(), engine.outputs()[i].bytes()));
+      engine.read_output(i, std::span(output).first(engine.outputs()[i].bytes()));
+    }
   });
   profile.download_us = std::max(0.0, with_download_us - profile.latency_us);
+}
 
-  const std::vector<double> times = added_times(device, executable.launches());
-  if (profile.peaks.measured) raise_peaks(profile.peaks, program, times);
-  for (size_t i = 0; i < times.size(); ++i) {
-    KernelProfile& kernel = profile.kernels.emplace_back(describe_kernel(program.dispatches[i], profile.peaks));
+// A graph that a run computes `visits` times.
+struct TimedGraph {
+  int subgraph = 0;
+  std::vector<Dispatch> dispatches;
+  std::vector<double> times;
+  int64_t visits = 0;
+};
+
+TimedGraph time_graph(const Engine& engine, const Step& step, Peaks& peaks) {
+  const Program program = engine.make_chooser(*step.graph).choose();
+  Executable executable(engine.opened_device(), program);
+  for (size_t i = 0; i < step.inputs.size(); ++i) executable.write_input(i, step.inputs[i].as<std::byte>());
+  median_us(kSeconds / 4, [&] { executable.run_on_device(); });
+  std::vector<double> times = added_times(engine.opened_device(), executable.launches());
+  if (peaks.measured) raise_peaks(peaks, program, times);
+  return {step.subgraph, program.dispatches, std::move(times)};
+}
+
+void add_kernels(const TimedGraph& graph, Profile& profile) {
+  for (size_t i = 0; i < graph.times.size(); ++i) {
+    KernelProfile& kernel = profile.kernels.emplace_back(describe_kernel(graph.dispatches[i], profile.peaks));
+    kernel.subgraph = graph.subgraph;
+    kernel.launches = graph.visits;
     kernel.start_us = profile.kernels_us;
-    kernel.time_us = times[i];
-    profile.kernels_us += times[i];
+    kernel.time_us = graph.times[i];
+    for (double* figure : {&kernel.time_us, &kernel.flops, &kernel.bytes, &kernel.floor_us})
+      *figure *= static_cast<double>(graph.visits);
+    profile.kernels_us += kernel.time_us;
   }
+}
+
+Profile measure(const Request& request) {
+  Engine engine(load_model_file(request.model), resolve(request.options));
+  Profile profile{printable(request.model), printable(describe_device(engine)),
+                  find_peaks(engine.opened_device(), engine.precision())};
+  const std::vector<Sample> inputs =
+      request.inputs.empty() ? random_samples(engine.inputs()) : read_inputs(request, engine);
+  measure_runs(engine, inputs, profile);
+
+  // A segment whose shapes change within a run is timed with its first.
+  const int64_t items = engine.plan().has_fixed_shapes ? 1 : engine.settings().batch;
+  std::vector<TimedGraph> graphs;
+  std::map<std::tuple<int, size_t, bool>, size_t> places;
+  engine.trace(bytes_of(inputs), [&](const Step& step) {
+    const bool on_host = step.graph == nullptr;
+    const auto [place, is_new] =
+        places.try_emplace({step.subgraph, step.first, on_host}, on_host ? profile.host.size() : graphs.size());
+    if (is_new && on_host) profile.host.push_back({host_op(engine, step)});
+    if (is_new && !on_host) graphs.push_back(time_graph(engine, step, profile.peaks));
+    (on_host ? profile.host[place->second].times : graphs[place->second].visits) += items;
+    if (on_host) profile.host[place->second].task = step.host_task;
+  });
+  for (const TimedGraph& graph : graphs) add_kernels(graph, profile);
   return profile;
 }
 
 Json to_json(const KernelProfile& kernel) {
-  return {{"ops", kernel.ops},     {"variant", kernel.variant},   {"time_us", kernel.time_us}, {"flops", kernel.flops},
-          {"bytes", kernel.bytes}, {"floor_us", kernel.floor_us}, {"bound", kernel.bound}};
+  return {{"ops", kernel.ops},     {"variant", kernel.variant},   {"time_us", kernel.time_us},
+          {"flops", kernel.flops}, {"bytes", kernel.bytes},       {"floor_us", kernel.floor_us},
+          {"bound", kernel.bound}, {"subgraph", kernel.subgraph}, {"launches", kernel.launches}};
 }
 
 Json to_json(const Profile& profile) {
   Json kernels = Json::array();
   for (const KernelProfile& kernel : profile.kernels) kernels.push_back(to_json(kernel));
+  Json host = Json::array();
+  for (const HostProfile& step : profile.host)
+    host.push_back({{"op", step.op}, {"task", step.task}, {"times", step.times}});
   const Json peaks = {{"launch_us", profile.peaks.launch_us},
                       {"flops_per_second", profile.peaks.flops_per_us * 1e6},
                       {"bytes_per_second", profile.peaks.bytes_per_us * 1e6},
@@ -91,7 +143,8 @@ Json to_json(const Profile& profile) {
           {"upload_us", profile.upload_us},
           {"download_us", profile.download_us},
           {"kernels_us", profile.kernels_us},
-          {"kernels", kernels}};
+          {"kernels", kernels},
+          {"host", host}};
 }
 
 // Chrome's trace event format, which Perfetto reads.
@@ -129,6 +182,8 @@ void print(const Profile& profile) {
                kernel.bound, kernel.time_us / kernel.floor_us, kernel.title(), kernel.variant);
   }
   fmt::print("\nKernels  {:.1f} us in all, over floors of {:.1f} us\n", profile.kernels_us, floor_us);
+  if (profile.host.empty()) fmt::print("Host     nothing\n");
+  for (const HostProfile& step : profile.host) fmt::print("Host     {}\n", step.title());
   fmt::print("Latency  {:.1f} us, as the host sees it\n", profile.latency_us);
   fmt::print("Copies   {:.1f} us to the device, and {:.1f} us back\n", profile.upload_us, profile.download_us);
 }
@@ -138,8 +193,10 @@ void print(const Profile& profile) {
 std::string KernelProfile::title() const {
   std::string text;
   for (const std::string& op : ops) text += (text.empty() ? "" : " ") + op;
-  return text.empty() ? "copy" : text;
+  return (text.empty() ? "copy" : text) + in_subgraph(subgraph) + repeats(launches);
 }
+
+std::string HostProfile::title() const { return fmt::format("{}{}: {}", op, repeats(times), task); }
 
 std::string describe(const Peaks& peaks) {
   return fmt::format("{:.2f} us a launch; {:.3g} TFLOP/s and {:.0f} GB/s, {}", peaks.launch_us,

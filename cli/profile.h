@@ -12,12 +12,22 @@ namespace litefuse::cli {
 struct KernelProfile {
   std::vector<std::string> ops;  // As in "CONV_2D#3".
   std::string variant;
+  int subgraph = 0;
+  int64_t launches = 1;  // In one run of the model. The figures below are for them all.
   double start_us = 0;
   double time_us = 0;
   double flops = 0;
   double bytes = 0;
   double floor_us = 0;
   std::string_view bound;  // What sets the floor: "launch", "compute" or "memory".
+
+  std::string title() const;
+};
+
+struct HostProfile {
+  std::string op;  // As in "WHILE#3 of subgraph 2".
+  std::string task;
+  int64_t times = 0;
 
   std::string title() const;
 };
@@ -31,6 +41,7 @@ struct Profile {
   double kernels_us = 0;
   double latency_us = 0;
   std::vector<KernelProfile> kernels;
+  std::vector<HostProfile> host;
 };
 
 std::string describe(const Peaks& peaks);

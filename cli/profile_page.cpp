@@ -147,7 +147,9 @@ std::string table(const Profile& profile) {
         i, kernel.time_us, kernel.flops / 1e6, kernel.bytes / 1e3, kernel.floor_us, kernel.bound,
         kernel.time_us / kernel.floor_us, escaped(kernel.title()), escaped(kernel.variant));
   }
-  return html + "</table>\n";
+  html += "</table>\n<h2>On the host</h2>";
+  for (const HostProfile& step : profile.host) html += fmt::format("<p>{}</p>\n", escaped(step.title()));
+  return profile.host.empty() ? html + "<p>Nothing.</p>\n" : html;
 }
 
 }  // namespace

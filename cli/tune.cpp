@@ -14,6 +14,17 @@ Program import_from(Chooser& chooser, const std::string& path) {
   }
 }
 
+void tune_graph(const Request& request, Chooser chooser) {
+  const Program program = request.import_from.empty() ? chooser.choose() : import_from(chooser, request.import_from);
+  if (!request.export_to.empty()) replace_file(request.export_to, chooser.export_choice());
+  if (!chooser.is_stored()) {
+    fail("cannot store the result in \"{}\"; set LITEFUSE_CACHE_DIR to a folder that can be written",
+         user_cache_folder());
+  }
+  fmt::print(stderr, "Tuning   {}\n", printable(describe_tuning(chooser.report())));
+  fmt::print(stderr, "Kernels  {}, which --tune {} now takes\n", program.dispatches.size(), name(chooser.level()));
+}
+
 }  // namespace
 
 std::string describe_tuning(const TuningReport& report) {
@@ -31,18 +42,17 @@ void tune(const Request& request) {
   if (settings.tune == Tune::kNone) settings.tune = Tune::kFull;
   protect(request.model, request.export_to);
   const Engine engine(load_model_file(request.model), settings);
-  Chooser chooser = engine.make_chooser(engine.lower_graph());
-  const Program program = request.import_from.empty() ? chooser.choose() : import_from(chooser, request.import_from);
-  if (!request.export_to.empty()) replace_file(request.export_to, chooser.export_choice());
-  if (!chooser.is_stored()) {
-    fail("cannot store the result in \"{}\"; set LITEFUSE_CACHE_DIR to a folder that can be written",
-         user_cache_folder());
-  }
+  std::vector<Graph> graphs;
+  engine.rehearse([&](const Step& step) {
+    if (step.graph != nullptr && !step.is_guess) graphs.push_back(*step.graph);
+  });
+  if (graphs.size() != 1 && !(request.export_to.empty() && request.import_from.empty()))
+    reject("--export and --import take a model that is one graph on the device, but this one has {}", graphs.size());
 
+  engine.opened_device();
   // The file may be going to the standard output.
   fmt::print(stderr, "Device   {}\n", describe_device(engine));
-  fmt::print(stderr, "Tuning   {}\n", printable(describe_tuning(chooser.report())));
-  fmt::print(stderr, "Kernels  {}, which --tune {} now takes\n", program.dispatches.size(), name(chooser.level()));
+  for (Graph& graph : graphs) tune_graph(request, engine.make_chooser(std::move(graph)));
 }
 
 }  // namespace litefuse::cli

@@ -30,7 +30,8 @@ class Extractor {
  private:
   TensorId copy_tensor(TensorId id) {
     const Tensor& tensor = graph_.tensors[id];
-    group_.graph.tensors.push_back({.type = tensor.type, .shape = tensor.shape, .constant = tensor.constant});
+    group_.graph.tensors.push_back(
+        {.type = tensor.type, .shape = tensor.shape, .constant = tensor.constant, .file_index = tensor.file_index});
     group_.ranges.push_back(layout_.ranges[id]);
     group_.homes.push_back(layout_.homes[id]);
     return static_cast<TensorId>(group_.ranges.size() - 1);

@@ -70,6 +70,14 @@ void thin_out(std::vector<Dispatch>& dispatches) {
   }
 }
 
+void list_results(const Group& group, Dispatch& dispatch) {
+  for (const TensorId id : group.graph.outputs) {
+    const Home& home = group.homes[id];
+    dispatch.results.push_back({group.graph.tensors[id].file_index, group.graph.inputs.size() + dispatch.results.size(),
+                                group.graph.shape(id), home.element, home.embeddings, home.image});
+  }
+}
+
 class MemoryPlanner {
  public:
   MemoryPlanner(const Graph& graph, const Layout& layout, const Target& target, Program& program)
@@ -87,6 +95,7 @@ class MemoryPlanner {
           program_.dispatches[i].arguments.push_back(blocks_.at(groups[i].homes[id].root).place);
         }
       }
+      list_results(groups[i], program_.dispatches[i]);
     }
     thin_out(program_.dispatches);
   }

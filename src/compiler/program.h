@@ -10,6 +10,8 @@
 #include "graph/graph.h"
 #include "ir/kernel.h"
 #include "tensor/bytes.h"
+#include "tensor/image_layout.h"
+#include "tensor/index_maps.h"
 
 namespace litefuse {
 
@@ -29,6 +31,16 @@ struct Argument {
   int64_t bytes = 0;
 };
 
+// A tensor that a dispatch stores, for those who read it back: densely, within concatenations, or as an image.
+struct KernelResult {
+  int file_index = -1;
+  size_t argument = 0;
+  Shape shape;
+  ElementType element = ElementType::kF32;
+  std::vector<Embedding> embeddings;
+  std::optional<ImageLayout> image;
+};
+
 struct Dispatch {
   int kernel = 0;
   std::vector<Argument> arguments;  // One for each of the kernel's parameters.
@@ -42,6 +54,7 @@ struct Dispatch {
   double flops = 0;
   double bytes_moved = 0;
   double predicted_us = 0;
+  std::vector<KernelResult> results;
 };
 
 // A compiled graph as plain data.

@@ -50,8 +50,8 @@ void Frame::define(int tensor, TensorId id) {
   if (deferred_.contains(tensor) || !values_.emplace(tensor, id).second)
     reject("tensor {} (\"{}\") already has a value", tensor, name);
   Tensor& value = builder_.graph.tensors[id];
-  if (value.file_index >= 0 || !is_outermost_) return;
-  value.file_index = tensor;
+  if (value.file_index >= 0) return;
+  if (is_outermost_) value.file_index = tensor;
   value.name = name;
 }
 

@@ -17,7 +17,7 @@ struct Passed {
 // The graph's tensors for those of one call of a subgraph.
 class Frame {
  public:
-  // Only the outermost frame gives its tensors' indices and names to the graph.
+  // Only the outermost frame gives its tensors' indices to the graph.
   Frame(GraphBuilder& builder, const model::Model& model, int subgraph, bool is_outermost)
       : builder_(builder), original_(model.subgraphs[subgraph]), index_(subgraph), is_outermost_(is_outermost) {}
 
