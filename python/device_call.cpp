@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "device/interop.h"
+#include "gil.h"
 #include "runtime/engine.h"
 
 namespace nb = nanobind;
@@ -106,7 +107,7 @@ std::vector<DeviceArray> call(Engine& engine, const std::vector<std::optional<Fo
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (const auto& input = inputs[i]) check_input(engine, engine.inputs()[i], *input, interop.ordinal());
   }
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   if (stream) interop.borrow_stream(*stream);
   const auto give_back = [](Interop* borrower) { borrower->return_stream(); };
   const std::unique_ptr<Interop, decltype(give_back)> loan(&interop, give_back);

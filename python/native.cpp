@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "command_line.h"
 #include "device_call.h"
+#include "gil.h"
 #include "runtime/engine.h"
 #include "runtime/option_text.h"
 
@@ -23,7 +24,7 @@ namespace {
 
 using Source = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using Destination = nb::ndarray<nb::c_contig, nb::device::cpu>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<ReleasedGil>;
 
 struct LoadedModel {
   std::shared_ptr<const ModelFile> file;
@@ -58,12 +59,6 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const RunError& error) {
     PyErr_SetString(PyExc_RuntimeError, printable(error.what()).c_str());
   }
-}
-
-// Lets Ctrl-C stop the tuner and long loops.
-void raise_signals() {
-  const nb::gil_scoped_acquire held;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
 nb::bytes python_bytes(const Bytes& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
@@ -129,13 +124,13 @@ void make_engine(Engine* self, const LoadedModel& model,
   for (const auto& [key, value] : texts) set_option(options, key, value);
   Settings settings = resolve(options);
   settings.check_interrupt = raise_signals;
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   new (self) Engine(model.file, settings);
 }
 
 nb::tuple read_tensor(Engine& engine, int index) {
   const HostTensor tensor = [&] {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return engine.read_tensor(index);
   }();
   return nb::make_tuple(tensor.shape, python_bytes(tensor.bytes));
@@ -189,6 +184,7 @@ void bind_engine(nb::module_& module) {
 NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace litefuse;
   module.attr("version") = LITEFUSE_VERSION;
+  watch_python_threads();
   nb::register_exception_translator(translate_error);
   bind_tensor(module);
   bind_model(module);

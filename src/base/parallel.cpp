@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -21,7 +22,11 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work) {
   };
   const size_t workers = std::min<size_t>(count, std::thread::hardware_concurrency());
   std::vector<std::thread> threads;
-  for (size_t i = 1; i < workers; ++i) threads.emplace_back(drain);
+  threads.reserve(workers);
+  try {
+    for (size_t i = 1; i < workers; ++i) threads.emplace_back(drain);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): where threads run out, fewer do the work.
+  }
   drain();
   for (std::thread& thread : threads) thread.join();
   if (error) std::rethrow_exception(error);

@@ -79,7 +79,7 @@ std::vector<HostTensor> suppress(const Call& call) {
   if (limits.sigma < 0) reject("its sigma is {}, which is negative", limits.sigma);
 
   const std::vector<Candidate> chosen = choose(read_boxes(boxes.bytes.as<float>()), scores.bytes.as<float>(), limits);
-  const Shape shape = {has_fixed_shapes(call.subgraph, call.op) ? count : std::ssize(chosen)};
+  const Shape shape = {count};
   check_constant_size(shape, ElementType::kF32);
   std::vector<int32_t> indices(shape[0]);
   std::vector<float> final_scores(is_soft ? shape[0] : 0);

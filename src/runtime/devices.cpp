@@ -63,11 +63,20 @@ FoundDevice best_match(std::span<const std::string_view> backends, const std::st
 
 }  // namespace
 
+void FoundDevice::check_process() const {
+  if (!is_forked()) return;
+  fail(
+      "the {} driver was loaded before this process was forked, and does not work in the child; start workers with "
+      "\"spawn\" or \"forkserver\", or use litefuse only after the fork",
+      backend);
+}
+
 std::span<const std::string_view> backend_names() { return kNames; }
 
 const BackendSurvey& survey_backend(std::string_view backend) {
   static std::array<std::once_flag, kNames.size()> surveyed;
-  static std::array<BackendSurvey, kNames.size()> surveys;
+  // Never destroyed, since static objects may still use a device.
+  static auto& surveys = *new std::array<BackendSurvey, kNames.size()>;
   const size_t position = position_of(backend);
   BackendSurvey& survey = surveys[position];
   std::call_once(surveyed[position], [&] {
@@ -79,6 +88,7 @@ const BackendSurvey& survey_backend(std::string_view backend) {
     } catch (const RunError& error) {
       survey.problem = error.what();
     }
+    watch_for_exit();
   });
   return survey;
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/process.h"
 #include "device/device.h"
 
 // The registry of back ends, and the only place that names them.
@@ -20,6 +21,11 @@ struct FoundDevice {
   std::string name;
   bool is_gpu = false;
   std::function<std::unique_ptr<Device>()> open;  // Empty for the reference.
+  uint64_t generation = process_generation();     // Of the process that loaded its driver.
+
+  bool is_forked() const { return open && generation != process_generation(); }
+  // Throws a RunError in the child of a fork.
+  void check_process() const;
 };
 
 struct BackendSurvey {

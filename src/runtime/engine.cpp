@@ -64,6 +64,12 @@ Engine::Engine(std::shared_ptr<Instance> instance, int subgraph) : instance_(std
   for (Port& port : outputs_) port.shape = batched_shape(port.shape, batch);
 }
 
+Engine::~Engine() {
+  if (!instance_ || !instance_->device || !(device().is_forked() || is_exiting())) return;
+  abandon(std::make_shared<std::list<Plan>>(std::move(plans_)));
+  abandon(std::move(instance_));
+}
+
 void Engine::resize_input(size_t index, const Shape& shape) {
   const Port& port = port_at(inputs_, index, "input");
   try {
@@ -128,12 +134,23 @@ LowerOptions Engine::lower_options() const {
   return options;
 }
 
+Plan Engine::load_plan() {
+  try {
+    return make_plan(*instance_, lower_options(), inputs_, outputs_);
+  } catch (const RunError&) {
+    // The plans for earlier shapes may hold the memory that this one lacks.
+    if (plans_.size() < 2) throw;
+    plans_.erase(std::next(plans_.begin()), plans_.end());
+    return make_plan(*instance_, lower_options(), inputs_, outputs_);
+  }
+}
+
 void Engine::prepare() {
   if (prepared_) return;
+  device().check_process();
   const auto fits = [&](const Plan& plan) { return !kept_changed_ && same_shapes(plan.inputs, inputs_); };
   auto wanted = std::ranges::find_if(plans_, fits);
-  if (wanted == plans_.end())
-    wanted = plans_.insert(plans_.end(), make_plan(*instance_, lower_options(), inputs_, outputs_));
+  if (wanted == plans_.end()) wanted = plans_.insert(plans_.end(), load_plan());
   if (wanted != plans_.begin()) {
     carry_inputs(plans_.front(), *wanted);
     plans_.splice(plans_.begin(), plans_, wanted);
@@ -146,6 +163,7 @@ void Engine::prepare() {
 }
 
 const Plan& Engine::plan() const {
+  device().check_process();
   if (!prepared_) fail("the model is not ready for its present input shapes");
   return plans_.front();
 }
@@ -197,6 +215,7 @@ void Engine::read_output(size_t index, std::span<std::byte> bytes) {
 }
 
 HostTensor Engine::read_tensor(int tensor) {
+  device().check_process();
   const model::Tensor& declared = tensor_at(tensor);
   if (const lowering::Key key = instance_->outline.key_of(subgraph_, tensor); lowering::is_variable(key)) {
     const Value& value = instance_->state.variables.at(key);
@@ -222,6 +241,7 @@ HostTensor Engine::read_tensor(int tensor) {
 }
 
 void Engine::write_variable(int tensor, std::span<const std::byte> bytes) {
+  device().check_process();
   const model::Tensor& declared = tensor_at(tensor);
   const lowering::Key key = instance_->outline.key_of(subgraph_, tensor);
   if (!lowering::is_variable(key)) reject("tensor {} (\"{}\") is no variable tensor", tensor, declared.name);
@@ -241,6 +261,7 @@ std::optional<Shape> Engine::tensor_shape(int tensor) const {
 }
 
 void Engine::reset_state() {
+  device().check_process();
   instance_->state = {};
   reset_all_variables();
 }
@@ -288,6 +309,7 @@ Program Engine::compile_graph(Graph graph, const Target& target) const {
 
 Device& Engine::opened_device() const {
   if (!instance_->device) reject("the {} back end has no kernels; name another", kReferenceBackend);
+  device().check_process();
   return *instance_->device;
 }
 

@@ -20,6 +20,7 @@ class Engine {
   Engine(std::shared_ptr<const ModelFile> file, const Settings& settings);
   Engine(std::shared_ptr<const ModelFile> file, Settings settings, FoundDevice device);
   Engine(Engine&&) = default;
+  ~Engine();
   // For the subgraph of another signature, with the same device, settings and state.
   Engine sibling(int subgraph) const { return {instance_, subgraph}; }
 
@@ -83,6 +84,7 @@ class Engine {
   LowerOptions lower_options() const;
   std::optional<WholeGraph> lower_if_whole() const;
   const model::Tensor& tensor_at(int tensor) const;
+  Plan load_plan();
   void finish_run();
 
   std::shared_ptr<Instance> instance_;

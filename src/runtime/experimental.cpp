@@ -164,6 +164,7 @@ Result GraphBuilder::run(const std::vector<Tensor>& outputs, const Options& opti
   settings.compile.variant = parse_choice<Variant>("variant", variant, kVariantNames);
   settings.compile.store_ports = settings.compile.storage.has_value();
   const FoundDevice found = choose_device(settings.backend, settings.device);
+  found.check_process();
   const std::unique_ptr<Device> device = found.open ? found.open() : nullptr;
 
   Result result;

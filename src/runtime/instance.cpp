@@ -4,16 +4,26 @@
 
 namespace litefuse {
 
+namespace {
+
+std::unique_ptr<Device> open(const FoundDevice& found) {
+  found.check_process();
+  return found.open ? found.open() : nullptr;
+}
+
+}  // namespace
+
 Instance::Instance(std::shared_ptr<const ModelFile> file, Settings settings, FoundDevice found)
     : file(std::move(file)),
       outline(this->file->model),
       settings(std::move(settings)),
       found(std::move(found)),
-      device(this->found.open ? this->found.open() : nullptr) {
+      device(open(this->found)) {
   this->file->blaming_file([&] { reset_variable_tensors(); });
 }
 
 void Instance::reset_variable_tensors() {
+  found.check_process();
   constexpr int64_t kMaxBytes = int64_t{1} << 31;
   int64_t total = 0;
   for (const auto& [key, variable] : outline.variables()) {

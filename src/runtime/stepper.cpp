@@ -43,7 +43,6 @@ void Stepper::begin(const State& state, bool is_rehearsal) {
   is_guessing_ = false;
   turns_ = calls_ = 0;
   unchecked_faults_.clear();
-  since_poll_ = {};
 }
 
 std::vector<Value> Stepper::run(std::vector<Value> inputs, State& state, bool prepare_fetch) {

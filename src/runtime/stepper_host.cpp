@@ -14,6 +14,7 @@ using lowering::Structure;
 
 // An op whose arguments have had more values than this, such as a slice by a counter, is not worth more kernels.
 constexpr size_t kMaxCompiledArguments = 16;
+constexpr int64_t kTurnsBetweenWaits = 64;
 
 // Constants that change from one call to the next would each get a program of their own.
 void forget_constant(Value& value, const model::Tensor& declared) {
@@ -91,6 +92,8 @@ std::vector<Value> Stepper::loop(const Call& call, const model::Op& op) {
       return carried;
     }
     if (++turns_ > kMaxLoopTurns) reject("the run's loops pass the limit of {} turns", kMaxLoopTurns);
+    // A constant condition is never waited for, so nothing else would bound the queue.
+    if (instance_.device && turns_ % kTurnsBetweenWaits == 0) instance_.device->wait();
     carried = this->call(op.options.body_subgraph, std::move(carried));
   }
 }

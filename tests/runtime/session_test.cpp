@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "litefuse/litefuse.h"
 #include "runtime/engine.h"
+#include "runtime/logged_device.h"
 #include "tflite/schema.h"
 
 namespace litefuse {
@@ -99,38 +100,11 @@ TEST_P(SessionTest, BadArgumentsChangeNothing) {
 INSTANTIATE_TEST_SUITE_P(Backends, SessionTest, testing::Values("cpu", "opencl", "vulkan", "metal", "cuda"),
                          [](const auto& test) { return test.param; });
 
-// Counts everything that is made on a device.
-class CountingDevice final : public Device {
- public:
-  CountingDevice(std::unique_ptr<Device> device, int& made) : device_(std::move(device)), made_(made) {}
-
-  const Target& target() const override { return device_->target(); }
-  std::string compiler_identity() const override { return device_->compiler_identity(); }
-  std::string compile(const KernelSource& source) const override { return device_->compile(source); }
-  void wait() override { device_->wait(); }
-  std::unique_ptr<Buffer> allocate(int64_t bytes, BufferUse use) override { return counted().allocate(bytes, use); }
-  std::unique_ptr<Recording> record(std::span<const Launch> launches) override { return counted().record(launches); }
-  std::unique_ptr<LoadedKernel> load(const KernelSource& source, const std::string& binary) override {
-    return counted().load(source, binary);
-  }
-
- private:
-  Device& counted() {
-    ++made_;
-    return *device_;
-  }
-
-  std::unique_ptr<Device> device_;
-  int& made_;
-};
-
 TEST(Engine, NeitherARunNorAnEarlierShapeMakesAnythingOnTheDevice) {
   const FoundDevice real = choose_device("", "");
   if (!real.open) GTEST_SKIP() << "only the reference is present";
-  int made = 0;
-  FoundDevice counting = real;
-  counting.open = [&] { return std::make_unique<CountingDevice>(real.open(), made); };
-  Engine engine(load_model_bytes(sum_model()), Settings{}, counting);
+  test::DeviceLog log;
+  Engine engine(load_model_bytes(sum_model()), Settings{}, test::logged(real, log));
   const auto run_with_rows = [&](int64_t rows) {
     engine.resize_input(0, {rows, 2});
     engine.prepare();
@@ -141,10 +115,10 @@ TEST(Engine, NeitherARunNorAnEarlierShapeMakesAnythingOnTheDevice) {
   };
   run_with_rows(1);
   run_with_rows(2);
-  const int made_at_first = made;
+  const int made_at_first = log.made;
   EXPECT_GT(made_at_first, 0);
   for (const int64_t rows : {2, 2, 1, 1, 2}) run_with_rows(rows);
-  EXPECT_EQ(made, made_at_first);
+  EXPECT_EQ(log.made, made_at_first);
 }
 
 class ChoiceTest : public testing::Test {

@@ -1,0 +1,99 @@
+"""Ctrl-C, fork and exit, each in a process of its own."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from interface_support import every_backend
+from model_builder import SAME, ModelBuilder
+from structure_models import build
+
+START = """
+import os, signal, sys, threading, time
+import litefuse, numpy as np
+
+def load(**options):
+    interpreter = litefuse.Interpreter(sys.argv[1], backend=sys.argv[2], **options)
+    interpreter.allocate_tensors()
+    return interpreter
+
+def run(interpreter, turns):
+    interpreter.set_tensor(0, np.int32(turns))
+    interpreter.invoke()
+    return interpreter.get_tensor(interpreter.get_output_details()[1]["index"])
+
+def interrupted(work, after):
+    threading.Timer(after, os.kill, [os.getpid(), signal.SIGINT]).start()
+    try:
+        work()
+    except KeyboardInterrupt:
+        return True
+"""
+
+
+def output_of(script, content, backend, folder):
+    (folder / "model.tflite").write_bytes(content)
+    line = [sys.executable, "-c", START + textwrap.dedent(script), folder / "model.tflite", backend]
+    environment = os.environ | {"LITEFUSE_CACHE_DIR": str(folder)}
+    result = subprocess.run(line, capture_output=True, text=True, timeout=300, env=environment, check=False)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.split()
+
+
+@every_backend
+def test_ctrl_c_stops_a_loop_and_the_next_run_works(backend, tmp_path):
+    script = """
+        interpreter = load()
+        run(interpreter, 2)
+        start = time.time()
+        print(interrupted(lambda: run(interpreter, 999_999), 0.05), time.time() - start < 2, run(interpreter, 3))
+    """
+    assert output_of(script, build("counted_loop")[1], backend, tmp_path) == ["True", "True", "3"]
+
+
+@every_backend
+def test_ctrl_c_stops_tuning(backend, tmp_path):
+    if backend == "cpu":
+        pytest.skip("the cpu back end is not tuned")
+    b = ModelBuilder()
+    x = b.input(1, 12, 12, 8)
+    for width in range(9, 30):
+        inputs = [x, b.weights(width, 3, 3, width - 1), b.weights(width)]
+        x = b.op("CONV_2D", inputs, "Conv2D", padding=SAME, strideW=1, strideH=1)
+    script = """
+        start = time.time()
+        print(interrupted(lambda: load(tune="full"), 0.5), time.time() - start < 60)
+    """
+    assert output_of(script, b.finish(x), backend, tmp_path) == ["True", "True"]
+
+
+@every_backend
+def test_forked_child_gets_an_error_and_ends_cleanly(backend, tmp_path):
+    script = """
+        interpreter = load()
+        if child := os.fork():
+            print(os.waitpid(child, 0)[1], run(interpreter, 2))
+        else:
+            try:
+                print(run(interpreter, 5))
+            except RuntimeError as error:
+                print("spawn" in str(error))
+    """
+    expected = ["5" if backend == "cpu" else "True", "0", "2"]
+    assert output_of(script, build("counted_loop")[1], backend, tmp_path) == expected
+
+
+@every_backend
+def test_exit_with_a_thread_still_running(backend, tmp_path):
+    script = """
+        kept, busy = load(), load()
+        def work():
+            while True:
+                run(busy, 50)
+        print(run(kept, 4), run(busy, 50))
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.1)
+    """
+    assert output_of(script, build("counted_loop")[1], backend, tmp_path) == ["4", "50"]
