@@ -2,10 +2,28 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "base/error.h"
+#include "base/parallel.h"
 
 namespace litefuse {
+namespace {
+
+// Calls `work` with the offset and size of each piece. One core copies far more slowly than the bus does, so several
+// share a block that is worth starting them.
+template <typename Work>
+void for_each_piece(size_t size, const Work& work) {
+  constexpr size_t kSmallestPiece = size_t{256} << 10U;  // It must be worth its driver call.
+  constexpr size_t kSmallestSharedBlock = size_t{4} << 20U;
+  const size_t piece = std::max(kSmallestPiece, size / 2048 * 256 + 256);
+  const size_t count = (size + piece - 1) / piece;
+  const auto take = [&](size_t i) { work(i * piece, std::min(piece, size - i * piece)); };
+  if (size >= kSmallestSharedBlock) return parallel_for(count, take);
+  for (size_t i = 0; i < count; ++i) take(i);
+}
+
+}  // namespace
 
 void StagedBuffer::write(std::span<const std::byte> bytes) {
   if (bytes.empty()) return;
@@ -20,13 +38,13 @@ void StagedBuffer::write(std::span<const std::byte> bytes) {
   queue_.note_copy();
   in_use_at_ = queue_.drains();
   downloaded_at_.reset();
-  // The device fetches one piece while the host copies the next. A piece must be worth its driver call.
-  const size_t piece = std::max<size_t>(size_t{256} << 10U, bytes.size() / 2048 * 256);
-  for (size_t offset = 0; offset < bytes.size(); offset += piece) {
-    const std::span<std::byte> part = staging_.subspan(offset, std::min(piece, bytes.size() - offset));
-    std::memcpy(part.data(), &bytes[offset], part.size());
-    queue_upload(offset, part);
-  }
+  // The device fetches one piece while the host copies the next.
+  std::mutex uploading;
+  for_each_piece(bytes.size(), [&](size_t offset, size_t size) {
+    std::memcpy(&staging_[offset], &bytes[offset], size);
+    const std::scoped_lock lock(uploading);
+    queue_upload(offset, staging_.subspan(offset, size));
+  });
 }
 
 void StagedBuffer::prepare_read() {
@@ -48,7 +66,8 @@ void StagedBuffer::read(std::span<std::byte> bytes) {
   ensure(bytes.size() <= staging_.size(), "a read exceeds its buffer");
   prepare_read();
   queue_.wait();
-  std::memcpy(bytes.data(), staging_.data(), bytes.size());
+  for_each_piece(bytes.size(),
+                 [&](size_t offset, size_t size) { std::memcpy(&bytes[offset], &staging_[offset], size); });
 }
 
 }  // namespace litefuse
