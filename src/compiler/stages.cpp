@@ -131,6 +131,8 @@ class StageFinder {
       if (role.weights) continue;
       // A value that is compared must be the very one that its other readers saw, not one computed again.
       role.shared |= compares(op) && uses_[id] > 1 && !is_cheap(id) && is_float(graph_.tensors[id].type);
+      // Computed anew for each way of reading it, a chain of such values would double at each step.
+      role.shared |= is_view(op) && uses_[id] > 1 && !is_cheap(id);
       // What a gather may read is too much to copy.
       if (picks && id == op.inputs[0] && is_cheap(id)) continue;
       role.shared |= matrix || (rereads && !is_cheap(id) && !(picks && id == op.inputs[1])) ||

@@ -293,6 +293,12 @@ std::vector<Case> block_cases() {
        [](Net& n) {
          return bottleneck(n, n.pointwise(n.input({2, 15, 9, 8}), 72), 64, 2);
        }},
+      {"doubling_sums",
+       [](Net& n) {
+         TensorId x = n.input({3, 40});
+         for (int64_t step = 1; step <= 14; ++step) x = n.add(x, n.slice(n.pad(x, {0, step}, {0, 0}), 1, 0, 40));
+         return x;
+       }},
       {"transformer", transformer},
       {"detection_heads", detection_heads},
       {"dense_block", [](Net& n) { return dense_block(n, 8); }},
