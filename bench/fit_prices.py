@@ -53,6 +53,7 @@ def main() -> None:
     rows = [
         row for path in sys.argv[1:] for row in csv.reader(Path(path).read_text().splitlines()) if row[0] == "trial"
     ]
+    rows = [row for row in rows if any(float(count) for count in row[FIRST_COUNT_COLUMN:])]  # Pipelines have none.
     counts = np.array([row[FIRST_COUNT_COLUMN:] for row in rows], dtype=np.float64)
     times, before = np.array([row[3:5] for row in rows], dtype=np.float64).T
     groups = np.unique([row[2] for row in rows], return_inverse=True)[1]

@@ -5,7 +5,6 @@
 
 #include "base/arithmetic.h"
 #include "kernels/opaque_matrix_stage.h"
-#include "kernels/pipeline.h"
 #include "tensor/packing.h"
 
 namespace litefuse::compiler {
@@ -37,7 +36,7 @@ Packing packing_of(const Group& group, const Stages& stages, const Regions& regi
   const Shape shape = packed_shape(group, place);
   Packing packing{.origin = std::vector<int64_t>(shape.size())};
   if (place.form == ConstantForm::kPanels) {
-    packing.digits = kernels::panel_order(shape, column_axis(group.graph.ops[place.reader]), place.tile_columns);
+    packing.digits = kernels::panel_order(shape, column_axis(group.graph.ops[place.reader]), place.pipeline);
     return packing;
   }
   if (place.form == ConstantForm::kWhole) {
@@ -110,7 +109,7 @@ std::optional<ConstantLayout> lay_out_constants(const Group& group, const Stages
   return layout;
 }
 
-ConstantLayout lay_out_panels(const Group& group, const Stages& stages, int64_t tile_columns) {
+ConstantLayout lay_out_panels(const Group& group, const Stages& stages, const kernels::PipelineSchedule& schedule) {
   ConstantLayout layout;
   for (size_t reader = 0; reader < group.graph.ops.size(); ++reader) {
     for (const TensorId id : group.graph.ops[reader].inputs) {
@@ -120,7 +119,7 @@ ConstantLayout lay_out_panels(const Group& group, const Stages& stages, int64_t 
                                 .form = role.weights ? ConstantForm::kPanels : ConstantForm::kWhole,
                                 .reader = static_cast<int>(reader),
                                 .offset = layout.bytes,
-                                .tile_columns = tile_columns};
+                                .pipeline = schedule};
       const int64_t elements = packing_of(group, stages, {}, place, {}, 0).element_count();
       layout.bytes += round_up(elements * byte_size(role.element), kSectionAlignment);
       layout.places.push_back(place);

@@ -8,6 +8,7 @@
 #include "compiler/schedule.h"
 #include "compiler/stages.h"
 #include "kernels/matrix_stage.h"
+#include "kernels/pipeline.h"
 
 // A kernel's constants lie in one block, cut and ordered for its tiles, so that a group fetches its own in one sweep.
 namespace litefuse::compiler {
@@ -35,7 +36,7 @@ struct ConstantPlace {
   size_t section = 0;
   int64_t offset = 0;  // In bytes, within a slice.
   std::optional<ImageLayout> image;
-  int64_t tile_columns = 0;  // For panels.
+  kernels::PipelineSchedule pipeline;  // For panels.
 };
 
 struct ConstantLayout {
@@ -49,8 +50,8 @@ struct ConstantLayout {
 std::optional<ConstantLayout> lay_out_constants(const Group& group, const Stages& stages, const Regions& regions,
                                                 const Schedule& schedule, const Target& target);
 
-// For a pipelined product with tiles of so many columns. All other constants are whole.
-ConstantLayout lay_out_panels(const Group& group, const Stages& stages, int64_t tile_columns);
+// For a pipelined product. All other constants are whole.
+ConstantLayout lay_out_panels(const Group& group, const Stages& stages, const kernels::PipelineSchedule& schedule);
 
 // The axes of a boxed constant, outermost first. Output channels come last, as they do in a thread's block.
 std::vector<int64_t> box_order(const Group& group, const Stages& stages, const ConstantPlace& place);

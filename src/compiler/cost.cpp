@@ -23,7 +23,7 @@ Work& Work::operator+=(const Work& other) {
 // nothing.
 Work prices_of(const Target& target) {
   Work prices;
-  prices[kLaunches] = target.dependent_launch ? 0.74 : target.language == Language::kCuda ? 1.2 : 4.3;
+  prices[kLaunches] = target.language == Language::kCuda ? 1.2 : 4.3;
   if (target.language == Language::kSpirv) prices[kLaunches] = 2.65;
   prices[kSerialInstructions] = 1.2 * kCycle;
   prices[kBarriers] = 55 * kCycle;
@@ -33,12 +33,27 @@ Work prices_of(const Target& target) {
   prices[kMatrixInstructions] = 0.8 * kCycle;
   prices[kReadBytes] = kCycle / 35;
   prices[kWrittenBytes] = kCycle / 70;
-  prices[kSharedWeightBytes] = kCycle / (target.dependent_launch ? 280 : 50);
+  prices[kSharedWeightBytes] = kCycle / 50;
   prices[kStreamedWeightBytes] = kCycle / 110;
   prices[kStartedSubgroups] = 13 * kCycle;
   prices[kCodeInstructions] = 0.1 * kCycle;
   prices[kUncachedBytes] = kCycle / 6000;
-  prices[kCrowding] = target.dependent_launch ? 480 * kCycle : 0;
+  if (target.dependent_launch) {
+    // Such kernels fetch their weights and do their index arithmetic while they wait.
+    prices[kLaunches] = 1240 * kCycle;
+    prices[kSerialInstructions] = 0.9 * kCycle;
+    prices[kBarriers] = 85 * kCycle;
+    prices[kMemoryTrips] = 130 * kCycle;
+    prices[kIssuedInstructions] = 0.125 * kCycle;
+    prices[kLocalAccesses] = 0.47 * kCycle;
+    prices[kMatrixInstructions] = 1.05 * kCycle;
+    prices[kReadBytes] = kCycle / 30;
+    prices[kSharedWeightBytes] = kCycle / 500;
+    prices[kStreamedWeightBytes] = kCycle / 130;
+    prices[kStartedSubgroups] = 24 * kCycle;
+    prices[kCodeInstructions] = 0.15 * kCycle;
+    prices[kCrowding] = 540 * kCycle;
+  }
   if (target.vendor == Vendor::kMali || target.vendor == Vendor::kAdreno) {
     // Their shared memory is no faster than their caches, and their barriers are slow.
     prices[kBarriers] = 4000 * kCycle;

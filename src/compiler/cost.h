@@ -13,6 +13,7 @@ namespace litefuse::compiler {
 constexpr double kCycle = 1.0 / 1750;  // In microseconds.
 constexpr double kCacheBytes = 24e6;   // What stays in the last-level cache from one kernel to the next.
 constexpr int64_t kRegistersPerUnit = 65536;
+constexpr int64_t kMostRegisters = 248;  // In one thread.
 
 inline double real(int64_t n) { return static_cast<double>(n); }
 

@@ -102,7 +102,6 @@ int64_t registers_for(int64_t accumulators) { return std::min<int64_t>(48 + 3 * 
 
 // A kernel whose groups are all on the device at once may take half of the registers: the rest is for the next one.
 void share_registers(KernelPlan& plan, const Target& target, int64_t resident, int64_t accumulators) {
-  constexpr int64_t kMostRegisters = 248;
   constexpr int64_t kWorkingRegisters = 32;
   const int64_t groups = ceil_div(plan.groups(), target.compute_units);
   if (!target.dependent_launch || groups > resident) return;
@@ -282,6 +281,7 @@ std::string describe(const Group& group, const KernelPlan& plan) {
   const Schedule& schedule = plan.schedule;
   std::string text = "tile " + join(schedule.tile);
   if (plan.rounds > 1) text += fmt::format(" in {} rounds", plan.rounds);
+  if (schedule.split > 1) text += fmt::format(", split over {} groups", schedule.split);
   if (schedule.slots > 0) return text + fmt::format(": wgmma through {} slots", schedule.slots);
   if (schedule.share_weights) text += ", shared weights";
   if (schedule.weight_memory == WeightMemory::kConstantSpace) text += ", constant weights";

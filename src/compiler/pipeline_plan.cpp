@@ -1,8 +1,11 @@
 #include "compiler/pipeline_plan.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "base/arithmetic.h"
+#include "compiler/op_kinds.h"
 #include "ir/panel.h"
 
 namespace litefuse::compiler {
@@ -15,53 +18,71 @@ using ir::kWarpgroupThreads;
 constexpr int64_t kWidestProduct = 256;
 constexpr int64_t kMostAccumulators = 128;
 constexpr int64_t kOtherRegisters = 56;
-constexpr int kMostSlots = 8;
+constexpr int kMostSlots = 12;
+constexpr int kLargestCluster = 8;
 
-int64_t count_rows(const Shape& shape) { return element_count(shape) / shape.back(); }
+int64_t count_tiles(const Shape& shape, const Schedule& schedule) {
+  return ceil_div(element_count(shape) / shape.back(), schedule.tile[0]) * ceil_div(shape.back(), schedule.tile[1]);
+}
 
 int64_t accumulators_of(const Schedule& schedule) { return element_count(schedule.tile) / schedule.threads; }
 
+int64_t depth_of(const Group& group) {
+  const Op& product = *std::ranges::find_if(group.graph.ops, is_contraction);
+  return element_count(group.graph.shape(product.inputs[1])) / group.graph.shape(product.output).back();
+}
+
+bool has_valid_split(const Schedule& schedule) {
+  return schedule.split == 1 || (schedule.split > 1 && kLargestCluster % schedule.split == 0 && !schedule.persistent &&
+                                 schedule.tile[1] % (2 * kernels::kFragmentColumns) == 0);
+}
+
 bool is_well_formed(const Schedule& schedule, const Target& target) {
-  return target.warpgroup_matrix && schedule.tile.size() == 2 && schedule.slots >= 2 && schedule.slots <= kMostSlots &&
-         schedule.threads > 0 && schedule.threads % kWarpgroupThreads == 0 && schedule.tile[0] > 0 &&
-         schedule.tile[0] <= target.max_group_threads &&
+  return target.warpgroup_matrix && schedule.tile.size() == 2 && has_valid_split(schedule) && schedule.slots >= 2 &&
+         schedule.slots <= kMostSlots && schedule.threads > 0 && schedule.threads % kWarpgroupThreads == 0 &&
+         schedule.tile[0] > 0 && schedule.tile[0] <= target.max_group_threads &&
          schedule.tile[0] % (schedule.threads / kWarpgroupThreads * kPanelRows) == 0 && schedule.tile[1] > 0 &&
          schedule.tile[1] <= kWidestProduct && schedule.tile[1] % kernels::kFragmentColumns == 0 &&
          accumulators_of(schedule) <= kMostAccumulators &&
          (accumulators_of(schedule) + kOtherRegisters) * schedule.threads <= kRegistersPerUnit;
 }
 
-// Cycles on one compute unit, fitted on an H100. Groups that share it hide each other's waits.
+// Four bounds, in cycles, of which the largest counts most. The factors were fitted to trials on an H100, which they
+// predict to 10%.
 double predict(const Group& group, const Target& target, const KernelPlan& plan) {
-  constexpr double kProductsInCycle = 1700;
-  constexpr double kFetchedBytesInCycle = 48;
-  constexpr double kMemoryBytesInCycle = 1500;  // For the whole device.
-  constexpr double kTrip = 1100;
-  constexpr double kStep = 90;
-  constexpr double kLaunch = 2200;
   const Stage& stage = plan.stages->list[0];
   const Schedule& schedule = plan.schedule;
+  const int64_t depth = depth_of(group);
+  const int64_t channels = group.graph.shape(group.graph.ops[stage.anchor].inputs[0]).back();
+  const bool is_copied = stage.left.bytes == 2 && stage.left.reads == 1 && channels % 8 == 0;
+  const double panels = real(pipeline_of(plan).panels_of(depth));
+  const bool fits_slots = plan.rounds == 1 && panels <= schedule.slots;
+  const double lead = fits_slots ? panels : schedule.slots - (schedule.slots > 3 ? 2 : 1);
+  // A cluster needs neighbouring compute units, so large ones leave some unused.
+  const int64_t units = std::max(target.compute_units * (schedule.split > 2 ? 17 : 20) / 20, 1);
+  const int64_t tiles = ceil_div(plan.regions.grid[0], units);
+  const double waves = real(ceil_div(tiles, plan.resident));
+  const double sums = real(tiles * element_count(schedule.tile));
+  const double outputs = sums / schedule.split;
+  const double epilogue_bytes = std::max(stage.epilogue.bytes - 4, 0.0);  // Beyond a bias.
+
+  const double latency =
+      waves * (panels * (130 + 625 / lead) + (plan.rounds == 1 ? 350 : 0) + (epilogue_bytes > 0 ? 600 : 0));
+  const double arithmetic = sums * panels / 24.6 + outputs * (stage.epilogue.instructions(8) + 16) / 385;
+  const double fetched = real(tiles) * panels * kPanelDepth * 2;
+  const double cache = fetched * real(schedule.tile[0]) * (is_copied ? 1 : 3) / 36 +
+                       fetched * real(schedule.tile[1]) * std::max(1 - lead / (panels * waves), 0.0) / 170 +
+                       outputs * (2 + epilogue_bytes) / 25;
   const Shape& shape = group.graph.shape(stage.root);
-  const int64_t depth = element_count(group.graph.shape(group.graph.ops[stage.anchor].inputs[1])) / shape.back();
-  const double panels = real(ceil_div(depth, kPanelDepth));
-  const double outputs = real(element_count(schedule.tile));
+  const double bytes =
+      std::min(count_activation_bytes(group),
+               real(element_count(shape)) * (2 + epilogue_bytes + 2 * real(depth) / real(shape.back())));
+  const double memory = bytes * std::clamp(0.75 * bytes / kCacheBytes - 0.5, 0.0, 1.0) / 1600;
 
-  const bool is_copied = stage.left.bytes == 2 && stage.left.reads == 1 &&
-                         group.graph.shape(group.graph.ops[stage.anchor].inputs[0]).back() % 8 == 0;
-  const double step = std::max(outputs * kPanelDepth / kProductsInCycle,
-                               real(schedule.tile[0] + schedule.tile[1]) * kPanelDepth * 2 / kFetchedBytesInCycle);
-  const double lead = schedule.slots - (schedule.slots > 3 ? 2 : 1);
-  const double lone_step = is_copied ? std::max(step + kStep, kTrip / lead) : step + 4 * kTrip;
-  const double epilogue = outputs / 8 * (stage.epilogue.instructions(8) + 16) / 128 +
-                          outputs * (2 + stage.epilogue.bytes / 4) / kFetchedBytesInCycle;
-  const double busy = panels * step + epilogue;
-  const double alone = panels * lone_step + epilogue + (schedule.persistent ? 1 : 2.5) * kTrip;
-
-  const int64_t tiles = ceil_div(element_count(plan.regions.grid), int64_t{target.compute_units});
-  const double compute = std::max(real(tiles) * busy + kTrip, real(ceil_div(tiles, int64_t{plan.resident})) * alone);
-  const double bytes = count_activation_bytes(group);
-  const double memory = bytes > kCacheBytes ? bytes / kMemoryBytesInCycle : 0;
-  return (kLaunch + std::max(compute, memory) + 0.25 * std::min(compute, memory)) * kCycle;
+  double cubes = 0;
+  for (const double bound : {latency, arithmetic, cache, memory}) cubes += bound * bound * bound;
+  const double merge = schedule.split > 1 ? 300 + 0.53 * sums : 0;
+  return (1100 + std::cbrt(cubes) + merge + (2 * tiles > plan.resident ? 125 : 0)) * kCycle;
 }
 
 }  // namespace
@@ -74,11 +95,20 @@ std::vector<Schedule> pipeline_schedules(const Group& group, const Target& targe
     const int64_t columns = round_up(ceil_div(shape.back(), ceil_div(shape.back(), widest)), widest / 64 > 0 ? 16 : 8);
     if (std::exchange(previous, columns) == columns) continue;
     for (const auto& [rows, threads] : {std::pair{64, 128}, {128, 128}, {128, 256}, {192, 384}, {256, 256}}) {
-      for (const int slots : {3, 4, 6}) {
-        for (const bool persistent : {false, true}) {
-          const Schedule schedule{
-              .tile = {rows, columns}, .threads = threads, .persistent = persistent, .slots = slots};
-          if (is_well_formed(schedule, target)) schedules.push_back(schedule);
+      Schedule schedule{.tile = {rows, columns}, .threads = threads};
+      const int64_t tiles = count_tiles(shape, schedule);
+      for (; schedule.split <= kLargestCluster; schedule.split *= 2) {
+        // A split serves only to fill the device.
+        const int64_t panels = ceil_div(depth_of(group), kPanelDepth * schedule.split);
+        if (schedule.split > 1 && (tiles * schedule.split > 2L * target.compute_units || panels < 2)) break;
+        const bool is_small = tiles * schedule.split <= 2L * target.compute_units;
+        const int all = static_cast<int>(std::clamp<int64_t>(panels, 2, kMostSlots));
+        for (const int slots : {3, 4, is_small ? all : 6}) {
+          schedule.slots = is_small ? std::min(slots, all) : slots;
+          for (const bool persistent : {true, false}) {
+            schedule.persistent = persistent;
+            if (is_well_formed(schedule, target)) schedules.push_back(schedule);
+          }
         }
       }
     }
@@ -94,8 +124,9 @@ std::optional<KernelPlan> plan_pipeline(const Group& group, const Target& target
   if (!stages.roles[weights].weights || shape.size() < 2) return std::nullopt;
   auto own = std::make_shared<Stages>(stages);
   own->roles[weights].element = ElementType::kF16;
-  KernelPlan plan{.schedule = schedule, .stages = own, .constants = lay_out_panels(group, *own, schedule.tile[1])};
-  plan.regions.grid = {ceil_div(count_rows(shape), schedule.tile[0]) * ceil_div(shape.back(), schedule.tile[1]), 1};
+  KernelPlan plan{.schedule = schedule, .stages = own};
+  plan.regions.grid = {count_tiles(shape, schedule) * schedule.split, 1};
+  plan.constants = lay_out_panels(group, *own, pipeline_of(plan));
   plan.shared_bytes = pipeline_of(plan).shared_bytes();
   plan.resident = resident_groups(target, schedule.threads, plan.shared_bytes,
                                   round_up(accumulators_of(schedule) + kOtherRegisters, int64_t{8}));
@@ -105,11 +136,19 @@ std::optional<KernelPlan> plan_pipeline(const Group& group, const Target& target
   plan.groups_per_slice = schedule.persistent ? capacity : tiles;
   plan.rounds = ceil_div(tiles, plan.groups_per_slice);
   plan.microseconds = predict(group, target, plan);
+  if (tiles <= target.compute_units) {
+    // The group has its compute unit to itself, but for the next kernel.
+    plan.resident = std::min(plan.resident, 2);
+    plan.spare_registers =
+        static_cast<int>(std::min(kRegistersPerUnit / plan.resident / schedule.threads, kMostRegisters) -
+                         kOtherRegisters - accumulators_of(schedule));
+  }
   return plan;
 }
 
 kernels::PipelineSchedule pipeline_of(const KernelPlan& plan) {
-  return {plan.schedule.tile[0], plan.schedule.tile[1], plan.schedule.slots, plan.groups()};
+  return {plan.schedule.tile[0], plan.schedule.tile[1], plan.schedule.slots,
+          plan.groups(),         plan.schedule.split,   plan.spare_registers};
 }
 
 }  // namespace litefuse::compiler

@@ -26,8 +26,9 @@ struct Schedule {
   // Other than 0, it shakes the costs by which each stage divides its work among threads.
   uint64_t variation = 0;
   // Other than 0, the group is one product whose operands stream through so many slots of shared memory. `tile` is then
-  // its rows and columns, and only `threads` and `persistent` matter.
+  // its rows and columns, and of the fields above only `threads` and `persistent` matter.
   int slots = 0;
+  int split = 1;  // Groups of a cluster that share the depth of such a product.
 
   auto operator<=>(const Schedule&) const = default;
 };

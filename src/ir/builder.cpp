@@ -198,6 +198,27 @@ void KernelBuilder::await_signal(const Index& signal, const Index& phase) {
   append({.op = Op::kAwaitSignal, .operands = {signal.value().node(), (phase % 2).value().node()}});
 }
 
+void KernelBuilder::expect(const Index& signal, int64_t bytes) {
+  append({.op = Op::kExpect, .operands = {signal.value().node()}, .integer = bytes});
+}
+
+void KernelBuilder::send(const Memory& memory, const Index& index, const Index& member, const Index& signal,
+                         std::span<const Value> floats) {
+  ensure_aligned_rows(memory, index, std::ssize(floats));
+  for (int64_t first = 0; first < std::ssize(floats); first += 4) {
+    Instruction statement{.op = Op::kSend,
+                          .operands = {(index + first).value().node(), member.value().node(), signal.value().node()},
+                          .array = memory.array};
+    for (const Value& value : floats.subspan(first, 4)) statement.operands.push_back(value.node());
+    append(std::move(statement));
+  }
+}
+
+void KernelBuilder::cluster_barrier(int groups) {
+  kernel_.cluster = groups;
+  append({.op = Op::kClusterBarrier});
+}
+
 void KernelBuilder::end_batch() {
   append({.op = Op::kEndBatch});
   copies_pending_ = false;

@@ -66,6 +66,10 @@ class KernelBuilder {
   void bulk_copy(const Memory& to, const Index& index, const Memory& from, const Index& source, int64_t count,
                  const Index& signal);
   void await_signal(const Index& signal, const Index& phase);
+  void expect(const Index& signal, int64_t bytes);
+  void send(const Memory& memory, const Index& index, const Index& member, const Index& signal,
+            std::span<const Value> floats);
+  void cluster_barrier(int groups);
   void end_batch();
   void await_batches(int64_t pending);
 

@@ -108,10 +108,11 @@ enum class Op : uint8_t {
   kPrefetch,     // [index]: a hint to bring that line of `array` into the device's last-level cache.
   kKeep,         // [int32 values...]: a hint to compute them here, although they are needed only later.
 
-  // The next three need Target::bulk_copies. A signal is eight bytes of shared memory, named by their offset.
+  // The next four need Target::bulk_copies. A signal is eight bytes of shared memory, named by their offset.
   kOpenSignal,  // [signal]: by one thread, before a barrier. Each of its phases takes `integer` bulk copies.
   // [index, source index, signal]: by one thread. As kCopy of a constant, but any multiple of 16 bytes.
   kBulkCopy,
+  kExpect,       // [signal]: by one thread. In place of a bulk copy, the phase takes `integer` bytes of kSend.
   kAwaitSignal,  // [signal, phase % 2]: the copies of that phase have arrived.
 
   // [coordinates], as many as the image_rank: the four lanes of a texel, as float32, for kExtract. They may lie outside
@@ -153,7 +154,10 @@ enum class Op : uint8_t {
   // [left, right, variables...]: each warpgroup starts to add the product of two panels of the shared `array` to its
   // accumulators; see ir/panel.h. Each subgroup holds 16 of the rows, and each variable 8 of the columns.
   kPanelProduct,
-  kAwaitProducts,  // [variables...]: all but the last `integer` products have ended. Only then may these be read.
+  kAwaitProducts,   // [variables...]: all but the last `integer` products have ended. Only then may these be read.
+  kClusterBarrier,  // For all groups of the cluster, and the signals that they have opened.
+  // [index, member, signal, four floats]: to the shared `array` and the signal of that group of the cluster.
+  kSend,
 };
 
 struct Instruction {
@@ -180,6 +184,7 @@ struct Kernel {
   std::vector<Array> arrays;
   std::vector<Instruction> body;
   int result_count = 0;
+  int cluster = 1;          // So many neighbouring groups run at once, and can send to each other.
   int resident_groups = 0;  // If not 0, it may use as many registers as leave a compute unit room for so many groups.
 
   bool operator==(const Kernel&) const = default;

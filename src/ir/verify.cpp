@@ -59,7 +59,7 @@ class Verifier {
 
   void check_control(const Instruction& instruction, Uniform control) const {
     const Op op = instruction.op;
-    if (op == Op::kBarrier || op >= Op::kEndBatch)
+    if (op == Op::kBarrier || (op >= Op::kEndBatch && op != Op::kSend))
       ensure(control == Uniform::kInGroup, "a barrier under divergent control flow");
     if (op == Op::kSubgroupBarrier || op == Op::kShuffleXor || (op >= Op::kMatrixMulAdd && op <= Op::kMatrixLoadRows)) {
       ensure(subgroup_size_ > 0 && kernel_.threads % subgroup_size_ == 0, "a subgroup operation needs whole subgroups");

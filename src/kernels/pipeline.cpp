@@ -22,6 +22,13 @@ int64_t interleave_of(int64_t columns) { return std::gcd(columns / kFragmentColu
 
 int64_t slot_halves(const PipelineSchedule& schedule) { return (schedule.rows + schedule.columns) * kPanelDepth; }
 
+// Shared memory holds the slots, the partial sums that a split's groups send, and then the signals.
+int64_t scratch_pitch(const PipelineSchedule& schedule) { return schedule.columns + 4; }
+int64_t scratch_start(const PipelineSchedule& schedule) { return schedule.slots * slot_halves(schedule) * 2; }
+int64_t signals_start(const PipelineSchedule& schedule) {
+  return scratch_start(schedule) + (schedule.split > 1 ? schedule.rows * scratch_pitch(schedule) * 4 : 0);
+}
+
 class Pipeline {
  public:
   Pipeline(KernelBuilder& k, const PipelineSchedule& schedule, const PipelinedProduct& product)
@@ -31,23 +38,33 @@ class Pipeline {
         memory_(k.shared(0, schedule.shared_bytes(), ElementType::kF16)),
         row_shape_(product.shape),
         depth_(element_count(product.contraction.window) * product.contraction.depth),
-        panels_(ceil_div(depth_, kPanelDepth)),
+        panels_(schedule.panels_of(depth_)),
         column_tiles_(ceil_div(product.shape.back(), schedule.columns)),
         blocks_(schedule.rows / kPanelRows / (k.threads() / kWarpgroupThreads)),
         lag_(schedule.slots > 3 ? 1 : 0),
-        lead_(schedule.slots - 1 - lag_) {
+        lead_(schedule.slots - 1 - lag_),
+        member_(k.group_id() % schedule.split) {
     row_shape_.back() = 1;
     tiles_ = ceil_div(element_count(row_shape_), schedule.rows) * column_tiles_;
-    rounds_ = ceil_div(tiles_, schedule.groups);
+    rounds_ = ceil_div(tiles_ * schedule.split, schedule.groups);
+    // No slot is then used twice.
+    if (rounds_ == 1 && panels_ <= schedule.slots) lag_ = lead_ = panels_;
   }
 
   void run(const std::function<void()>& await_inputs) {
     k_.when(k_.thread_id() < 1, [&] {
       for (int64_t slot = 0; slot < schedule_.slots; ++slot) k_.open_signal(signal({0, slot}), 1);
+      if (schedule_.split == 1) return;
+      k_.open_signal(merge_signal(), 1);
+      k_.expect(merge_signal(), schedule_.rows * schedule_.columns * 4);
     });
     for (int64_t i = 0; i < lead_; ++i) fetch_right({i / panels_, i % panels_});
+    k_.work_ahead(ir::Ahead::kFirstIndices, schedule_.spare_registers);
+    if (schedule_.split > 1) k_.cluster_barrier(static_cast<int>(schedule_.split));
     await_inputs();
     for (int64_t i = 0; i < lead_; ++i) fetch_left({i / panels_, i % panels_});
+    k_.work_ahead(ir::Ahead::kGlobal, schedule_.spare_registers);
+    if (schedule_.split > 1) load_for_merge();
     k_.loop(rounds_, 1, [&](const Index& round) { k_.when(exists(round), [&] { compute_tile(round); }); });
   }
 
@@ -58,14 +75,23 @@ class Pipeline {
     Index panel;
   };
 
-  Value exists(const Index& round) const { return round * schedule_.groups + k_.group_id() < tiles_; }
-  Index tile_of(const Index& round) const { return clamp(round * schedule_.groups + k_.group_id(), 0, tiles_ - 1); }
+  // Neighbouring sums in a row of a tile.
+  struct Vector {
+    Index row;
+    Index column;
+    Values lanes;
+  };
+
+  Index number_of(const Index& round) const { return (round * schedule_.groups + k_.group_id()) / schedule_.split; }
+  Value exists(const Index& round) const { return number_of(round) < tiles_; }
+  Index tile_of(const Index& round) const { return clamp(number_of(round), 0, tiles_ - 1); }
   Index count_of(const Step& step) const { return step.round * panels_ + step.panel; }
   Index left_start(const Step& step) const { return count_of(step) % schedule_.slots * slot_halves(schedule_); }
   Index right_start(const Step& step) const { return left_start(step) + schedule_.rows * kPanelDepth; }
   Index signal(const Step& step) const {
-    return count_of(step) % schedule_.slots * ir::kSignalBytes + schedule_.slots * slot_halves(schedule_) * 2;
+    return count_of(step) % schedule_.slots * ir::kSignalBytes + signals_start(schedule_);
   }
+  Index merge_signal() const { return signals_start(schedule_) + schedule_.slots * ir::kSignalBytes; }
   Index first_row_of_warpgroup() const { return k_.thread_id() / kWarpgroupThreads * (blocks_ * kPanelRows); }
 
   // Rows beyond the last lie outside the first axis.
@@ -78,7 +104,7 @@ class Pipeline {
   void fetch_right(const Step& step) {
     const int64_t halves = schedule_.columns * kPanelDepth;
     k_.when(exists(step.round) && k_.thread_id() < 1, [&] {
-      const Index panel = tile_of(step.round) % column_tiles_ * panels_ + step.panel;
+      const Index panel = (tile_of(step.round) % column_tiles_ * schedule_.split + member_) * panels_ + step.panel;
       k_.bulk_copy(memory_, right_start(step), product_.right, panel * halves, halves, signal(step));
     });
   }
@@ -87,7 +113,8 @@ class Pipeline {
     const Contraction& contraction = product_.contraction;
     const Index tap = clamp(depth / contraction.depth, 0, element_count(contraction.window) - 1);
     // What pads the last panel lies beyond the last tap's channels, and so is zero.
-    const Index channel = depth_ % kPanelDepth == 0 ? depth % contraction.depth : depth - tap * contraction.depth;
+    const bool is_padded = schedule_.split * panels_ * kPanelDepth > depth_;
+    const Index channel = is_padded ? depth - tap * contraction.depth : depth % contraction.depth;
     return read_or(product_.left, contraction.factors(output, unflatten(tap, contraction.window), channel).left, 0);
   }
 
@@ -103,7 +130,8 @@ class Pipeline {
         const Coords output = output_at(step.round, row, 0);
         Values lanes;
         for (int64_t lane = 0; lane < kVectorLanes; ++lane) {
-          lanes.push_back(left_at(output, step.panel * kPanelDepth + vector * kVectorLanes + lane));
+          lanes.push_back(
+              left_at(output, (member_ * panels_ + step.panel) * kPanelDepth + vector * kVectorLanes + lane));
         }
         k_.store_or_copy(memory_, left_start(step) + row * kPanelDepth + place * kVectorLanes, lanes);
       }
@@ -123,7 +151,7 @@ class Pipeline {
     }
     fetch_right(ahead);
     fetch_left(ahead);
-    k_.await_products(lag_ * blocks_);
+    if (lag_ < panels_ || rounds_ > 1) k_.await_products(lag_ * blocks_);
   }
 
   void compute_tile(const Index& round) {
@@ -135,30 +163,87 @@ class Pipeline {
       multiply({round, i + within_tile}, {round + ahead / panels_, ahead % panels_}, sums);
     });
     k_.await_products(0, sums);
-    for (int64_t block = 0; block < blocks_; ++block) write(round, block, sums);
+    for (int64_t block = 0; block < blocks_; ++block) {
+      if (schedule_.split == 1) write(round, vectors_of(block, sums));
+      if (schedule_.split > 1) send(vectors_of(block, sums));
+    }
+    if (schedule_.split > 1) merge();
   }
 
   // A lane holds two neighbouring columns in each of two rows of a fragment, eight rows apart.
-  void write(const Index& round, int64_t block, const Values& sums) {
+  std::vector<Vector> vectors_of(int64_t block, const Values& sums) {
     const int64_t fragments = schedule_.columns / kFragmentColumns;
     const int64_t interleave = interleave_of(schedule_.columns);
     const Index lane = k_.thread_id() % kMatrixLanes;
     const Index row = first_row_of_warpgroup() + block * kPanelRows +
                       k_.thread_id() % kWarpgroupThreads / kMatrixLanes * kFragmentRows + lane / 4;
-    std::vector<std::pair<Coords, Values>> vectors;
+    std::vector<Vector> vectors;
     for (int64_t first = 0; first < fragments; first += interleave) {
       for (int64_t half = 0; half < 2; ++half) {
-        auto& [at, lanes] = vectors.emplace_back();
-        at = output_at(round, row + half * (kFragmentRows / 2), first * kFragmentColumns + lane % 4 * (2 * interleave));
+        Vector vector{row + half * (kFragmentRows / 2), first * kFragmentColumns + lane % 4 * (2 * interleave)};
         for (int64_t i = 0; i < 2 * interleave; ++i) {
-          const Value total =
-              k_.matrix_element(k_.read(sums[block * fragments + first + i / 2]), static_cast<int>(half * 2 + i % 2));
-          lanes.push_back(k_.let(product_.finish(next_lane(at, i), total)));
+          const Value fragment = k_.read(sums[block * fragments + first + i / 2]);
+          vector.lanes.push_back(k_.matrix_element(fragment, static_cast<int>(half * 2 + i % 2)));
         }
+        vectors.push_back(std::move(vector));
       }
     }
-    // No load can pass a store, so all of the epilogue's loads come first.
-    for (const auto& [at, lanes] : vectors) product_.sink(at, lanes);
+    return vectors;
+  }
+
+  void finish(const Index& round, std::vector<Vector>& vectors) {
+    for (auto& [row, column, lanes] : vectors) {
+      for (int64_t i = 0; i < std::ssize(lanes); ++i)
+        lanes[i] = k_.let(product_.finish(output_at(round, row, column + i), lanes[i]));
+    }
+  }
+
+  // No load can pass a store, so all of the epilogue's loads come first.
+  void write(const Index& round, std::vector<Vector> vectors) {
+    finish(round, vectors);
+    for (const auto& [row, column, lanes] : vectors) product_.sink(output_at(round, row, column), lanes);
+  }
+
+  ir::Memory scratch() { return k_.shared(scratch_start(schedule_), 0, ElementType::kF32); }
+  int64_t own_rows() const { return schedule_.rows / schedule_.split; }
+  Index partial_at(const Index& part, const Index& row, const Index& column) const {
+    return (part * own_rows() + row % own_rows()) * scratch_pitch(schedule_) + column;
+  }
+
+  void send(const std::vector<Vector>& vectors) {
+    for (const auto& [row, column, lanes] : vectors)
+      k_.send(scratch(), partial_at(member_, row, column), row / own_rows(), merge_signal(), lanes);
+  }
+
+  // This thread's share of the group's own rows, as zeros.
+  std::vector<Vector> merged_vectors() const {
+    const int64_t share = own_rows() * schedule_.columns / k_.threads();
+    const int64_t lanes = std::gcd(share, kVectorLanes);
+    std::vector<Vector> vectors;
+    for (int64_t pass = 0; pass < share / lanes; ++pass) {
+      const Index first = (k_.thread_id() + pass * k_.threads()) * lanes;
+      vectors.push_back({member_ * own_rows() + first / schedule_.columns, first % schedule_.columns, Values(lanes)});
+    }
+    return vectors;
+  }
+
+  // An epilogue whose results are not used leaves only its loads, which the real one then shares.
+  void load_for_merge() {
+    std::vector<Vector> vectors = merged_vectors();
+    finish(0, vectors);
+  }
+
+  void merge() {
+    k_.await_signal(merge_signal(), 0);
+    std::vector<Vector> vectors = merged_vectors();
+    for (auto& [row, column, lanes] : vectors) {
+      for (int64_t i = 0; i < std::ssize(lanes); ++i) {
+        lanes[i] = k_.load(scratch(), partial_at(0, row, column + i));
+        for (int64_t part = 1; part < schedule_.split; ++part)
+          lanes[i] = lanes[i] + k_.load(scratch(), partial_at(part, row, column + i));
+      }
+    }
+    write(0, std::move(vectors));
   }
 
   KernelBuilder& k_;
@@ -172,6 +257,7 @@ class Pipeline {
   int64_t blocks_;  // Left panels for each warpgroup.
   int64_t lag_;     // Steps whose products may still run when the next begins.
   int64_t lead_;    // Steps by which the copies are ahead.
+  Index member_;    // Of the split.
   int64_t tiles_ = 0;
   int64_t rounds_ = 0;
 };
@@ -179,15 +265,18 @@ class Pipeline {
 }  // namespace
 
 int64_t PipelineSchedule::shared_bytes() const {
-  return round_up(slots * (slot_halves(*this) * 2 + ir::kSignalBytes), int64_t{16});
+  return round_up(signals_start(*this) + (slots + 1) * ir::kSignalBytes, int64_t{16});
 }
 
-std::vector<Digit> panel_order(const Shape& weights, size_t column_axis, int64_t tile_columns) {
+int64_t PipelineSchedule::panels_of(int64_t depth) const { return ceil_div(depth, kPanelDepth * split); }
+
+std::vector<Digit> panel_order(const Shape& weights, size_t column_axis, const PipelineSchedule& schedule) {
+  const int64_t tile_columns = schedule.columns;
   const size_t depth_axis = 1 - column_axis;
   const int64_t interleave = interleave_of(tile_columns);
   return {
       {column_axis, tile_columns, ceil_div(weights[column_axis], tile_columns)},
-      {depth_axis, kPanelDepth, ceil_div(weights[depth_axis], kPanelDepth)},
+      {depth_axis, kPanelDepth, schedule.split * schedule.panels_of(weights[depth_axis])},
       {column_axis, interleave * kFragmentColumns, tile_columns / (interleave * kFragmentColumns)},
       {column_axis, 2, interleave},
       {depth_axis, kVectorLanes, kPanelVectors},

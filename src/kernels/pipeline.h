@@ -15,6 +15,11 @@ struct PipelineSchedule {
   int64_t columns = 0;
   int64_t slots = 0;
   int64_t groups = 0;
+  // Groups that share the depth of one tile, which is then their only one. Each finishes some of its rows.
+  int64_t split = 1;
+  int spare_registers = 0;
+
+  int64_t panels_of(int64_t depth) const;  // For each group.
 
   int64_t shared_bytes() const;
 };
@@ -29,7 +34,7 @@ struct PipelinedProduct {
 };
 
 // For weights of two axes, one for the columns and the other for the depth.
-std::vector<Digit> panel_order(const Shape& weights, size_t column_axis, int64_t tile_columns);
+std::vector<Digit> panel_order(const Shape& weights, size_t column_axis, const PipelineSchedule& schedule);
 
 // It takes all of the kernel's shared memory. `await_inputs` is called once the first weights are on their way.
 void pipeline(KernelBuilder& k, const PipelineSchedule& schedule, const PipelinedProduct& product,

@@ -136,6 +136,7 @@ class CudaPrinter final : public CPrinter {
     }
     std::string bounds = std::to_string(kernel().threads);
     if (kernel().resident_groups > 0) bounds += fmt::format(", {}", kernel().resident_groups);
+    if (kernel().cluster > 1) bounds += fmt::format(") __cluster_dims__({}, 1, 1", kernel().cluster);
     // A host compiler skips the PTX, which lets the emulator run this very text.
     return fmt::format(
         "#ifdef __CUDA_ARCH__\n{}{}#endif\n\nextern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n{}{}}}\n",
@@ -211,6 +212,14 @@ class CudaPrinter final : public CPrinter {
                                                   shared_address(operands[2], 1, 0)));
       case Op::kAwaitSignal:
         return call(ptx::await_signal(), shared_address(operands[0], 1, 0) + ", " + value(operands[1]));
+      case Op::kExpect: return call(ptx::expect(), shared_address(operands[0], 1, 0) + ", " + count);
+      case Op::kSend: {
+        std::string arguments = fmt::format("{}, {}, {}", address(instruction.array, operands[0]), value(operands[1]),
+                                            shared_address(operands[2], 1, 0));
+        for (const int sent : std::span(operands).subspan(3)) arguments += ", " + value(sent);
+        return call(ptx::send(), arguments);
+      }
+      case Op::kClusterBarrier: return call(ptx::cluster_barrier(), "");
       case Op::kEndBatch: return call(ptx::end_batch(), "");
       case Op::kAwaitBatches: return call(ptx::await_batches(), count);
       case Op::kPanelProduct: {

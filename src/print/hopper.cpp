@@ -22,6 +22,23 @@ Helper await_signal() {
                R"("r"(signal), "r"(parity))");
 }
 
+Helper expect() {
+  return macro("EXPECT", "signal, bytes", "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;", "",
+               R"("r"(signal), "n"(bytes))");
+}
+
+Helper send() {
+  return macro("SEND", "to, offset, member, signal, x, y, z, w",
+               "{ .reg .u32 a, s; mapa.shared::cluster.u32 a, %0, %2; mapa.shared::cluster.u32 s, %3, %2; "
+               "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [a+%1], {%4, %5, %6, %7}, [s]; }",
+               "", R"("r"(to), "n"(offset), "r"(member), "r"(signal), "f"(x), "f"(y), "f"(z), "f"(w))");
+}
+
+Helper cluster_barrier() {
+  return macro("CLUSTER_BARRIER", "",
+               "fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;", "", "");
+}
+
 Helper end_batch() { return macro("END_BATCH", "", "cp.async.commit_group;", "", ""); }
 
 Helper await_batches() {
@@ -31,6 +48,7 @@ Helper await_batches() {
 
 // A descriptor has the address from bit 0, the distance between 8x8 blocks along the depth from bit 16, and that along
 // the rows from bit 32, all in units of 16 bytes. Bit 62 asks for the swizzle of 128 bytes.
+// In a cluster, the upper bits of an address name its group, and must not spill into those fields.
 Helper panel_product(int64_t fragments) {
   constexpr int kSteps = 4;
   constexpr uint64_t kLeftLayout = (1ULL << 62U) | (64ULL << 32U) | (1ULL << 16U);
@@ -49,7 +67,7 @@ Helper panel_product(int64_t fragments) {
     const int64_t operand = 4 * fragments + 2L * step;
     code += fmt::format("wgmma.mma_async.sync.aligned.m64n{}k16.f32.f16.f16 {{{}}}, %{}, %{}, 1, 1, 1, 0, 0; ",
                         8 * fragments, registers, operand, operand + 1);
-    inputs += fmt::format(R"({}"l"((unsigned)(left) / 16 + {:#x}ULL), "l"((unsigned)(right) / 16 + {:#x}ULL))",
+    inputs += fmt::format(R"({}"l"(((left) & 0x3FFFF) / 16 + {:#x}ULL), "l"(((right) & 0x3FFFF) / 16 + {:#x}ULL))",
                           step == 0 ? "" : ", ", kLeftLayout + 2UL * step, kRightLayout + 16UL * step);
   }
   return macro("PANEL_PRODUCT", parameters, code + "wgmma.commit_group.sync.aligned;", outputs, inputs);

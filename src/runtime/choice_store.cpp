@@ -20,9 +20,10 @@ constexpr std::string_view kFileFormat = "2";
 // Calls `visit` on every field. A field that is added to Schedule stops this from compiling until it is named here.
 template <typename Visit>
 void visit_fields(Schedule& schedule, const Visit& visit) {
-  auto& [tile, threads, matrix, share_inputs, share_weights, persistent, weight_memory, blocking, variation, slots] =
-      schedule;
-  visit(tile, threads, matrix, share_inputs, share_weights, persistent, weight_memory, blocking, variation, slots);
+  auto& [tile, threads, matrix, share_inputs, share_weights, persistent, weight_memory, blocking, variation, slots,
+         split] = schedule;
+  visit(tile, threads, matrix, share_inputs, share_weights, persistent, weight_memory, blocking, variation, slots,
+        split);
 }
 
 template <typename T>

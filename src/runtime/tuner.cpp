@@ -27,7 +27,7 @@ int distance(const Schedule& a, const Schedule& b) {
   int differences = 0;
   for (const bool differs : {a.tile != b.tile, a.tile.back() != b.tile.back(), a.threads != b.threads,
                              a.matrix != b.matrix, a.share_inputs != b.share_inputs, a.share_weights != b.share_weights,
-                             a.slots != b.slots, a.persistent != b.persistent}) {
+                             a.slots != b.slots, a.split != b.split, a.persistent != b.persistent}) {
     differences += differs ? 1 : 0;
   }
   return differences;
@@ -35,7 +35,7 @@ int distance(const Schedule& a, const Schedule& b) {
 
 bool does_the_same(const compiler::KernelPlan& a, const compiler::KernelPlan& b) {
   return a.schedule.tile == b.schedule.tile && a.schedule.slots == b.schedule.slots &&
-         a.schedule.threads == b.schedule.threads && a.rounds == b.rounds && a.work.counts == b.work.counts;
+         a.schedule.threads == b.schedule.threads && a.groups() == b.groups() && a.work.counts == b.work.counts;
 }
 
 class Tuner {

@@ -7,6 +7,7 @@ namespace emulator = litefuse::emulator;
 
 #define __global__
 #define __launch_bounds__(...)
+#define __cluster_dims__(...)
 
 // clang-format off
 struct uint1 { unsigned x; };
@@ -148,7 +149,15 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 #define OPEN_SIGNAL(signal, copies) services->open_signal(signal, copies, __LINE__)
 #define BULK_COPY(to, to_offset, from, from_offset, bytes, signal) \
   services->bulk_copy(ADDRESS(to, to_offset), ADDRESS(from, from_offset), bytes, signal, __LINE__)
-#define AWAIT_SIGNAL(signal, parity) services->await_signal(signal, parity, __LINE__)
+#define AWAIT_SIGNAL(signal, parity) await_signal(signal, parity, __LINE__)
+inline void await_signal(long long signal, int parity, int line) { WAIT_FOR(await_signal(signal, parity, line)); }
+#define EXPECT(signal, bytes) services->expect(signal, bytes, __LINE__)
+#define SEND(to, offset, member, signal, ...)                            \
+  {                                                                      \
+    const float sent[] = {__VA_ARGS__};                                  \
+    services->send(ADDRESS(to, offset), member, signal, sent, __LINE__); \
+  }
+#define CLUSTER_BARRIER() barrier(__LINE__)
 #define END_BATCH() services->end_batch()
 #define AWAIT_BATCHES(pending) services->await_batches(pending)
 #define AWAIT_PRODUCTS(pending) services->await_products(pending)

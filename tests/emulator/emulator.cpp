@@ -123,6 +123,9 @@ class Emulator final : public Device {
                     .entry = kernel->library.entry,
                     .threads = source.threads,
                     .shared_bytes = source.shared_bytes};
+    constexpr std::string_view kCluster = "__cluster_dims__(";
+    if (const size_t at = source.text.find(kCluster); at != std::string::npos)
+      kernel->grid.cluster = std::stoi(source.text.substr(at + kCluster.size(), 4));
     return kernel;
   }
 

@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 #include <numeric>
+#include <optional>
 #include <random>
 #include <utility>
 
@@ -30,6 +31,8 @@ struct PendingCopy {
 struct Signal {
   int copies = 0;  // In each phase.
   int phase = 0;
+  int64_t expected_bytes = 0;  // Of sends.
+  int64_t sent_bytes = 0;
   std::vector<std::pair<std::byte*, std::span<const std::byte>>> pending;
 };
 
@@ -38,6 +41,7 @@ enum class Stop : uint8_t { kBarrier, kWarpOp, kEnd, kFault };
 struct Thread {
   Fiber fiber;
   unsigned id = 0;
+  int member = 0;  // Of the cluster.
   bool awaited_inputs = false;
   std::vector<PendingCopy> copies;
   int batches = 0;
@@ -64,10 +68,10 @@ class Machine::State {
   void run(const Grid& grid) {
     running = this;
     grid_ = &grid;
-    while (std::ssize(threads_) < grid.threads) add_thread();
-    for (const int64_t group : shuffled(grid.groups)) {
-      group_ = group;
-      run_group();
+    while (std::ssize(threads_) < count_threads()) threads_.emplace_back();
+    for (const int64_t cluster : shuffled(grid.groups / grid.cluster)) {
+      group_ = cluster * grid.cluster;
+      run_cluster();
     }
   }
 
@@ -81,22 +85,22 @@ class Machine::State {
     return order;
   }
 
-  void add_thread() {
-    threads_.emplace_back();
-    threads_.back().id = threads_.size() - 1;
-  }
+  int count_threads() const { return grid_->threads * grid_->cluster; }
 
-  void run_group() {
-    shared_.assign(grid_->shared_bytes, kPoison);
+  // Its groups meet at each of their barriers.
+  void run_cluster() {
+    shared_.assign(grid_->shared_bytes * grid_->cluster, kPoison);
     signals_.clear();
-    for (int id = 0; id < grid_->threads; ++id) {
-      Thread& thread = threads_[id];
+    for (int i = 0; i < count_threads(); ++i) {
+      Thread& thread = threads_[i];
+      thread.id = i % grid_->threads;
+      thread.member = i / grid_->threads;
       thread.awaited_inputs = !target_.dependent_launch;
       thread.copies.clear();
       thread.products.clear();
       thread.fiber.start(&run_thread);
     }
-    const int64_t warps = ceil_div(grid_->threads, kWarpSize);
+    const int64_t warps = ceil_div(count_threads(), kWarpSize);
     do {
       for (const int64_t warp : shuffled(warps)) run_warp(warp * kWarpSize);
       for (int64_t warp = 1; warp < warps; ++warp) expect_same_stop(threads_[0], threads_[warp * kWarpSize]);
@@ -108,7 +112,7 @@ class Machine::State {
 
   // Up to the next barrier, or the end.
   void run_warp(int64_t first) {
-    const std::vector<int64_t> lanes = shuffled(std::min<int64_t>(kWarpSize, grid_->threads - first));
+    const std::vector<int64_t> lanes = shuffled(std::min<int64_t>(kWarpSize, count_threads() - first));
     const Thread& leader = threads_[first + lanes[0]];
     while (true) {
       LaneWords words{};
@@ -149,7 +153,7 @@ class Machine::State {
       if (!fits(offset, 16, grid_->shared_bytes)) {
         report(fmt::format("line {}: lane {}'s {}", line, lane, bad_shared_access(offset, 16)));
       }
-      rows[lane] = &shared_[offset];
+      rows[lane] = &shared_[place_of(thread_->member, offset)];
     }
     load_matrices(words, rows, count, words[0][2] != 0);
   }
@@ -181,6 +185,10 @@ class Machine::State {
         .bulk_copy = [](long long to, long long from, int bytes, long long signal,
                         int line) { running->bulk_copy(to, from, bytes, signal, line); },
         .await_signal = [](long long signal, int parity, int line) { running->await_signal(signal, parity, line); },
+        .expect = [](long long signal, int bytes,
+                     int line) { running->signal_at(signal, line).expected_bytes = bytes; },
+        .send = [](long long to, int member, long long signal, const float* four,
+                   int line) { running->send(to, member, signal, four, line); },
         .start_product =
             [](long long left, long long right, void* const* sums, int fragments, int line) {
               running->start_product(left, right, {sums, sums + fragments}, line);
@@ -194,7 +202,7 @@ class Machine::State {
         .half_to_float = half_to_float,
         .float_to_half = float_to_half,
     };
-    running->grid_->entry(&kServices, running->group_, running->thread_->id);
+    running->grid_->entry(&kServices, running->group_ + running->thread_->member, running->thread_->id);
     running->pause(Stop::kEnd, 0);
   }
 
@@ -234,8 +242,10 @@ class Machine::State {
   std::byte* shared(int64_t address, int bytes, int line) {
     const int64_t offset = address - kSharedStart;
     if (!fits(offset, bytes, grid_->shared_bytes)) fault(line, bad_shared_access(offset, bytes));
-    return &shared_[offset];
+    return &shared_[place_of(thread_->member, offset)];
   }
+
+  int64_t place_of(int member, int64_t offset) const { return member * grid_->shared_bytes + offset; }
 
   struct Place {
     Memory* memory;
@@ -324,12 +334,18 @@ class Machine::State {
 
   void open_signal(int64_t address, int copies, int line) {
     shared(address, 8, line);
-    signals_[address] = {copies};
+    signals_[place_of(thread_->member, address)] = {copies};
   }
 
-  Signal& signal_at(int64_t address, int line) {
-    if (!signals_.contains(address)) fault(line, "the signal is not open");
-    return signals_[address];
+  Signal& signal_at(int64_t address, int line, std::optional<int> member = {}) {
+    const auto found = signals_.find(place_of(member.value_or(thread_->member), address));
+    if (found == signals_.end()) fault(line, "the signal is not open");
+    return found->second;
+  }
+
+  void send(int64_t to, int member, int64_t signal, const float* four, int line) {
+    signal_at(signal, line, member).sent_bytes += 16;
+    std::memcpy(shared(to, 16, line) + place_of(member - thread_->member, 0), four, 16);
   }
 
   void bulk_copy(int64_t to, int64_t from, int bytes, int64_t address, int line) {
@@ -345,6 +361,11 @@ class Machine::State {
   // Warps take turns only at barriers, so one must lie between a bulk copy and the wait for it.
   void await_signal(int64_t address, int parity, int line) {
     Signal& signal = signal_at(address, line);
+    if (signal.expected_bytes > 0) {
+      pause(Stop::kBarrier, line);
+      if (signal.sent_bytes != signal.expected_bytes) fault(line, "other bytes were sent than the signal expects");
+      return;
+    }
     if (signal.phase % 2 != parity) return;
     if (std::ssize(signal.pending) < signal.copies) fault(line, "a wait for bulk copies that have not begun");
     for (const auto& [to, from] : std::exchange(signal.pending, {})) std::ranges::copy(from, to);

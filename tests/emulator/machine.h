@@ -35,6 +35,7 @@ struct Grid {
   int threads = 1;
   int64_t shared_bytes = 0;
   std::vector<Window> parameters;
+  int cluster = 1;
 };
 
 // Runs grids with a fiber for each thread. Groups, warps and lanes take their turns in shuffled order, and each goes

@@ -32,6 +32,8 @@ struct Services {
   void (*open_signal)(long long signal, int copies, int line);
   void (*bulk_copy)(long long to, long long from, int bytes, long long signal, int line);
   void (*await_signal)(long long signal, int parity, int line);
+  void (*expect)(long long signal, int bytes, int line);
+  void (*send)(long long to, int member, long long signal, const float* four, int line);
   // Each of `sums` is four floats.
   void (*start_product)(long long left, long long right, void* const* sums, int fragments, int line);
   void (*await_products)(int pending);

@@ -111,6 +111,7 @@ std::vector<Case> matmul_cases() {
       dense("one_output", {19, 64}, 1),
       dense("few_rows", {3, 100}, 50),
       dense("many_rows", {197, 48}, 72),
+      dense("few_tiles_deep", {70, 1100}, 48),
       dense("rank_four", {2, 3, 5, 24}, 16),
       dense("long_inner_product", {2, 20000}, 9),
       dense("long_inner_product_many_rows", {20, 20000}, 16),
