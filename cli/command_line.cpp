@@ -27,7 +27,8 @@ CLI::App* add_command(CLI::App& app, const char* name, const char* purpose, Opti
 
 CLI::App* add_model_command(CLI::App& app, const char* name, const char* purpose, Request& request) {
   CLI::App* command = add_command(app, name, purpose, request.options);
-  command->add_option("model,--graph", request.model, "A .tflite file")->required();
+  command->add_option(std::string_view(name) == "bench" ? "model,--graph" : "model", request.model, "A .tflite file")
+      ->required();
   command->add_option("--batch", request.options.batch, "Independent runs at once: each leading 1 becomes this");
   command->add_option("--tune", request.options.tune, "none (by rules; the default), fast or full");
   command->add_option("--tune-seconds", request.options.tune_seconds, "A budget for tuning (default: 10 for fast)")

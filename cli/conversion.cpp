@@ -46,11 +46,24 @@ Axes find_axes(const Port& port) {
   reject("input \"{}\" is {}, which is not the shape of a picture", port.key, to_string(shape));
 }
 
+// Whether scaling and quantizing give each pixel back, but for the rounding of the model's own figures.
+bool undoes(const model::Quantization& quantization, const Scaling& scaling) {
+  for (size_t c = 0; c < scaling.mean.size(); ++c) {
+    for (const double pixel : {0.0, 255.0}) {
+      const double value = (pixel - scaling.mean[c]) / scaling.deviation[c];
+      if (std::abs(value / quantization.scales[0] + quantization.zero_points[0] - pixel) > 1.5) return false;
+    }
+  }
+  return true;
+}
+
 // Empty if the input takes the pixels as they are.
 Scaling choose_scaling(const Engine& engine, size_t input, const Scaling& asked, int64_t channels) {
   const Port& port = engine.inputs()[input];
-  if (asked.mean.empty() && port.type == ElementType::kU8) return {};
+  const model::Quantization& quantization = tensor_of(engine, input).quantization;
+  const bool takes_pixels = asked.mean.empty() && port.type == ElementType::kU8;
   Scaling scaling = asked.mean.empty() ? packed_scaling(engine.file(), input) : asked;
+  if (takes_pixels && (scaling.mean.empty() || quantization.scales.empty())) return {};
   if (scaling.mean.empty()) {
     reject(
         "the model does not say what range input \"{}\" takes; give --range, as in --range 0,1 or --range=-1,1, "
@@ -68,7 +81,7 @@ Scaling choose_scaling(const Engine& engine, size_t input, const Scaling& asked,
       reject("pixels cannot be scaled by a mean of {} and a deviation of {}", scaling.mean[c], scaling.deviation[c]);
     }
   }
-  return scaling;
+  return takes_pixels && undoes(quantization, scaling) ? Scaling() : scaling;
 }
 
 }  // namespace

@@ -110,6 +110,13 @@ def test_metadata_scales_a_picture_and_a_flag_overrides_it():
     np.testing.assert_array_equal(result("--input", "photo.png", "--mean", "1", "--std", "4,4,4")[0], (pixels - 1) / 4)
 
 
+def test_metadata_scales_a_uint8_picture_unless_quantizing_undoes_that():
+    write_identity(1, 30, 40, 3, dtype="uint8", scale=(1 / 128, 128), packed=metadata([127.5], [127.5]))
+    np.testing.assert_array_equal(result("--input", "photo.png")[0], PHOTO)
+    write_identity(1, 30, 40, 3, dtype="uint8", scale=(1 / 128, 128), packed=metadata([0], [256]))
+    np.testing.assert_array_equal(result("--input", "photo.png")[0], np.round(np.float32(PHOTO) / 2 + 128).clip(0, 255))
+
+
 def test_a_picture_is_quantized():
     write_identity(1, 30, 40, 3, dtype="int8", scale=(1 / 255, -128))
     np.testing.assert_array_equal(result("--input", "photo.png", "--range", "0,1")[0], np.asarray(PHOTO, int) - 128)
@@ -181,7 +188,7 @@ def test_one_of_several_masks_must_be_named():
 
 @pytest.mark.parametrize(
     ("dtype", "array"),
-    [("float32", np.float64([0.1, -np.inf])), ("int32", np.int64([7, -8]))],
+    [("float32", np.float64([0.1, -np.inf])), ("int32", np.int64([7, -8])), ("complex64", np.array([1j, 2], ">c8"))],
 )
 def test_an_array_is_converted_and_gains_a_batch_axis(dtype, array):
     write_identity(1, 2, dtype=dtype)

@@ -3,6 +3,8 @@
 import litefuse
 import numpy as np
 import pytest
+import test_types
+import type_cases
 from ai_edge_litert import interpreter as litert
 from flatbuffers import flexbuffers
 from interface_support import counter_model, difference_model, every_backend, real_models, sample, samples_for
@@ -21,14 +23,28 @@ def partitions(interpreter):
     return [op for op in interpreter._get_ops_details() if op["op_name"] == "DELEGATE"]
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_op_is_claimed_and_equals_litert(name, capfd):
-    builder, content = build(name)
-    inputs, interpreter = builder.sample(), delegated(content)
+def wholly_delegated(content, capfd):
+    interpreter = delegated(content)
     left = [line for line in capfd.readouterr().err.splitlines() if line.startswith("  ")]
     assert all(HOSTS_OWN in line for line in left), left
     assert left or len(partitions(interpreter)) == 1
-    assert_same(run(interpreter, inputs), run(litert_interpreter(content), inputs))
+    return interpreter
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_op_is_claimed_and_equals_litert(name, capfd):
+    builder, content = build(name)
+    inputs = builder.sample()
+    assert_same(run(wholly_delegated(content, capfd), inputs), run(litert_interpreter(content), inputs))
+
+
+@pytest.mark.parametrize(("name", "kind"), test_types.CASES)
+def test_each_type_is_claimed_and_equals_the_interpreter(name, kind, capfd):
+    builder = type_cases.build(name, kind)
+    content, inputs = builder.finish(), builder.values
+    expected = run(litefuse.Interpreter(model_content=content, backend="cpu"), inputs)
+    for pair in zip(run(wholly_delegated(content, capfd), inputs), expected, strict=True):
+        np.testing.assert_array_equal(*pair, strict=True)
 
 
 @pytest.mark.parametrize("path", real_models())
