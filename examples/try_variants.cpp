@@ -33,7 +33,7 @@ int main(int count, char** arguments) try {
   const double tolerance = options.precision == "f32" ? 1e-3 : 0.5;
   bool right = true;
   for (const char* variant :
-       {"direct", "blocked", "tiled", "matrix", "constant_weights", "texture_weights", "winograd"}) {
+       {"direct", "blocked", "tiled", "matrix", "constant_weights", "texture_weights", "winograd", "pipelined"}) {
     try {
       const std::vector<double> got = graph.run({output}, options, variant).outputs[0].values;
       double error = 0;

@@ -73,7 +73,7 @@ class GraphBuilder {
   Tensor concat(const std::vector<Tensor>& parts, int64_t axis);
 
   // With a storage, inputs and outputs also pass through it. `variant` is "direct", "blocked", "tiled", "matrix",
-  // "constant_weights", "texture_weights" or "winograd"; it is an error if no kernel can take it.
+  // "constant_weights", "texture_weights", "winograd" or "pipelined"; it is an error if no kernel can take it.
   Result run(const std::vector<Tensor>& outputs, const Options& options = {}, const std::string& variant = "") const;
 
  private:

@@ -30,6 +30,7 @@ class Hardware {
     }
     // PoCL builds machine code once for a binary, and again at the first launch: asking for one doubles the wait.
     const std::string platform_version = query_text(driver().platform_info, platform, kPlatformVersion);
+    builds_alone_ = platform_version.find("Oclgrind") != std::string::npos;
     context_.recompiles_binaries = platform_version.find("PoCL") != std::string::npos;
     if (context_.recompiles_binaries) return;
     identity_ =
@@ -39,6 +40,11 @@ class Hardware {
 
   const Target& target() const { return target_; }
   const std::string& identity() const { return identity_; }
+
+  // Oclgrind crashes when two threads build at once.
+  std::unique_lock<std::mutex> turn_to_build() {
+    return builds_alone_ ? std::unique_lock(building_) : std::unique_lock<std::mutex>();
+  }
 
   // Made on first use and then kept, as making it takes far longer than loading a model.
   const Context& context() {
@@ -55,6 +61,8 @@ class Hardware {
   PlatformHandle platform_;
   Target target_;
   std::string identity_;
+  bool builds_alone_ = false;
+  std::mutex building_;
   std::mutex mutex_;
   Context context_;
 };
@@ -78,9 +86,13 @@ class OpenClDevice final : public Device {
     return std::make_unique<Image>(queue_, format);
   }
 
-  std::string compile(const KernelSource& source) const override { return compile_program(queue_.context(), source); }
+  std::string compile(const KernelSource& source) const override {
+    const auto turn = hardware_->turn_to_build();
+    return compile_program(queue_.context(), source);
+  }
 
   std::unique_ptr<LoadedKernel> load(const KernelSource& source, const std::string& binary) override {
+    const auto turn = hardware_->turn_to_build();
     return load_program(queue_.context(), source, binary);
   }
 
