@@ -71,7 +71,7 @@ class Interpreter:
         storage: For intermediate tensors, as in "buffer" or "texture_2d". The default depends on the device.
         tune: "none", the default, chooses kernels by rules. "fast" and "full" time candidates, and store the result.
         tune_seconds: A budget for that search. The default is 10 for "fast", and no limit for "full".
-        batch: Independent runs at once: the leading 1 of each input and output becomes this.
+        batch: Independent runs at once: the leading 1 of each input and output becomes this; others gain an axis.
         keep_tensors: The indices or names of intermediate tensors that `get_tensor` is to read.
 
     LiteRT's other arguments concern its CPU kernels, and change no result here. LITEFUSE_BACKEND and the like set the

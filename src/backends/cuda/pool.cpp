@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/process.h"
 
 namespace litefuse::cuda {
 namespace {
@@ -24,7 +25,9 @@ Pool::~Pool() {
 std::shared_ptr<void> Pool::take(size_t bytes) {
   bytes = std::max<size_t>(bytes, 1);
   const Address address = find_or_allocate(bytes);
-  const auto release = [pool = weak_from_this(), context = context_, bytes, address](void* /*memory*/) {
+  const auto release = [pool = weak_from_this(), context = context_, bytes, address,
+                        generation = process_generation()](void* /*memory*/) {
+    if (is_exiting() || generation != process_generation()) return;  // The driver is gone, or is the parent's.
     if (const std::shared_ptr<Pool> alive = pool.lock()) {
       const std::scoped_lock lock(alive->mutex_);
       alive->released_.emplace(bytes, address);
