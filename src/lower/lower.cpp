@@ -58,7 +58,7 @@ std::optional<WholeGraph> lower_whole(const lowering::Outline& outline, const Lo
   if (options.batch < 1 || options.batch > kMaxExtent)
     reject("the batch is {} but must be from 1 to {}", options.batch, kMaxExtent);
   const model::Subgraph& subgraph = outline.model().subgraphs[options.subgraph];
-  if (outline.is_stateful(options.subgraph) || std::ranges::any_of(subgraph.ops, is_host_op)) return std::nullopt;
+  if (outline.uses_state(options.subgraph) || std::ranges::any_of(subgraph.ops, is_host_op)) return std::nullopt;
 
   std::map<int, Operand> inputs;
   for (Operand& operand : input_operands(outline.model(), options)) {

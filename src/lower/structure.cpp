@@ -95,14 +95,15 @@ Key Outline::resource_of(const model::Op& var_handle) const {
   return resources_.at({var_handle.options.container, var_handle.options.shared_name});
 }
 
-bool Outline::is_stateful(int subgraph) const {
+bool Outline::reaches(int subgraph, Structure structure) const {
   std::set<int> seen = {subgraph};
   for (std::vector<int> pending = {subgraph}; !pending.empty();) {
     const model::Subgraph& graph = model_.subgraphs.at(pending.back());
     pending.pop_back();
     if (std::ranges::any_of(graph.tensors, &model::Tensor::is_variable)) return true;
     for (const model::Op& op : graph.ops) {
-      if (structure_of(op) == Structure::kVarHandle) return true;
+      if (structure_of(op) == structure) return true;
+      if (structure_of(op) == Structure::kCallOnce) continue;
       for (const int callee : callees_of(op)) {
         if (seen.insert(callee).second) pending.push_back(callee);
       }

@@ -54,10 +54,14 @@ class Outline {
   // Whether the op at `position` or a later one reads the tensor, or it is an output.
   bool is_live(int subgraph, int tensor, size_t position) const { return position < live_until_[subgraph][tensor]; }
   // Whether the subgraph, or one that it calls, touches a variable.
-  bool is_stateful(int subgraph) const;
+  bool uses_state(int subgraph) const { return reaches(subgraph, Structure::kVarHandle); }
+  // Likewise, whether it may change one. What CALL_ONCE sets up does not count.
+  bool changes_state(int subgraph) const { return reaches(subgraph, Structure::kAssignVariable); }
 
  private:
   Key add_variable(Variable variable);
+  // Whether a run meets such an op, or a variable tensor.
+  bool reaches(int subgraph, Structure structure) const;
 
   const model::Model& model_;
   std::map<Key, Variable> variables_;

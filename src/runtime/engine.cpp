@@ -56,7 +56,7 @@ Engine::Engine(std::shared_ptr<Instance> instance, int subgraph) : instance_(std
   file().blaming_file([&] {
     std::tie(inputs_, outputs_) =
         subgraph == 0 ? Ports{file().inputs, file().outputs} : checked_ports(file(), subgraph);
-    if (batch > 1 && instance_->outline.is_stateful(subgraph))
+    if (batch > 1 && instance_->outline.changes_state(subgraph))
       reject("it keeps state from one run to the next, so it cannot take a batch of {}", batch);
     for (Port& port : inputs_) check_shape(port.shape = batched_shape(port.shape, batch));
   });

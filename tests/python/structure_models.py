@@ -257,6 +257,36 @@ def variable_in_a_loop(b):
     return [b.op("READ_VARIABLE", [b.handle("sum")], shape=(4,))]
 
 
+def handle_through_a_loop(b):
+    def body(i, n, handle):
+        b.assign(handle, b.same("COS", b.op("READ_VARIABLE", [handle], shape=(4,))))
+        return [b.next(i), n, handle]
+
+    b.initialize(angle=np.arange(4, dtype=np.float32))
+    _, _, handle = b.loop([b.ints(0), count(b), b.handle("angle")], lambda i, n, _: b.less(i, n), body)
+    return [b.op("READ_VARIABLE", [handle], shape=(4,))]
+
+
+def weights_in_a_variable(b):
+    b.initialize(scale=np.arange(4, dtype=np.float32))
+    return [b.next(count(b)), b.same("MUL", b.input(4), b.op("READ_VARIABLE", [b.handle("scale")], shape=(4,)))]
+
+
+def tensor_list(b, turns):
+    """As the converter writes a Keras RNN: each turn takes a row, and splices its result between two slices."""
+
+    def body(i, n, rows, results, weights):
+        row = b.op("GATHER", [rows, b.vector(i)], "Gather", shape=(1, 3))
+        row = b.same("MUL", row, b.op("DEQUANTIZE", [weights], shape=(3,)))
+        before = b.op("SLICE", [results, b.ints([0, 0]), b.vector(i, b.ints(-1))])
+        after = b.op("SLICE", [results, b.vector(b.next(i), b.ints(0)), b.ints([-1, -1])])
+        joined = b.op("CONCATENATION", [before, row, after], "Concatenation", axis=0, shape=(5, 3))
+        return [b.next(i), n, rows, joined, weights]
+
+    start = [b.ints(0), turns, b.input(5, 3), b.number(np.zeros((5, 3))), b.weights(3, dtype="float16")]
+    return b.loop(start, lambda i, n, *_: b.less(i, n), body)[3:4]
+
+
 def sized(name, arguments, options=None, **fields):
     """A case of one op on a tensor of [4, 6], with `arguments(b, x, n)`, between two ordinary ones."""
 
@@ -279,6 +309,7 @@ FOLDED = {
     "constant_branch": constant_branch,
     "short_loop": lambda b: [b.next(count(b)), *recurrence(b, b.ints(5))],
     "loop_of_no_turns": lambda b: [b.next(count(b)), *recurrence(b, b.ints(0))],
+    "known_tensor_list": lambda b: [b.next(count(b)), *tensor_list(b, b.ints(5))],
     "composites": composites,
     "composite_on_packed_weights": composite_on_packed_weights,
 }
@@ -287,12 +318,19 @@ STEPPED = {
     "branches": branches,
     "counted_loop": lambda b: recurrence(b, count(b)),
     "long_loop": lambda b: [b.next(count(b)), *recurrence(b, b.ints(300))],
+    "tensor_list": lambda b: tensor_list(b, count(b)),
+    "weights_in_a_variable": weights_in_a_variable,
     "nested_loops": nested_loops,
     "swapping_loop": swapping_loop,
     "slices_by_counter": slices_by_counter,
     "composite_around_a_loop": composite_around_a_loop,
 }
-STATEFUL = {"delay_line": delay_line, "previous_input": previous_input, "variable_in_a_loop": variable_in_a_loop}
+STATEFUL = {
+    "delay_line": delay_line,
+    "previous_input": previous_input,
+    "variable_in_a_loop": variable_in_a_loop,
+    "handle_through_a_loop": handle_through_a_loop,
+}
 SIZED = {
     "branches_of_two_shapes": branches_of_two_shapes,
     "growing_loop": growing_loop,

@@ -51,13 +51,12 @@ def test_batch_is_refused_with_state():
         load(build("delay_line")[1], batch=2).allocate_tensors()
 
 
-@pytest.mark.parametrize("name", ["short_loop", "composites", "branches", "delay_line", "tile", "where"])
+@pytest.mark.parametrize("name", [*FOLDED, "branches", "delay_line", "tile", "where"])
 def test_inspect_says_what_the_host_does(name, tmp_path):
     (tmp_path / "model.tflite").write_bytes(build(name)[1])
     result = command("inspect", tmp_path / "model.tflite", "--target", "h100")
     expected = {"branches": "IF", "delay_line": "CALL_ONCE", "tile": "TILE", "where": "WHERE"}.get(name, "nothing")
     assert re.findall(r"^On the host: (\w+)", result.stdout, re.MULTILINE) == [expected], result.stderr
-    assert (name in FOLDED) == (expected == "nothing")
 
 
 @every_backend
@@ -68,6 +67,25 @@ def test_state_follows_litert_through_a_stream(name, backend):
     for step in range(1000 if backend == "cpu" else 100):
         inputs = inputs_for(b, step % 3)
         assert_same(run(ours, inputs), run(theirs, inputs))
+
+
+@every_backend
+def test_signatures_share_variables_whose_shapes_change(backend):
+    b = Builder()
+    b.initialize(seen=np.zeros(1, np.float32))
+    x = b.input(2)
+    seen = b.op("CONCATENATION", [b.op("READ_VARIABLE", [b.handle("seen")]), x], "Concatenation")
+    b.assign(b.handle("seen"), seen)
+    b.signature("append", {"x": x}, {"seen": seen})
+    with b.subgraph():
+        x = b.input(1)
+        b.signature("scale", {"x": x}, {"scaled": b.same("MUL", b.op("READ_VARIABLE", [b.handle("seen")]), x)})
+    content = b.finish()
+    interpreters = load(content, backend), litert_interpreter(content)
+    runners = [{key: each.get_signature_runner(key) for key in ("append", "scale")} for each in interpreters]
+    for key, size in [("append", 2), ("scale", 1), ("append", 2), ("scale", 1)]:
+        x = b.random.uniform(-1, 1, size).astype(np.float32)
+        assert_same(*(each[key](x=x).values() for each in runners))
 
 
 @every_backend
