@@ -17,14 +17,16 @@ def distance(actual: np.ndarray, expected: np.ndarray) -> float:
     return float(np.linalg.norm(actual - wanted) / max(np.linalg.norm(wanted), floor))
 
 
-def median_us(run: Callable[[], object], runs: int = 300, seconds: float = 0.4) -> float:
+def median_us(
+    run: Callable[[], object], runs: int = 300, seconds: float = 0.4, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """Stops at either limit. The first quarter of the runs warms up."""
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < 8 or (len(times) < runs * 4 // 3 and time.perf_counter() < deadline):
-        start = time.perf_counter()
+        start = clock()
         run()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return float(np.median(times[len(times) // 4 :]) * 1e6)
 
 

@@ -83,7 +83,7 @@ class Litefuse:
     def __init__(self, command: list[str], scratch: Path) -> None:
         self.command, self.scratch = command, scratch
 
-    def _call(self, *arguments: object, cache: Path | None = None) -> str:
+    def call(self, *arguments: object, cache: Path | None = None) -> str:
         variables = {**os.environ, **(dict.fromkeys(CACHE_VARIABLES, str(cache)) if cache else {})}
         command = [*self.command, *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, check=False, env=variables)
@@ -101,7 +101,7 @@ class Litefuse:
                 source, target = Path(own, "input.npy"), Path(own, "output.npz")
                 np.save(source, images)
                 options = ["--backend=cpu", "--device=0", "--precision=f32", "--storage=buffer"]
-                self._call("run", model, "--batch", len(images), "--input", source, "--output", target, *options)
+                self.call("run", model, "--batch", len(images), "--input", source, "--output", target, *options)
                 packed = io.BytesIO()
                 np.savez_compressed(packed, *load_arrays(target))
                 store(kept, packed.getvalue())
@@ -114,8 +114,8 @@ class Litefuse:
             np.save(source, case.input())
             command = ["bench", case.model, "--json", "--input", source, *setup.arguments(case.batch)]
             try:
-                timing = json.loads(self._call(*command, "--output", target, cache=cache))
-                again = json.loads(self._call(*command, "--runs=1", cache=cache)) if setup.warm else None
+                timing = json.loads(self.call(*command, "--output", target, cache=cache))
+                again = json.loads(self.call(*command, "--runs=1", cache=cache)) if setup.warm else None
                 from_python = python_us(case, setup, cache) if setup.python else 0
             except (RuntimeError, ValueError) as error:
                 return Result(problem=str(error))

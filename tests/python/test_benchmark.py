@@ -7,10 +7,12 @@ from xml.etree import ElementTree
 import litefuse
 import numpy as np
 import pytest
+import type_cases
 from lowering_cases import build
 from model_builder import assert_same, litert_interpreter, run
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "bench"))
+from beside_cpu import difference, get_record, measure
 from case import Case, Result
 from command import Litefuse, Setup
 from litert_gpu import gpu_in
@@ -94,3 +96,12 @@ def test_written_networks_mean_the_same_to_litert():
     actual = run(litefuse.Interpreter(model_content=content, backend="cpu"), inputs)
     assert actual[0].shape == (1, 5)
     assert_same(actual, run(litert_interpreter(content), inputs))
+
+
+def test_a_quantized_model_is_timed_and_checked_beside_the_cpu(tmp_path):
+    (model := tmp_path / "model.tflite").write_bytes(type_cases.build("CONV_2D", "qint8").finish())
+    record = get_record(model, tmp_path, threads=1)
+    assert get_record(model, tmp_path, threads=1)["microseconds"] == record["microseconds"] > 0
+    command = Litefuse([sys.executable, "-m", "litefuse"], tmp_path)
+    assert measure(command, model, record, ["--backend=cpu"])[0] == "none"
+    assert difference([np.array([1, 2, 3, 4])], [np.array([1, 2, 6, 4])]) == "25.0%, by up to 3"
