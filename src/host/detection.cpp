@@ -8,7 +8,7 @@
 #include "graph/infer.h"
 #include "host/box.h"
 #include "host/host_ops.h"
-#include "lower/builder.h"
+#include "lower/budget.h"
 #include "lower/custom_options.h"
 
 namespace litefuse::host {
@@ -104,7 +104,7 @@ class Detector {
   std::vector<HostTensor> run() const {
     const Shape rows = {1, settings_.max_detections * settings_.classes_per_box};
     check_shape(rows);
-    check_constant_size({rows[1], 4}, ElementType::kF32);
+    check_host_size({rows[1], 4});
     std::vector<Box> boxes(rows[1]);
     std::vector<float> labels(rows[1]);
     std::vector<float> scores(rows[1]);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "lower/builder.h"
+#include "lower/budget.h"
 #include "tensor/elements.h"
 
 namespace litefuse::host {
@@ -21,7 +21,7 @@ std::vector<HostTensor> where(const Call& call) {
     flags = to_integers(x.type, x.bytes);
   }
   const Shape shape = {std::ssize(flags) - std::ranges::count(flags, 0), std::ssize(x.shape)};
-  check_constant_size(shape, ElementType::kI64);
+  check_host_size(shape);
   const std::vector<int64_t> strides = dense_strides(x.shape);
   std::vector<int64_t> coordinates;
   for (int64_t i = 0; i < std::ssize(flags); ++i) {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "host/box.h"
 #include "host/host_ops.h"
-#include "lower/builder.h"
+#include "lower/budget.h"
 
 namespace litefuse::host {
 namespace {
@@ -80,7 +80,7 @@ std::vector<HostTensor> suppress(const Call& call) {
 
   const std::vector<Candidate> chosen = choose(read_boxes(boxes.bytes.as<float>()), scores.bytes.as<float>(), limits);
   const Shape shape = {count};
-  check_constant_size(shape, ElementType::kF32);
+  check_host_size(shape);
   std::vector<int32_t> indices(shape[0]);
   std::vector<float> final_scores(is_soft ? shape[0] : 0);
   std::ranges::transform(chosen, indices.begin(), &Candidate::box);

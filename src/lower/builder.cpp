@@ -23,14 +23,8 @@ bool keeps_values(const Op& op) {
 
 }  // namespace
 
-void check_constant_size(const Shape& shape, ElementType type) {
-  constexpr int64_t kMaxBytes = int64_t{1} << 31;
-  if (element_count(shape) * byte_size(type) > kMaxBytes) {
-    reject("it computes a constant of shape {}, which is above the limit of 2 GiB", to_string(shape));
-  }
-}
-
 TensorId GraphBuilder::emit(op::Attributes attributes, std::vector<TensorId> operands) {
+  budget.check(graph);
   const bool is_reshape = std::holds_alternative<op::Reshape>(attributes);
   reshaped_from_.resize(graph.tensors.size(), -1);
   if (is_reshape && reshaped_from_[operands[0]] >= 0 && std::get<op::Reshape>(attributes).shape != shape(operands[0])) {
@@ -58,8 +52,7 @@ TensorId GraphBuilder::emit(op::Attributes attributes, std::vector<TensorId> ope
   for (const TensorId id : op.inputs) {
     if (const std::optional<Bytes>& value = graph.tensors[id].constant) values.push_back(*value);
   }
-  if (values.size() == op.inputs.size()) {
-    if (!is_reshape) check_constant_size(shape(output), type(output));
+  if (values.size() == op.inputs.size() && budget.allows_folding(graph, op)) {
     graph.tensors[output].constant = reference::evaluate(graph, op, values);
     graph.ops.pop_back();
   } else if (std::ranges::any_of(op.inputs, is_empty)) {

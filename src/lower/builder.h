@@ -4,14 +4,16 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "lower/budget.h"
 
 namespace litefuse {
 
-// Adds ops to a graph, but computes those whose inputs are constant and leaves out those that change nothing.
+// Adds ops to a graph, but leaves out those that change nothing, and computes those on constants within its budget.
 class GraphBuilder {
  public:
   Graph graph;
   Origin origin;  // Given to the ops that are added.
+  Budget budget;
 
   // By value, since adding a tensor moves the others.
   Shape shape(TensorId id) const { return graph.shape(id); }
@@ -51,8 +53,5 @@ class GraphBuilder {
   std::vector<TensorId> fault_flags_;
   std::vector<TensorId> reshaped_from_;  // By tensor; -1 where no Reshape made it.
 };
-
-// Throws an InputError if a constant of this size, made while loading, would be unreasonably large.
-void check_constant_size(const Shape& shape, ElementType type);
 
 }  // namespace litefuse

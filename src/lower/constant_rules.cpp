@@ -37,8 +37,8 @@ Results fill(const Node& node) { return node.builder.emit(op::Broadcast{node.int
 
 // Each value is the last one plus the step, rounded as the type rounds.
 template <typename Number>
-std::vector<Number> count_off(Number start, Number limit, Number step) {
-  constexpr double kMost = 0x1p27;
+std::vector<Number> count_off(const Budget& budget, Number start, Number limit, Number step) {
+  constexpr double kMost = kMaxExtent;
   if (step == 0 || (limit != start && (limit < start) != (step < 0)))
     reject("a step of {} never reaches the limit", step);
   if (!(std::abs((static_cast<double>(limit) - static_cast<double>(start)) / static_cast<double>(step)) <= kMost))
@@ -51,6 +51,7 @@ std::vector<Number> count_off(Number start, Number limit, Number step) {
   } else {
     count = static_cast<size_t>(std::ceil(std::abs((limit - start) / step)));
   }
+  budget.check_room(static_cast<int64_t>(count));
   std::vector<Number> values(count, start);
   for (size_t i = 1; i < count; ++i) values[i] = values[i - 1] + step;
   return values;
@@ -65,11 +66,11 @@ Results range(const Node& node) {
   }
   if (!is_float(type)) {
     const auto at = [&](size_t i) { return to_integers(type, node.constant(i))[0]; };
-    const std::vector<int64_t> values = count_off(at(0), at(1), at(2));
+    const std::vector<int64_t> values = count_off(b.budget, at(0), at(1), at(2));
     return integer_result(node, {std::ssize(values)}, values);
   }
   const auto at = [&](size_t i) { return node.constant(i).as<float>()[0]; };
-  const std::vector<float> values = count_off(at(0), at(1), at(2));
+  const std::vector<float> values = count_off(b.budget, at(0), at(1), at(2));
   return b.graph.add_constant(type, {std::ssize(values)}, Bytes::of(values));
 }
 

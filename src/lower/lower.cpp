@@ -45,7 +45,7 @@ std::vector<Operand> input_operands(const model::Model& model, const LowerOption
     const model::Tensor& tensor = subgraph.tensors[subgraph.inputs[i]];
     const Shape& shape = options.input_shapes.empty() ? tensor.shape : options.input_shapes[i];
     try {
-      check_shape(shape);
+      check_stored_shape(shape);
     } catch (const InputError& error) {
       reject("input \"{}\": {}", tensor.name, error.what());
     }

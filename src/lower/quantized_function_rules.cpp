@@ -84,7 +84,8 @@ Results square_root(const Node& node) {
   forbid_negative(node);
   const float from = input_encoding(node, 0).scale;
   const float to = output_encoding(node).scale;
-  return tabulate(node, [&](int64_t x) { return round_steps(std::trunc(std::sqrt(from * static_cast<float>(x)) / to)); });
+  return tabulate(node,
+                  [&](int64_t x) { return round_steps(std::trunc(std::sqrt(from * static_cast<float>(x)) / to)); });
 }
 
 Results reciprocal_square_root(const Node& node) {

@@ -109,7 +109,8 @@ Results multiply(const Node& node) {
 }
 
 Results divide(const Node& node) {
-  const auto factor = fixed_point::to_multiplier(input_scale(node, 0) / (double{input_scale(node, 1)} * output_scale(node)));
+  const auto factor =
+      fixed_point::to_multiplier(input_scale(node, 0) / (double{input_scale(node, 1)} * output_scale(node)));
   const Term y = centred(node, 1);
   node.builder.forbid(equal(y, 0).id, "an integer is divided by zero");
   const Term x = centred(node, 0) * y.apply(kSign);
@@ -124,7 +125,8 @@ Results divide(const Node& node) {
 Results prelu(const Node& node) {
   const Term x = centred(node, 0);
   const Term slopes = centred(node, 1);
-  const Term below = rescale(x * slopes, double{input_scale(node, 0)} * encoding_of(node.declared_input(1)).scale / output_scale(node));
+  const Term below = rescale(
+      x * slopes, double{input_scale(node, 0)} * encoding_of(node.declared_input(1)).scale / output_scale(node));
   return encode(node, select(x < 0, below, rescale(x, double{input_scale(node, 0)} / output_scale(node))));
 }
 

@@ -39,7 +39,7 @@ struct Neighbour {
 // `locate` gives an output's two places, and the second one's weight. The weights add up to `one`.
 template <typename Weight, typename Locate>
 std::array<Neighbour, 2> neighbours(Term image, int64_t axis, int64_t size, Weight one, const Locate& locate) {
-  check_constant_size({size, 4}, ElementType::kI64);
+  image.builder->budget.check_room(4 * size);
   std::array<std::vector<int64_t>, 2> places;
   std::vector<Weight> weights;
   for (int64_t output = 0; output < size; ++output) {

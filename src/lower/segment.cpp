@@ -25,7 +25,9 @@ struct NeedsHost {};
 class Lowering {
  public:
   Lowering(const Outline& outline, const SegmentRequest& request)
-      : outline_(outline), request_(request), top_(builder_, outline.model(), request.subgraph, true) {}
+      : outline_(outline), request_(request), top_(builder_, outline.model(), request.subgraph, true) {
+    builder_.budget = outline.budget();
+  }
 
   // Goes up to `end`, or to an op that plainly needs the host. Gives nothing if the op at `position` proves to.
   std::optional<Segment> run(size_t end) {
@@ -107,6 +109,7 @@ class Lowering {
         for (size_t i = 0; i < results.size(); ++i) frame.receive(op.outputs[i], results[i]);
       }
       count_work(frame, op);
+      builder_.budget.check(builder_.graph);
     } catch (const InputError& error) {
       reject("{}: {}", subject, error.what());
     }
@@ -173,6 +176,7 @@ class Lowering {
   void define_result(Frame& frame, int tensor, TensorId result, bool quantized) {
     const model::Tensor& declared = frame.subgraph().tensors[tensor];
     if (declared.constant) reject("it writes to a constant");
+    check_stored_shape(builder_.shape(result));
     if (builder_.type(result) != (quantized ? declared.type : type_in_graph(declared)))
       reject("it makes {} but its output is declared as {}", name(builder_.type(result)), declared.type_name);
     if (declared.is_variable) return assign_tensor(frame, tensor, result);

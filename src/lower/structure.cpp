@@ -49,6 +49,13 @@ Structure structure_of(const model::Op& op) {
   return Structure::kPlain;
 }
 
+std::vector<std::pair<std::string, Structure>> structural_ops() {
+  std::vector<std::pair<std::string, Structure>> ops;
+  ops.reserve(kStructuralOps.size());
+  for (const StructuralOp& known : kStructuralOps) ops.emplace_back(known.name, known.structure);
+  return ops;
+}
+
 std::vector<int> callees_of(const model::Op& op) {
   switch (structure_of(op)) {
     case Structure::kComposite: return {op.options.decomposition_subgraph};

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "lower/budget.h"
 #include "lower/model.h"
 
 // What a model has beyond plain ops: calls of subgraphs, variables, and ops that only the host can run.
@@ -25,6 +26,9 @@ enum class Structure : uint8_t {
 };
 
 Structure structure_of(const model::Op& op);
+
+// The names of all ops that are not plain.
+std::vector<std::pair<std::string, Structure>> structural_ops();
 
 // The subgraphs that the op calls, with indices as the file gives them.
 std::vector<int> callees_of(const model::Op& op);
@@ -47,6 +51,7 @@ class Outline {
   explicit Outline(const model::Model& model);
 
   const model::Model& model() const { return model_; }
+  const Budget& budget() const { return budget_; }
   const std::map<Key, Variable>& variables() const { return variables_; }
   // The tensor's own index, unless it is a variable tensor.
   Key key_of(int subgraph, int tensor) const;
@@ -64,6 +69,7 @@ class Outline {
   bool reaches(int subgraph, Structure structure) const;
 
   const model::Model& model_;
+  Budget budget_{model_};
   std::map<Key, Variable> variables_;
   std::map<std::pair<int, int>, Key> variable_tensors_;
   std::map<std::pair<std::string, std::string>, Key> resources_;

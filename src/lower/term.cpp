@@ -54,7 +54,7 @@ Term float_constant(GraphBuilder& b, Shape shape, std::vector<float> values) {
 }
 
 Term counting(GraphBuilder& b, int64_t count, size_t trailing) {
-  check_constant_size({count}, ElementType::kI64);
+  b.budget.check_room(count);
   std::vector<int64_t> values(count);
   std::iota(values.begin(), values.end(), 0);
   Shape shape(trailing + 1, 1);

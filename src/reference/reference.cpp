@@ -1,11 +1,30 @@
 #include "reference/reference.h"
 
+#include <unistd.h>
+
 #include <utility>
 
 #include "base/error.h"
 #include "reference/kernels.h"
 
 namespace litefuse::reference {
+
+namespace {
+
+// The system may grant more than it has, and end the process later.
+void check_memory(const Graph& graph, std::vector<int> readers) {
+  const auto size = [&](TensorId id) { return element_count(graph.shape(id)) * byte_size(graph.tensors[id].type); };
+  static const int64_t kMemory = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  int64_t live = 0;
+  for (const TensorId id : graph.inputs) live += size(id);
+  for (const Op& op : graph.ops) {
+    live += size(op.output);
+    if (kMemory > 0 && live > kMemory) fail("the model needs {} bytes or more, but this machine has {}", live, kMemory);
+    for (const TensorId id : op.inputs) live -= --readers[id] == 0 && !graph.is_constant(id) ? size(id) : 0;
+  }
+}
+
+}  // namespace
 
 Bytes evaluate(const Graph& graph, const Op& op, std::span<const Bytes> inputs) {
   ensure(inputs.size() == op.inputs.size(), "the reference got the wrong number of values");
@@ -33,6 +52,7 @@ std::vector<Bytes> run(const Graph& graph, std::span<const Bytes> inputs) {
   for (const Op& op : graph.ops) {
     for (const TensorId id : op.inputs) ++readers[id];
   }
+  check_memory(graph, readers);
 
   for (const Op& op : graph.ops) {
     std::vector<Bytes> operands;

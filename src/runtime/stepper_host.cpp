@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "graph/infer.h"
-#include "lower/builder.h"
+#include "lower/budget.h"
 #include "lower/rule.h"
 #include "runtime/stepper.h"
 
@@ -103,7 +103,7 @@ std::vector<Value> Stepper::host_op(const Call& call, const model::Op& op) {
   if (is_rehearsal_) {
     if (!host::has_fixed_shapes(call.subgraph, op)) return guess(call.subgraph, op.outputs);
     for (Value& input : inputs) {
-      check_constant_size(input.operand.shape, input.operand.type);
+      check_host_size(input.operand.shape);
       if (!input.operand.constant) input = {input.operand, zero_bytes(input.operand.bytes())};
     }
   }

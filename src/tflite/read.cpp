@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "graph/infer.h"
+#include "lower/budget.h"
 #include "tflite/options.h"
 #include "tflite/schema.h"
 #include "tflite/sparse.h"
@@ -106,6 +106,12 @@ void read_blocks(const Table& source, const model::Subgraph& subgraph, model::Te
                                 zero_points < 0 ? nullptr : at(zero_points));
 }
 
+void check_count(const std::vector<Table>& subgraphs, int field, const char* what) {
+  size_t count = 0;
+  for (const Table& subgraph : subgraphs) count += subgraph.view(field, sizeof(uint32_t)).size() / sizeof(uint32_t);
+  if (count > kMaxOps) reject("it has {} {}, above the limit of {}", count, what, kMaxOps);
+}
+
 class Reader {
  public:
   explicit Reader(const Bytes& file)
@@ -118,7 +124,10 @@ class Reader {
     const auto version = root_.scalar<uint32_t>(schema::model::kVersion);
     if (version != 3) reject("the file has schema version {}, and only version 3 is known", version);
     model::Model model;
-    for (const Table& table : root_.tables(schema::model::kSubgraphs)) {
+    const std::vector<Table> subgraphs = root_.tables(schema::model::kSubgraphs);
+    check_count(subgraphs, schema::sub_graph::kTensors, "tensors");
+    check_count(subgraphs, schema::sub_graph::kOperators, "ops");
+    for (const Table& table : subgraphs) {
       const std::string where = model.subgraphs.empty() ? "" : fmt::format("subgraph {}, ", model.subgraphs.size());
       model.subgraphs.push_back(read_subgraph(table, where));
     }
@@ -188,7 +197,7 @@ class Reader {
     namespace field = schema::tensor;
     tensor.name = table.string(field::kName);
     tensor.shape = table.vector<int32_t, int64_t>(field::kShape);
-    check_shape(tensor.shape);
+    check_stored_shape(tensor.shape);
     tensor.shape_signature = table.vector<int32_t, int64_t>(field::kShapeSignature);
     if (tensor.shape_signature.size() != tensor.shape.size()) tensor.shape_signature = tensor.shape;
     tensor.is_variable = table.scalar<uint8_t>(field::kIsVariable) != 0;
@@ -214,7 +223,7 @@ class Reader {
   }
 
   void read_constant(const Table& table, ElementType type, model::Tensor& tensor) const {
-    constexpr int64_t kSparseExpansion = 64;  // Even a model with one weight in a thousand left passes.
+    constexpr int64_t kSparseExpansion = 16;  // Even a model with one weight in 250 left passes.
     const auto index = table.scalar<uint32_t>(schema::tensor::kBuffer);
     if (index == 0) return;
     const std::span<const std::byte> bytes = buffer_bytes(index);

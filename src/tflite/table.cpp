@@ -25,7 +25,7 @@ struct Table::Buffer {
   explicit Buffer(std::span<const std::byte> bytes)
       : start(reinterpret_cast<const uint8_t*>(bytes.data())),
         verifier(start, std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1), /*max_depth=*/64,
-                 /*max_tables=*/4'000'000),
+                 /*max_tables=*/16'000'000),
         allowance(16 * bytes.size() + (1U << 20U)) {}
 
   const uint8_t* start;

@@ -75,7 +75,9 @@ def make_lstm(features, kind):
 def make_basic():
     b = ModelBuilder()
     inputs = [b.input(BATCH, INPUTS), b.input(BATCH, CELLS), b.weights(4 * CELLS, INPUTS + CELLS), b.weights(4 * CELLS)]
-    results = b.op("LSTM", [*inputs, b.input(BATCH, CELLS)], "LSTM", count=4, fusedActivationFunction=TANH, kernelType=1)
+    results = b.op(
+        "LSTM", [*inputs, b.input(BATCH, CELLS)], "LSTM", count=4, fusedActivationFunction=TANH, kernelType=1
+    )
     b.graph.outputs = results[:2]
     return b
 
@@ -86,7 +88,9 @@ def stream(interpreter):
     for _ in range(12):
         for detail in interpreter.get_input_details():
             limit = 128 if detail["dtype"] == np.int8 else 2
-            interpreter.set_tensor(detail["index"], random.uniform(-limit, limit, detail["shape"]).astype(detail["dtype"]))
+            interpreter.set_tensor(
+                detail["index"], random.uniform(-limit, limit, detail["shape"]).astype(detail["dtype"])
+            )
         interpreter.invoke()
         results += [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
     return np.stack(results)
@@ -103,7 +107,9 @@ def assert_follows_litert(ours, theirs, **options):
 @pytest.mark.parametrize("features", FEATURES)
 def test_follows_litert(features, kind):
     """LiteRT would quantize a hybrid's activations, so it gets the same weights as floats."""
-    assert_follows_litert(make_lstm(features, kind), make_lstm(features, kind.replace("hybrid", "float")), backend="cpu")
+    assert_follows_litert(
+        make_lstm(features, kind), make_lstm(features, kind.replace("hybrid", "float")), backend="cpu"
+    )
 
 
 @pytest.mark.parametrize("features", ["diagonal", "relu"])

@@ -148,7 +148,7 @@ def test_records_that_share_one_object_cannot_exhaust_memory():
 def test_huge_folded_constant_is_refused():
     b = ModelBuilder()
     filled = b.op("FILL", [b.ints([2**16, 2**16]), b.constant(1, "float32")])
-    with pytest.raises(ValueError, match="above the limit of 2 GiB"):
+    with pytest.raises(ValueError, match="a tensor may have 2147483647 elements"):
         load(b.finish(b.op("ADD", [b.input(1), filled])))
 
 

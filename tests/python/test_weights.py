@@ -8,8 +8,8 @@ import litefuse
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
-from model_builder import SAME, ModelBuilder, litert_interpreter, record, run
 from lowering_cases import window
+from model_builder import SAME, ModelBuilder, litert_interpreter, record, run
 from test_integers import Builder, assert_equal_to_litert
 from test_lowering import placements
 

@@ -1,4 +1,4 @@
-"""Each op on each kind of tensor that LiteRT runs it on. A kind is a NumPy type, with a q in front if it is quantized."""
+"""Each op on each kind of tensor that LiteRT runs it on: a NumPy type, with a q in front if it is quantized."""
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
