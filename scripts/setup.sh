@@ -51,3 +51,12 @@ build() {
   cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}" --target "${@:2}"
   export PYTHONPATH=$PWD/build/python
 }
+
+# Usage: build_sanitized TARGET..., in build-sanitize/.
+build_sanitized() {
+  need_debian clang-16 libclang-rt-16-dev cmake ninja-build libfmt-dev libflatbuffers-dev libgtest-dev zlib1g-dev libvulkan-dev
+  say "Building with ASan and UBSan in build-sanitize/"
+  cmake -B build-sanitize -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER="$(command -v clang++-16 || echo clang++)" \
+    -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 -DLITEFUSE_SANITIZE=ON -DLITEFUSE_LIBRARIES=OFF -DLITEFUSE_CLI=OFF
+  cmake --build build-sanitize --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}" --target "$@"
+}

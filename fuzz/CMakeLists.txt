@@ -1,0 +1,29 @@
+# Without LITEFUSE_SANITIZE these are only compiled, on request, for the linters' sake.
+add_library(fuzz_model_target OBJECT EXCLUDE_FROM_ALL model.cpp)
+target_link_libraries(fuzz_model_target PUBLIC litefuse_core)
+add_library(fuzz_npy_target OBJECT EXCLUDE_FROM_ALL npy.cpp)
+target_include_directories(fuzz_npy_target PUBLIC ../cli)
+target_link_libraries(fuzz_npy_target PUBLIC litefuse_core)
+if(NOT LITEFUSE_SANITIZE)
+  return()
+endif()
+
+find_package(ZLIB REQUIRED)
+add_executable(fuzz_model)
+target_link_libraries(fuzz_model PRIVATE fuzz_model_target -fsanitize=fuzzer)
+add_executable(fuzz_npy ../cli/npy.cpp ../cli/zip.cpp)
+target_link_libraries(fuzz_npy PRIVATE fuzz_npy_target ZLIB::ZLIB -fsanitize=fuzzer)
+
+# The tests that need no driver, no emulator and no compiler at run time.
+if(LITEFUSE_TESTS)
+  file(GLOB host_tests CONFIGURE_DEPENDS ../tests/compiler/*.cpp ../tests/graph/*.cpp ../tests/ir/*.cpp
+       ../tests/lower/*.cpp ../tests/reference/*.cpp ../tests/runtime/*.cpp)
+  add_executable(host_tests ${host_tests} ../tests/ops/net.cpp)
+  target_include_directories(host_tests PRIVATE ../tests)
+  target_link_libraries(host_tests PRIVATE litefuse_core GTest::gtest_main)
+  target_precompile_headers(host_tests PRIVATE <gtest/gtest.h>)
+endif()
+
+# Most of the time to compile a source goes to these.
+target_precompile_headers(litefuse_core PRIVATE <algorithm> <array> <cmath> <functional> <map> <memory> <numeric> <optional>
+                          <set> <span> <string> <variant> <vector> <fmt/core.h>)
