@@ -96,8 +96,8 @@ std::string abilities(const Target& target) {
   const auto add = [&](const auto&... fields) { (write_field(text, fields), ...); };
   add(target.architecture, target.vendor, target.is_cpu, target.compute_units, target.max_group_threads,
       target.max_shared_bytes, target.shared_bytes_per_unit, target.max_allocation_bytes, target.subgroup_size,
-      target.async_copies, target.dependent_launch, target.half_arithmetic, target.max_images,
-      target.constant_space_bytes, target.matrix.has_value());
+      target.async_copies, target.bulk_copies, target.warpgroup_matrix, target.dependent_launch, target.half_arithmetic,
+      target.max_images, target.constant_space_bytes, target.matrix.has_value());
   if (target.matrix) add(target.matrix->m, target.matrix->n, target.matrix->k, target.matrix->known_lanes);
   for (const ImageSupport& image : target.images) {
     add(image.storage);
