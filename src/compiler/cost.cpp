@@ -21,7 +21,7 @@ Work& Work::operator+=(const Work& other) {
 
 // Fitted on an H100 with bench/fit_prices.py, but kept above what the hardware needs where the fit gave next to
 // nothing.
-Work prices_of(const Target& target) {
+Work prices_of(const Target& target, bool stores_half) {
   Work prices;
   prices[kLaunches] = target.language == Language::kCuda ? 1.2 : 4.3;
   if (target.language == Language::kSpirv) prices[kLaunches] = 2.65;
@@ -39,8 +39,12 @@ Work prices_of(const Target& target) {
   prices[kCodeInstructions] = 0.1 * kCycle;
   prices[kUncachedBytes] = kCycle / 6000;
   if (target.dependent_launch) {
-    // Such kernels fetch their weights and do their index arithmetic while they wait.
     prices[kLaunches] = 1240 * kCycle;
+    prices[kSharedWeightBytes] = kCycle / 280;
+    prices[kCrowding] = 540 * kCycle;
+  }
+  if (target.dependent_launch && stores_half) {
+    // Such kernels are short enough to move much of their work into their waits.
     prices[kSerialInstructions] = 0.9 * kCycle;
     prices[kBarriers] = 85 * kCycle;
     prices[kMemoryTrips] = 130 * kCycle;
@@ -52,7 +56,6 @@ Work prices_of(const Target& target) {
     prices[kStreamedWeightBytes] = kCycle / 130;
     prices[kStartedSubgroups] = 24 * kCycle;
     prices[kCodeInstructions] = 0.15 * kCycle;
-    prices[kCrowding] = 540 * kCycle;
   }
   if (target.vendor == Vendor::kMali || target.vendor == Vendor::kAdreno) {
     // Their shared memory is no faster than their caches, and their barriers are slow.

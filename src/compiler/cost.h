@@ -50,7 +50,7 @@ struct Work {
 };
 
 // Microseconds for one of each count.
-Work prices_of(const Target& target);
+Work prices_of(const Target& target, bool stores_half);
 
 // What streaming weights from that memory costs, relative to a buffer.
 double weight_price_factor(const Target& target, WeightMemory memory);

@@ -183,7 +183,7 @@ std::string join(const Shape& extents) {
 }  // namespace
 
 KernelPlanner::KernelPlanner(const Group& group, const Target& target)
-    : group_(group), target_(target), prices_(prices_of(target)) {}
+    : group_(group), target_(target), prices_(prices_of(target, group.stores_half)) {}
 
 std::shared_ptr<const Stages> KernelPlanner::stages_for(const StageOptions& options) {
   auto& stages =

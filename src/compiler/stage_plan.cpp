@@ -172,6 +172,7 @@ class StagePlanner {
       if (!offer(spread(elements_ / lanes, item), 0, lanes)) continue;
       best_.threads.block.back() = lanes;
       best_.threads.unroll = unroll;
+      best_.threads.loads_first = stage_.epilogue.global && setting_.target.dependent_launch;
     }
   }
 

@@ -49,6 +49,7 @@ constexpr auto kFunctions = std::to_array<std::string_view>({"abs",
                                                              "less_equal",
                                                              "select",
                                                              "scale_down",
+                                                             "scale_down_twice",
                                                              "rescale"});
 constexpr auto kReductions = std::to_array<std::string_view>({"sum", "mean", "max", "min", "product"});
 constexpr std::array kKinds = {"elementwise", "conv",           "transposed_conv", "matmul",    "pool",

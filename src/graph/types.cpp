@@ -28,7 +28,7 @@ bool takes(Function function, ElementType type) {
   if (std::ranges::count(kOnAnyType, function) > 0) return true;
   if (type == ElementType::kBool) return false;
   if (std::ranges::count(kOnAnyNumber, function) > 0) return true;
-  if (function == kScaleDown) return type == ElementType::kI64;
+  if (function == kScaleDown || function == kScaleDownTwice) return type == ElementType::kI64;
   if (function == kRescale) return type == ElementType::kI32;
   return (std::ranges::count(kOnIntegers, function) > 0) != is_float(type);
 }

@@ -140,6 +140,7 @@ int instruction_count(Function function) {
     case Function::kTanh:
     case Function::kElu:
     case Function::kGeluTanh: return 12;
+    case Function::kScaleDownTwice:
     case Function::kSqrt:
     case Function::kExp:
     case Function::kSigmoid: return 7;

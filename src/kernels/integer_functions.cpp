@@ -57,6 +57,12 @@ Value power(const Value& x, const Value& y) {
   return products.back();
 }
 
+// x / 2^(bits + 1), with ties away from zero. The last bit is halved apart, so that nothing overflows.
+Value halve_rounding(const Value& x, const Value& bits) {
+  const Value twice = shift_right(x + shift_right(x, like(x, 31)), bits);
+  return twice - shift_right(twice, like(x, 1));
+}
+
 // See fixed_point::rescale.
 Value rescale(const Value& x, const Value& mantissa, const Value& shift) {
   constexpr ElementType kWide = ElementType::kI64;
@@ -70,19 +76,20 @@ Value rescale(const Value& x, const Value& mantissa, const Value& shift) {
   const Value high = cast(shift_right(product + like(product, int64_t{1} << 30), like(product, 31)), ElementType::kI32);
   const Value right = part(-1, 32);
   if (right.is(0)) return high;
-  // With one less for a negative number, ties go upward. The last bit is halved apart, so that nothing overflows.
   const Value all_but_one =
       right.is_constant() ? Value::of(ElementType::kI32, right.constant() - 1) : max(right - like(x, 1), like(x, 0));
-  const Value twice = shift_right(high + shift_right(high, like(x, 31)), all_but_one);
-  const Value rounded = twice - shift_right(twice, like(x, 1));
+  const Value rounded = halve_rounding(high, all_but_one);
   return right.is_constant() ? rounded : select(like(x, 0) < right, rounded, high);
 }
 
-Value scale_down(const Value& x, const Value& factor, const Value& offset) {
+Value scale_down(const Value& x, const Value& factor, const Value& offset, bool twice) {
   const auto low_word = [](const Value& wide) { return cast(wide, ElementType::kI32); };
   const auto high_word = [&](const Value& wide) { return low_word(shift_right(wide, like(wide, 32))); };
   const Value product = cast(low_word(x), ElementType::kI64) * cast(low_word(factor), ElementType::kI64);
-  return cast(shift_right(high_word(product + offset), high_word(factor)), ElementType::kI64);
+  const Value sum = product + offset;
+  return cast(twice ? halve_rounding(low_word(shift_right(sum, like(sum, 31))), high_word(factor))
+                    : shift_right(high_word(sum), high_word(factor)),
+              ElementType::kI64);
 }
 
 Value arithmetic(Function function, const Values& inputs) {
@@ -104,7 +111,8 @@ Value arithmetic(Function function, const Values& inputs) {
     case Function::kXor: return apply(Op::kXor, {x, y});
     case Function::kShiftRight:
       return shift_right(x, min(max(y, like(y, 0)), like(y, 8 * byte_size(y.type().element) - 1)));
-    case Function::kScaleDown: return scale_down(x, inputs[1], y);
+    case Function::kScaleDown: return scale_down(x, inputs[1], y, false);
+    case Function::kScaleDownTwice: return scale_down(x, inputs[1], y, true);
     case Function::kRescale: return rescale(x, inputs[1], y);
     default: internal_error("a function has no kernel for integers");
   }

@@ -117,7 +117,13 @@ void for_each_tap(KernelBuilder& k, const Shape& window, int64_t unroll, Values&
 
 void map_stage(KernelBuilder& k, const Box& box, const ThreadSchedule& schedule, const Source& source,
                const Sink& sink) {
-  for_each_item(k, element_count(count_blocks(box, schedule.block)), schedule.unroll, [&](const Index& item) {
+  const int64_t count = element_count(count_blocks(box, schedule.block));
+  const int64_t passes = ceil_div(count, k.threads());
+  for (int64_t pass = 0; schedule.loads_first && passes > 1 && passes <= schedule.unroll && pass < passes; ++pass) {
+    const Index item = clamp(k.thread_id() + pass * k.threads(), 0, count - 1);
+    for (const Coords& at : block_outputs(box, schedule.block, item)) k.let(source.at(at));
+  }
+  for_each_item(k, count, schedule.unroll, [&](const Index& item) {
     const std::vector<Coords> outputs = block_outputs(box, schedule.block, item);
     Values values;
     for (const Coords& at : outputs) values.push_back(source.at(at));

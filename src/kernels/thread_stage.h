@@ -22,6 +22,7 @@ struct ThreadSchedule {
   int64_t unroll = 1;  // Runs in one round of a device loop.
   int64_t merge_lanes = 1;
   int subgroup_size = 0;
+  bool loads_first = false;  // In a short map, all passes read before any writes, so their waits overlap.
 };
 
 // Deals `count` items out to the group's threads.

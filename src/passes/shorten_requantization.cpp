@@ -127,40 +127,42 @@ class Shortener {
   TensorId make_centred(const Encoded& encoded) {
     origin_ = encoded.origin;
     const int64_t lowest = encoded.lowest - encoded.zero_point;
-    const TensorId value = (lowest >= 0 ? rescale_upper_side(encoded.value) : std::nullopt).value_or(encoded.value);
+    const TensorId value = rescale_sums(encoded.value, lowest < 0).value_or(encoded.value);
     return with_scalar(kMin, with_scalar(kMax, convert(value, kF32), lowest), encoded.highest - encoded.zero_point);
   }
 
-  // Whether it is a product of small integers whose sums all stay below kLargestSum.
-  bool is_short_sum(TensorId id) const {
+  // A bound on the sums of a convolution of 8-bit values; infinite for anything else.
+  double largest_sum(TensorId id) const {
     const Op* op = producers_[id];
-    if (op == nullptr || op->as<op::Conv>() == nullptr || !graph_.is_constant(op->inputs[1])) return false;
+    if (op == nullptr || op->as<op::Conv>() == nullptr || !graph_.is_constant(op->inputs[1])) return INFINITY;
     const Tensor& filter = graph_.tensors[op->inputs[1]];
     const std::span<const float> weights = filter.constant->as<float>();
-    if (!small_[op->inputs[0]] || !small_[op->inputs[1]]) return false;
+    if (!small_[op->inputs[0]] || !small_[op->inputs[1]]) return INFINITY;
     TensorId input = op->inputs[0];
     const int64_t zero_point = peel(input, kSub).value_or(0);
     const Op* cast = made_by(input, kCast);
-    if (cast == nullptr || byte_size(type(cast->inputs[0])) != 1) return false;
+    if (cast == nullptr || byte_size(type(cast->inputs[0])) != 1) return INFINITY;
     const int64_t least = (type(cast->inputs[0]) == kI8 ? INT8_MIN : 0) - zero_point;
     const auto largest = static_cast<double>(std::max(-least, least + UINT8_MAX));
     const size_t row = weights.size() / filter.shape[0];
+    double most = 0;
     for (size_t first = 0; first < weights.size(); first += row) {
       double sum = 0;
       for (const float weight : weights.subspan(first, row)) sum += std::abs(weight);
-      if (sum * largest >= kLargestSum) return false;
+      most = std::max(most, sum);
     }
-    return true;
+    return most * largest;
   }
 
-  // Where negative results do not matter, a bias and both roundings of a rescale are one offset to its product.
-  std::optional<TensorId> rescale_upper_side(TensorId id) {
+  // A bias is an offset to the product of a rescale. So are both roundings, unless negative results matter.
+  std::optional<TensorId> rescale_sums(TensorId id, bool is_signed) {
     const Op* rescale = made_by(id, kRescale);
     if (rescale == nullptr || graph_.shape(rescale->inputs[0]) != graph_.shape(id)) return std::nullopt;
     const Op* add = made_by(rescale->inputs[0], kAdd);
     const Op* cast = made_by(add != nullptr ? add->inputs[0] : rescale->inputs[0], kCast);
-    if (cast == nullptr || graph_.shape(cast->output) != graph_.shape(id) || !is_short_sum(cast->inputs[0]))
-      return std::nullopt;
+    if (cast == nullptr || graph_.shape(cast->output) != graph_.shape(id)) return std::nullopt;
+    const double largest = largest_sum(cast->inputs[0]);
+    const int64_t shifted_by = largest < kLargestSum ? std::bit_cast<int32_t>(kShifter) : 0;
     const std::vector<int64_t> mantissas = channel_values(rescale->inputs[1], id);
     const std::vector<int64_t> shifts = channel_values(rescale->inputs[2], id);
     const std::vector<int64_t> biases =
@@ -170,15 +172,18 @@ class Shortener {
     std::vector<int64_t> offsets;
     for (size_t i = 0; i < mantissas.size(); ++i) {
       const int64_t right = mantissas[i] == 0 ? 1 : -shifts[i];
-      if (mantissas[i] < 0 || right < 1 || right > 31 || std::abs(biases[i]) > INT32_MAX - kLargestSum)
+      if (mantissas[i] < 0 || right < 1 || right > 31 || static_cast<double>(std::abs(biases[i])) + largest > INT32_MAX)
         return std::nullopt;
       factors.push_back(mantissas[i] + ((right - 1) << 32));
-      offsets.push_back((biases[i] - std::bit_cast<int32_t>(kShifter)) * mantissas[i] + (int64_t{1} << 30) +
-                        (int64_t{1} << (30 + right)));
+      offsets.push_back((biases[i] - shifted_by) * mantissas[i] + (int64_t{1} << 30) +
+                        (is_signed ? 0 : int64_t{1} << (30 + right)));
     }
-    const TensorId shifted = apply({kAdd}, {cast->inputs[0], graph_.add_scalar(kShifter)});
-    const TensorId bits = convert(apply({kBitcast, kI32}, {shifted}), kI64);
-    return apply({kScaleDown}, {bits, wide_constant(factors), wide_constant(offsets)});
+    const TensorId sums = cast->inputs[0];
+    const TensorId whole = shifted_by == 0
+                               ? convert(sums, kI32)
+                               : apply({kBitcast, kI32}, {apply({kAdd}, {sums, graph_.add_scalar(kShifter)})});
+    return apply({is_signed ? kScaleDownTwice : kScaleDown},
+                 {convert(whole, kI64), wide_constant(factors), wide_constant(offsets)});
   }
 
   TensorId apply(op::Elementwise function, std::vector<TensorId> inputs) {

@@ -135,13 +135,16 @@ Bytes rescale(const Call& call) {
   return Bytes::of(std::move(result));
 }
 
-Bytes scale_down(const Call& call) {
+Bytes scale_down(const Call& call, bool twice) {
   const std::array<Bytes, 3> inputs = {broadcast_input(call, 0), broadcast_input(call, 1), broadcast_input(call, 2)};
   std::vector<int64_t> result(element_count(call.output));
   for (size_t i = 0; i < result.size(); ++i) {
     const auto input = [&](size_t which) { return inputs.at(which).as<int64_t>()[i]; };
     const int64_t product = int64_t{static_cast<int32_t>(input(0))} * static_cast<int32_t>(input(1));
-    result[i] = apply_to_integers(Function::kAdd, product, input(2)) >> (32 + (input(1) >> 32 & 31));
+    const int64_t sum = apply_to_integers(Function::kAdd, product, input(2));
+    const int64_t more = input(1) >> 32 & 31;
+    const int64_t high = static_cast<int32_t>(sum >> 31);
+    result[i] = twice ? (high + (int64_t{1} << more) - (high < 0 ? 1 : 0)) >> (more + 1) : sum >> (32 + more);
   }
   return Bytes::of(std::move(result));
 }
@@ -199,7 +202,8 @@ Bytes compute(const op::Elementwise& op, const Call& call) {
     case Function::kCast: return cast(call);
     case Function::kBitcast: return call.values[0];
     case Function::kSelect: return select(call);
-    case Function::kScaleDown: return scale_down(call);
+    case Function::kScaleDown: return scale_down(call, false);
+    case Function::kScaleDownTwice: return scale_down(call, true);
     case Function::kRescale: return rescale(call);
     default: break;
   }

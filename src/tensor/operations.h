@@ -52,7 +52,8 @@ enum class Function : uint8_t {
   // Of int64 x, factor and offset: (x * m + offset) >> (32 + n), where x and m are the low int32 of x and the factor,
   // and n, from 0 to 31, is the factor's high word.
   kScaleDown,
-  kRescale,  // Of a value, a mantissa and a shift; see fixed_point::rescale.
+  kScaleDownTwice,  // Likewise, but by 31 bits to an int32, and then by n + 1 more with ties away from zero.
+  kRescale,         // Of a value, a mantissa and a shift; see fixed_point::rescale.
 };
 
 constexpr int input_count(Function function) {

@@ -86,7 +86,8 @@ TensorId quantized_conv(Net& n) {
   return low_byte(n, sums);
 }
 
-// As lowering writes them. Clamps at the zero point alternate with ones below it.
+// As lowering writes them. Clamps at the zero point alternate with ones below it, and the last two layers have large
+// sums.
 TensorId quantized_layers(Net& n) {
   constexpr int64_t kChannels = 24;
   constexpr float kZeroPoint = -100;
@@ -98,10 +99,13 @@ TensorId quantized_layers(Net& n) {
   TensorId x = integers(n, {1, 9, 7, kChannels}, ElementType::kI8, -128, 127);
   for (int layer = 0; layer < 4; ++layer) {
     const TensorId centred = n.sub(cast(n, x, ElementType::kF32), n.scalar(kZeroPoint));
-    const TensorId sums = n.op(op::Conv{Window(2)}, {centred, whole_constant(n, {kChannels, 1, 1, kChannels}, -3, 4)});
+    const float most = layer < 2 ? 4 : 2000;
+    const int64_t shift = layer < 2 ? -1 : -10;
+    const TensorId sums =
+        n.op(op::Conv{Window(2)}, {centred, whole_constant(n, {kChannels, 1, 1, kChannels}, -most, most)});
     const TensorId biased = n.add(cast(n, sums, ElementType::kI32), between(kChannels, -300, 300));
-    const TensorId scaled = n.op(op::Elementwise{Function::kRescale},
-                                 {biased, between(kChannels, 1 << 30, INT32_MAX), between(kChannels, -4, -1)});
+    const TensorId scaled = n.op(op::Elementwise{Function::kRescale}, {biased, between(kChannels, 1 << 30, INT32_MAX),
+                                                                       between(kChannels, shift - 3, shift)});
     const int64_t lowest = layer % 2 == 0 ? -100 : -128;
     const TensorId raised = n.apply(Function::kMax, n.add(scaled, between(1, -100, -100)), between(1, lowest, lowest));
     x = cast(n, n.apply(Function::kMin, raised, between(1, 120, 120)), ElementType::kI8);
