@@ -87,7 +87,7 @@ struct KeptStep {
   std::optional<Graph> graph;
 };
 
-void print_steps(const Request& request, const Engine& engine, const Target* target, std::vector<KeptStep> steps) {
+void print_steps(const Request& request, const Engine& engine, const Target* target, std::vector<KeptStep>& steps) {
   size_t host_steps = 0;
   size_t kernels = 0;
   for (auto& [step, graph] : steps) {
@@ -143,7 +143,7 @@ void inspect(const Request& request) {
   } else {
     fmt::print("Device: {}\n", describe_device(engine));
   }
-  print_steps(request, engine, target, std::move(steps));
+  print_steps(request, engine, target, steps);
 }
 
 }  // namespace litefuse::cli
