@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <string_view>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -28,22 +30,56 @@ std::vector<Origin> origins_of(const Group& group) {
   return origins;
 }
 
+// For each dispatch, an earlier one whose block of constants has the same bytes, as in an unrolled loop, or itself.
+std::vector<size_t> find_twins(const std::vector<Group>& groups, const std::vector<KernelPlan>& plans,
+                               const Program& program) {
+  const auto plan_of = [&](size_t i) -> const KernelPlan& { return plans[program.dispatches[i].kernel]; };
+  std::map<std::pair<WeightMemory, std::vector<std::string_view>>, std::vector<size_t>> readers;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    std::vector<std::string_view> constants;
+    for (const ConstantPlace& place : plan_of(i).constants.places) {
+      const Bytes bytes = groups[i].graph.tensors[place.tensor].constant.value_or(Bytes());
+      constants.emplace_back(bytes.as<char>().data(), bytes.size());
+    }
+    if (plan_of(i).constants.bytes > 0) readers[{plan_of(i).schedule.weight_memory, constants}].push_back(i);
+  }
+  std::vector<size_t> twins(groups.size());
+  std::iota(twins.begin(), twins.end(), 0);
+  for (const auto& [constants, dispatches] : readers) {
+    if (dispatches.size() == 1) continue;
+    // Equal constants may still be laid out differently.
+    std::map<std::vector<std::byte>, size_t> firsts;
+    for (const size_t i : dispatches) {
+      std::vector<std::byte> block(plan_of(i).constants.bytes);
+      pack_constants(groups[i], plan_of(i), block.data());
+      twins[i] = firsts.try_emplace(std::move(block), i).first->second;
+    }
+  }
+  return twins;
+}
+
 // Blocks of constants share as few allocations as the device allows. Constant memory and images are whole allocations.
-void place_constants(const std::vector<KernelPlan>& plans, const Target& target, Program& program) {
+void place_constants(const std::vector<KernelPlan>& plans, const std::vector<size_t>& twins, const Target& target,
+                     Program& program) {
   const auto add_allocation = [&] {
     program.allocations.push_back({MemoryKind::kConstant, 0});
     return static_cast<int>(program.allocations.size()) - 1;
   };
   int common = -1;
-  for (Dispatch& dispatch : program.dispatches) {
+  std::vector<Argument> blocks(twins.size());
+  for (size_t i = 0; i < twins.size(); ++i) {
+    Dispatch& dispatch = program.dispatches[i];
     const KernelPlan& plan = plans[dispatch.kernel];
-    if (const int64_t bytes = round_up(plan.constants.bytes, kArgumentAlignment); bytes > 0) {
+    if (twins[i] != i) {
+      dispatch.arguments.push_back(blocks[twins[i]]);
+    } else if (const int64_t bytes = round_up(plan.constants.bytes, kArgumentAlignment); bytes > 0) {
       const bool alone = plan.schedule.weight_memory == WeightMemory::kConstantSpace;
       if (!alone && (common < 0 || program.allocations[common].bytes + bytes > target.max_allocation_bytes)) {
         common = add_allocation();
       }
       const int allocation = alone ? add_allocation() : common;
-      dispatch.arguments.push_back({allocation, program.allocations[allocation].bytes, bytes});
+      blocks[i] = {allocation, program.allocations[allocation].bytes, bytes};
+      dispatch.arguments.push_back(blocks[i]);
       program.allocations[allocation].bytes += bytes;
     }
     for (const ConstantPlace& place : plan.constants.places) {
@@ -67,7 +103,9 @@ std::vector<int64_t> reach_next_constants(const std::vector<KernelPlan>& plans, 
   if (!target.dependent_launch || blocks.empty()) return reach;
   const int allocation = blocks.back().second->allocation;
   const int64_t end = program.allocations[allocation].bytes;
-  if (blocks.front().second->allocation != allocation || real(end) < kCacheBytes) return reach;
+  const bool is_one =
+      std::ranges::all_of(blocks, [&](const auto& block) { return block.second->allocation == allocation; });
+  if (!is_one || real(end) < kCacheBytes) return reach;
   for (size_t i = 0; i + 1 < blocks.size(); ++i) {
     int64_t& bytes = reach[blocks[i].first];
     bytes = std::max(bytes, std::min(blocks[i + 1].second->bytes, kFurthest));
@@ -78,7 +116,8 @@ std::vector<int64_t> reach_next_constants(const std::vector<KernelPlan>& plans, 
   return reach;
 }
 
-void fill_constants(const std::vector<Group>& groups, const std::vector<KernelPlan>& plans, Program& program) {
+void fill_constants(const std::vector<Group>& groups, const std::vector<KernelPlan>& plans,
+                    const std::vector<size_t>& twins, Program& program) {
   std::vector<std::byte*> blocks;
   for (Allocation& allocation : program.allocations) {
     const bool is_block = allocation.kind == MemoryKind::kConstant && !allocation.image;
@@ -92,7 +131,7 @@ void fill_constants(const std::vector<Group>& groups, const std::vector<KernelPl
     size_t next = groups[i].graph.inputs.size() + groups[i].graph.outputs.size();
     if (plan.constants.bytes > 0) {
       const Argument& argument = dispatch.arguments[next++];
-      pack_constants(groups[i], plan, blocks[argument.allocation] + argument.offset);
+      if (twins[i] == i) pack_constants(groups[i], plan, blocks[argument.allocation] + argument.offset);
     }
     for (const ConstantPlace& place : plan.constants.places) {
       if (!place.image) continue;
@@ -189,13 +228,14 @@ std::optional<Program> Compilation::build(const Choices& choices) const {
   }
   if (cut != last_cut()) return std::nullopt;
   plan_memory(graph_, layout_, groups, target_, program);
-  place_constants(plans, target_, program);
+  const std::vector<size_t> twins = find_twins(groups, plans, program);
+  place_constants(plans, twins, target_, program);
   const std::vector<int64_t> reach = reach_next_constants(plans, target_, program);
   program.kernels.resize(plans.size());
   parallel_for(plans.size(), [&](size_t i) {
     program.kernels[i] = generate_kernel(groups[examples[i]], plans[i], target_, reach[i]);
   });
-  fill_constants(groups, plans, program);
+  fill_constants(groups, plans, twins, program);
   return program;
 }
 

@@ -91,16 +91,14 @@ std::vector<Digit> digits_of(const Integers& integers) {
           make_digit((stored >> 8).to(ElementType::kI8), zero_point >> 8, 256)};
 }
 
-Term integer_product(const op::Attributes& product, const Integers& input, const Integers& weights,
+Term integer_product(const op::Attributes& product, const Integers& input, const std::vector<Digit>& weights,
                      ElementType sum_type) {
-  if (input.stored.rank() < 2 || weights.stored.rank() < 2 || element_count(weights.stored.shape()) == 0) {
-    reject("{} and {} must have rank 2 or more, and not be empty", to_string(input.stored.shape()),
-           to_string(weights.stored.shape()));
-  }
-  const std::vector<Digit> weight_digits = digits_of(weights);
+  const Shape shape = weights.front().values.shape();
+  if (input.stored.rank() < 2 || shape.size() < 2 || element_count(shape) == 0)
+    reject("{} and {} must have rank 2 or more, and not be empty", to_string(input.stored.shape()), to_string(shape));
   std::optional<Term> total;
   for (const Digit& left : digits_of(input)) {
-    for (const Digit& right : weight_digits) {
+    for (const Digit& right : weights) {
       std::vector<Term> products;
       multiply_in_pieces(product, left, right, products);
       for (const Term& floats : products) {

@@ -24,7 +24,7 @@ struct Digit {
 std::vector<Digit> digits_of(const Integers& integers);
 
 // `product` is a convolution, or a matrix product with `transpose_b`. The result is int32 or int64, as `sum_type` says.
-Term integer_product(const op::Attributes& product, const Integers& input, const Integers& weights,
+Term integer_product(const op::Attributes& product, const Integers& input, const std::vector<Digit>& weights,
                      ElementType sum_type);
 
 }  // namespace litefuse::lowering

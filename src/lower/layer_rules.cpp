@@ -49,9 +49,9 @@ TensorId quantized_layer(const Node& node, const Layer& layer) {
   const bool has_narrow_bias =
       node.has_input(layer.bias_index) && input_term(node, layer.bias_index).type() == ElementType::kI32;
   const bool is_wide = input.type == ElementType::kI16 && !has_narrow_bias;
-  const Term sums =
-      integer_product(layer.product, {layer.input, input.zero_point}, {layer.weights, zero_point_of_weights(weights)},
-                      is_wide ? ElementType::kI64 : ElementType::kI32);
+  const Term sums = integer_product(layer.product, {layer.input, input.zero_point},
+                                    digits_of({layer.weights, zero_point_of_weights(weights)}),
+                                    is_wide ? ElementType::kI64 : ElementType::kI32);
   std::vector<double> factors;
   factors.reserve(weights.quantization.scales.size());
   for (const float scale : weights.quantization.scales)
@@ -177,7 +177,7 @@ Results batch_matmul(const Node& node) {
   }
   // The sums of the stored values are the result.
   infer_shape(product, std::array{left.shape(), columns.shape()});
-  return integer_product(product, {left}, {columns}, ElementType::kI32).id;
+  return integer_product(product, {left}, digits_of({columns}), ElementType::kI32).id;
 }
 
 constexpr auto kRules = std::to_array<Rule>({

@@ -24,8 +24,8 @@ Term clip(Term x, float limit, float highest) {
   return limit >= 1 ? clamp(x, -whole, whole) : x;
 }
 
-Term multiply(Term stored, int64_t zero_point, Term weights) {
-  return integer_product(op::MatMul{.transpose_b = true}, {stored, zero_point}, {weights}, kI32);
+Term multiply(Term stored, int64_t zero_point, const std::vector<Digit>& weights) {
+  return integer_product(op::MatMul{.transpose_b = true}, {stored, zero_point}, weights, kI32);
 }
 
 class Cell {
@@ -37,7 +37,8 @@ class Cell {
         state_(encoding_of(node_.declared_input(kOutputState))),
         hidden_(encoding_of(node_.intermediate(kHidden))),
         cell_exponent_(static_cast<int>(std::lround(std::log2(scale_of(kCellState))))),
-        recurrent_(layout.joined(&Gate::recurrent_weights)) {
+        recurrent_(digits_of({layout.joined(&Gate::recurrent_weights)})) {
+    if (node_.has_input(kProjection)) projection_ = digits_of({input_term(node_, kProjection)});
     if (cell_exponent_ < -15 || cell_exponent_ > -9) reject("the cell's scale must be from 2^-15 to 2^-9");
     const auto table = [&](int64_t (*function)(int64_t, int), int whole_bits) {
       return make_table(node_.builder, kI16, kI16, [&](int64_t x) { return function(x, whole_bits); });
@@ -49,7 +50,7 @@ class Cell {
 
   Term from_input() const {
     const Encoding input = encoding_of(node_.declared_input(0));
-    Term sums = multiply(input_term(node_, 0), input.zero_point, layout_.joined(&Gate::input_weights));
+    Term sums = multiply(input_term(node_, 0), input.zero_point, digits_of({layout_.joined(&Gate::input_weights)}));
     if (!has_layer_norm_) sums = sums + layout_.joined(&Gate::bias);
     return saturate_to_16_bits(rescale_gates(sums, &Gate::input_weights, input.scale));
   }
@@ -124,7 +125,7 @@ class Cell {
   // LiteRT gives the hidden values' zero point the opposite sign here.
   Term project(Term hidden) const {
     const Term stored = clamp(hidden - hidden_.zero_point, INT8_MIN, INT8_MAX).to(kI8);
-    Term sums = multiply(stored, -hidden_.zero_point, input_term(node_, kProjection));
+    Term sums = multiply(stored, -hidden_.zero_point, projection_);
     if (node_.has_input(kProjectionBias)) sums = sums + input_term(node_, kProjectionBias);
     const Term output = rescale(sums, scale_of(kProjection) * hidden_.scale / state_.scale) + state_.zero_point;
     return clip(clamp(output, INT8_MIN, INT8_MAX), node_.options.proj_clip / output_encoding(node_).scale, INT8_MAX);
@@ -136,7 +137,8 @@ class Cell {
   Encoding state_;
   Encoding hidden_;
   int cell_exponent_;
-  Term recurrent_;
+  std::vector<Digit> recurrent_;
+  std::vector<Digit> projection_;
   Term logistic_;
   Term gate_tanh_;
   Term cell_tanh_;

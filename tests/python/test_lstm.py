@@ -1,5 +1,9 @@
 """Holds LSTMs against LiteRT over several runs, so that their state counts too."""
 
+import re
+import subprocess
+import sys
+
 import litefuse
 import numpy as np
 import pytest
@@ -132,3 +136,15 @@ def test_a_weight_of_the_wrong_shape_is_named():
     b.graph.operators[0].inputs[6] = b.weights(CELLS, CELLS + 1)
     with pytest.raises(ValueError, match=r"input 6 has shape \[8, 9\] but must have \[8, 8\]"):
         run(litefuse.Interpreter(model_content=b.finish(), backend="cpu"), b.sample())
+
+
+@pytest.mark.parametrize("kind", ["float", "int8"])
+def test_steps_share_their_constants(kind, tmp_path):
+    def constant_bytes(steps):
+        b = make_lstm("", kind)
+        b.graph.tensors[0].shape[1] = steps
+        (path := tmp_path / "model.tflite").write_bytes(b.finish())
+        command = [sys.executable, "-m", "litefuse", "inspect", path, "--target=h100"]
+        return int(re.search(r"Constants: (\d+)", subprocess.check_output(command, text=True))[1])
+
+    assert constant_bytes(24) < 6 * constant_bytes(1)
