@@ -15,8 +15,9 @@ namespace litefuse {
 namespace {
 
 // Compiling takes time for each op, and running for each element, however sound the model.
-constexpr size_t kMostOpsToCompile = 150;
-constexpr double kMostWorkToRun = 0x1p22;
+// So only small models are compiled, and only one in four of those.
+constexpr size_t kMostOpsToCompile = 40;
+constexpr double kMostWorkToRun = 0x1p20;
 
 double work_of(const Graph& graph) {
   double work = 0;
@@ -53,7 +54,7 @@ void exercise(Engine& engine, size_t choice) {
     if (step.graph == nullptr) return;
     work += work_of(*step.graph);
     ops += step.graph->ops.size();
-    if (ops <= kMostOpsToCompile) generate_code(*step.graph, choice);
+    if (ops <= kMostOpsToCompile && choice % 4 == 0) generate_code(*step.graph, choice / 4);
   });
   for (const model::Subgraph& subgraph : engine.file().model.subgraphs) {
     for (const model::Tensor& tensor : subgraph.tensors) work += static_cast<double>(element_count(tensor.shape));

@@ -49,7 +49,7 @@ std::vector<Number> count_off(const Budget& budget, Number start, Number limit, 
     const auto stride = step < 0 ? -static_cast<uint64_t>(step) : static_cast<uint64_t>(step);
     count = distance / stride + (distance % stride != 0 ? 1 : 0);
   } else {
-    count = static_cast<size_t>(std::ceil(std::abs((limit - start) / step)));
+    count = static_cast<size_t>(std::fmin(std::ceil(std::abs((limit - start) / step)), kMost));
   }
   budget.check_room(static_cast<int64_t>(count));
   std::vector<Number> values(count, start);
