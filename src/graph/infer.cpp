@@ -256,11 +256,6 @@ Shape infer(const op::WinogradOutput& op, Inputs inputs) {
   return {inputs[0][1], op.output_size.at(0), op.output_size.at(1), inputs[0][4]};
 }
 
-template <typename... Kinds>
-bool is_any_of(const op::Attributes& attributes) {
-  return (std::holds_alternative<Kinds>(attributes) || ...);
-}
-
 }  // namespace
 
 void check_shape(const Shape& shape) {

@@ -47,11 +47,6 @@ ElementType elementwise_type(const op::Elementwise& op, Types inputs) {
 
 bool is_wide_integer(ElementType type) { return type == ElementType::kI32 || type == ElementType::kI64; }
 
-template <typename... Kinds>
-bool is_any_of(const op::Attributes& attributes) {
-  return (std::holds_alternative<Kinds>(attributes) || ...);
-}
-
 }  // namespace
 
 ElementType infer_type(const op::Attributes& attributes, Types inputs) {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <span>
 
@@ -9,6 +10,7 @@
 #include "base/half.h"
 #include "print/c_printer.h"
 #include "print/dialects.h"
+#include "print/early_loads.h"
 #include "print/hopper.h"
 #include "print/ptx.h"
 
@@ -84,47 +86,10 @@ std::string field(std::string_view vector, int64_t index) {
   return fmt::format("{}.{}", vector, std::string_view("xyzw").at(index));
 }
 
-// Finds the loads whose data is still needed after a barrier or the wait for inputs.
-class EarlyLoads {
- public:
-  explicit EarlyLoads(const ir::Kernel& kernel) : sources_(kernel.result_count), early_(kernel.result_count) {
-    survey(kernel.body);
-  }
-
-  bool contains(int load) const { return early_[load]; }
-
- private:
-  struct Source {
-    int load = -1;
-    int waits_before = 0;
-  };
-
-  static bool passes_data_on(Op op) {
-    return op == Op::kExtract || op == Op::kMatrixFromLoad || op == Op::kVariable || op == Op::kRead;
-  }
-
-  void survey(const std::vector<Instruction>& block) {
-    for (const Instruction& instruction : block) {
-      for (const int operand : instruction.operands) {
-        const Source& source = sources_[operand];
-        if (source.load >= 0 && source.waits_before < waits_) early_[source.load] = true;
-      }
-      if (instruction.op == Op::kLoad) sources_[instruction.result] = {instruction.result, waits_};
-      if (passes_data_on(instruction.op)) sources_[instruction.result] = sources_[instruction.operands[0]];
-      if (instruction.op == Op::kBarrier || instruction.op == Op::kAwaitInputs) ++waits_;
-      survey(instruction.body);
-    }
-  }
-
-  std::vector<Source> sources_;
-  std::vector<bool> early_;
-  int waits_ = 0;
-};
-
 class CudaPrinter final : public CPrinter {
  public:
   CudaPrinter(const ir::Kernel& kernel, const Target& target)
-      : CPrinter(kernel, cuda_vocabulary()), target_(target), early_loads_(kernel) {}
+      : CPrinter(kernel, cuda_vocabulary()), target_(target), early_loads_(find_early_loads(kernel)) {}
 
  private:
   std::string frame(const std::string& helpers, const std::string& statements) override {
@@ -176,7 +141,7 @@ class CudaPrinter final : public CPrinter {
     switch (instruction.op) {
       case Op::kLoad:
         return load(result_name(instruction), instruction.array, instruction.type.lanes, operands,
-                    early_loads_.contains(instruction.result));
+                    early_loads_[instruction.result]);
       case Op::kExtract: return define(instruction, extract(operands[0], instruction.integer));
       case Op::kStore: return store(instruction);
       case Op::kCopy: return target_.async_copies ? async_copy(instruction) : plain_copy(instruction);
@@ -430,7 +395,7 @@ class CudaPrinter final : public CPrinter {
   }
 
   const Target& target_;
-  EarlyLoads early_loads_;
+  std::vector<bool> early_loads_;
   bool uses_shared_ = false;
 };
 
