@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "graph/types.h"
 #include "tensor/winograd.h"
 
 namespace litefuse {
