@@ -152,7 +152,7 @@ std::vector<int64_t> CustomOptions::integers(std::string_view key, size_t count)
   return integers;
 }
 
-std::string CustomOptions::text(std::string_view key, std::optional<std::string> fallback) const {
+std::string CustomOptions::text(std::string_view key, const std::optional<std::string>& fallback) const {
   const Value* value = find(key, !fallback);
   if (value == nullptr) return fallback.value_or("");
   if (!value->text) reject("the option {} must be a string", key);

@@ -21,7 +21,7 @@ class CustomOptions {
   double number(std::string_view key, std::optional<double> fallback = std::nullopt) const;
   int32_t integer(std::string_view key, std::optional<int32_t> fallback = std::nullopt) const;
   std::vector<int64_t> integers(std::string_view key, size_t count) const;
-  std::string text(std::string_view key, std::optional<std::string> fallback = std::nullopt) const;
+  std::string text(std::string_view key, const std::optional<std::string>& fallback = std::nullopt) const;
 
  private:
   struct Value {

@@ -41,6 +41,7 @@ Results absolute(const Node& node) {
 TensorId tabulate(const Node& node, const std::function<int64_t(int64_t)>& function) {
   const Encoding from = input_encoding(node, 0);
   const int64_t zero_point = output_encoding(node).zero_point;
+  if (from.type == kI16 && (from.zero_point != 0 || zero_point != 0)) reject("the zero points of int16 must be 0");
   const Term table = make_table(node.builder, from.type, from.type,
                                 [&](int64_t value) { return function(value - from.zero_point) + zero_point; });
   return apply_table(table, from.type, input_term(node, 0)).id;

@@ -39,13 +39,15 @@ struct Term {
   Term swap_last_axes() const;
 };
 
+template <typename T>
+concept Arithmetic = std::integral<T> || std::floating_point<T>;
+
 // A term, or a number that takes the type of the term that it meets.
 class TermOrNumber {
  public:
   TermOrNumber(Term term) : term_(term) {}  // NOLINT(google-explicit-constructor)
-  template <typename Number>
-  requires std::integral<Number> || std::floating_point<Number> TermOrNumber(Number number)
-      : number_(static_cast<double>(number)) {}  // NOLINT(google-explicit-constructor)
+  template <Arithmetic Number>
+  TermOrNumber(Number number) : number_(static_cast<double>(number)) {}  // NOLINT(google-explicit-constructor)
 
   Term beside(Term other) const { return term_ ? *term_ : other.scalar(number_); }
 

@@ -117,3 +117,10 @@ def test_a_bad_value_is_reported(name, kind, value, message):
     b.values[min(1, len(b.values) - 1)][...] = value
     with pytest.raises(RuntimeError, match=message):
         run(litefuse.Interpreter(model_content=b.finish(), backend="cpu"), b.values)
+
+
+def test_a_function_of_int16_needs_zero_points_of_0():
+    b = build("GELU", "qint16")
+    b.graph.tensors[0].quantization.zeroPoint = [5]
+    with pytest.raises(ValueError, match="zero points of int16 must be 0"):
+        run(litefuse.Interpreter(model_content=b.finish(), backend="cpu"), b.values)
