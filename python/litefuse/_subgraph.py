@@ -154,7 +154,8 @@ class Subgraph:
     def require_no_views(self) -> None:
         if self._mirrors and self._leases:
             raise RuntimeError(
-                "There is at least 1 reference to internal data: an array from tensor() is still alive. " "Keep the function that tensor() returns, and not its result."
+                "There is at least 1 reference to internal data: an array from tensor() is still alive. "
+                "Keep the function that tensor() returns, and not its result."
             )
 
     def drop_mirrors(self, keep: Iterable[int] = ()) -> None:
@@ -244,5 +245,6 @@ class Subgraph:
 
     def _misfit(self, slot: Slot, dtype: Any, shape: Sequence[int]) -> ValueError:
         return ValueError(
-            f"cannot set {self._label(slot.tensor)}: it takes {slot.dtype} {list(slot.shape)}, " f"but the array is {dtype} {list(shape)}"
+            f"cannot set {self._label(slot.tensor)}: it takes {slot.dtype} {list(slot.shape)}, "
+            f"but the array is {dtype} {list(shape)}"
         )

@@ -95,9 +95,13 @@ def counter_model():
 
     def end(key, inputs, result):
         builder.graph.outputs = [result]
-        maps = [[record("TensorMap", name=name, tensorIndex=i) for name, i in each] for each in (inputs, [("y", result)])]
+        maps = [
+            [record("TensorMap", name=name, tensorIndex=i) for name, i in each] for each in (inputs, [("y", result)])
+        ]
         index = len(builder.model.subgraphs) - 1
-        builder.model.signatureDefs.append(record("SignatureDef", signatureKey=key, inputs=maps[0], outputs=maps[1], subgraphIndex=index))
+        builder.model.signatureDefs.append(
+            record("SignatureDef", signatureKey=key, inputs=maps[0], outputs=maps[1], subgraphIndex=index)
+        )
         builder.graph = record("SubGraph", tensors=[], inputs=[], outputs=[], operators=[])
         builder.model.subgraphs.append(builder.graph)
 

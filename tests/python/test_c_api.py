@@ -108,7 +108,16 @@ def test_failures_name_their_cause(api):
 @pytest.mark.parametrize(
     ("library", "public"),
     [
-        ("liblitefuse.so", ("litefuse_", "litefuse::Model::", "litefuse::Session::", "litefuse::devices(", "litefuse::experimental::GraphBuilder::")),
+        (
+            "liblitefuse.so",
+            (
+                "litefuse_",
+                "litefuse::Model::",
+                "litefuse::Session::",
+                "litefuse::devices(",
+                "litefuse::experimental::GraphBuilder::",
+            ),
+        ),
         ("liblitefuse_delegate.so", ("tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate")),
     ],
 )

@@ -84,7 +84,9 @@ def signatures_share_their_state(lite):
     yield double(), add(x=np.float32([1, 2])), add(x=np.float32([3, 4])), double()
     interpreter.reset_all_variables()
     yield double(), interpreter.get_tensor(double.get_output_details()["y"]["index"], 1)
-    yield [(d["name"], d["dtype"]) for i in range(interpreter.num_subgraphs()) for d in interpreter.get_tensor_details(i)]
+    yield [
+        (d["name"], d["dtype"]) for i in range(interpreter.num_subgraphs()) for d in interpreter.get_tensor_details(i)
+    ]
 
 
 @program

@@ -73,7 +73,9 @@ def test_a_bad_tensor_is_named(bad, message):
 def test_invoke_releases_the_gil():
     builder = ModelBuilder()
     x = builder.input(600, 600)
-    interpreter = Interpreter(model_content=builder.finish(builder.op("BATCH_MATMUL", [x, x], "BatchMatMul")), backend="cpu")
+    interpreter = Interpreter(
+        model_content=builder.finish(builder.op("BATCH_MATMUL", [x, x], "BatchMatMul")), backend="cpu"
+    )
     interpreter.allocate_tensors()
     worker, ticks = threading.Thread(target=interpreter.invoke), 0
     worker.start()
