@@ -64,7 +64,7 @@ def test_the_model_is_never_overwritten(convolution, arguments):
 
 @pytest.mark.parametrize("seconds", [0, -1, float("nan"), float("inf")])
 def test_a_budget_is_positive(seconds):
-    with pytest.raises(ValueError, match="positive"):
+    with pytest.raises(ValueError, match="positive" if seconds <= 0 else "not a valid number"):
         litefuse.Interpreter(model_content=difference_model(), tune="full", tune_seconds=seconds)
 
 
