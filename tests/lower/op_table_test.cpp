@@ -1,7 +1,6 @@
 // The table in docs/ops.md is made from the rules. LITEFUSE_UPDATE_DOCS=1 makes this test rewrite it.
 #include <gtest/gtest.h>
 
-#include <filesystem>
 #include <map>
 
 #include "base/error.h"
@@ -43,7 +42,7 @@ std::string make_table() {
 }
 
 TEST(OpTable, IsCurrent) {
-  const std::string path = std::filesystem::path(__FILE__).parent_path() / "../../docs/ops.md";
+  const std::string path = LITEFUSE_OP_TABLE;
   const std::string page = read_whole_file(path);
   const std::string current = page.substr(0, page.find(kHead)) + make_table();
   if (environment("LITEFUSE_UPDATE_DOCS")) return replace_file(path, current);
