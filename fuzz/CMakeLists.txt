@@ -18,6 +18,7 @@ target_link_libraries(fuzz_npy PRIVATE fuzz_npy_target ZLIB::ZLIB -fsanitize=fuz
 if(LITEFUSE_TESTS)
   file(GLOB host_tests CONFIGURE_DEPENDS ../tests/compiler/*.cpp ../tests/graph/*.cpp ../tests/ir/*.cpp
        ../tests/lower/*.cpp ../tests/reference/*.cpp ../tests/runtime/*.cpp)
+  list(FILTER host_tests EXCLUDE REGEX op_table_test)  # It checks the docs.
   add_executable(host_tests ${host_tests} ../tests/ops/net.cpp)
   target_include_directories(host_tests PRIVATE ../tests)
   target_link_libraries(host_tests PRIVATE litefuse_core GTest::gtest_main)
