@@ -13,7 +13,7 @@ namespace {
 
 constexpr ElementType kI16 = ElementType::kI16;
 
-float scale_ratio(const Node& node) { return input_encoding(node, 0).scale / output_encoding(node).scale; }
+double scale_ratio(const Node& node) { return double{input_encoding(node, 0).scale} / output_encoding(node).scale; }
 
 template <model::Activation kActivation>
 Results activation(const Node& node) {

@@ -1,5 +1,7 @@
 """Each op on each kind of tensor that LiteRT runs it on: a NumPy type, with a q in front if it is quantized."""
 
+import functools
+
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from lowering_cases import window
@@ -17,14 +19,15 @@ class KindBuilder(Builder):
         super().__init__()
         self.random = np.random.RandomState(seed)
         self.quantized, self.dtype = kind.startswith("q"), kind.removeprefix("q")
-        self.wobble = self.random.uniform(0.6, 1.4)
+        # Each scale moves on its own, as ops work with their ratios.
+        self.wobble = functools.cache(lambda _scale: self.random.uniform(0.6, 1.4))
 
     def encode(self, tensor, scale=0.043, zero_point=-7, exact=False):
         if not self.quantized:
             return tensor
         wide = self.dtype == "int16"
         return self.scaled(
-            tensor, scale * (1 if exact else self.wobble) / (256 if wide else 1), 0 if wide else zero_point
+            tensor, scale * (1 if exact else self.wobble(scale)) / (256 if wide else 1), 0 if wide else zero_point
         )
 
     def x(self, *shape, positive=False, small=False, **encoding):
@@ -54,7 +57,7 @@ class KindBuilder(Builder):
         self.scaled(weights, scales, 5 * unsigned)
         self.graph.tensors[weights].quantization.quantizedDimension = axis
         bias = self.constant(self.random.randint(-9000, 9000, shape[axis]), "int64" if wide else "int32")
-        return [weights, self.scaled(bias, scales * 0.043 * self.wobble / (256 if wide else 1))]
+        return [weights, self.scaled(bias, scales * 0.043 * self.wobble(0.043) / (256 if wide else 1))]
 
 
 def ops(*names):
@@ -77,7 +80,8 @@ def build(name, kind, seed=0):
 @ops("ABS", "NEG", "SIGN", "SQUARE", "EXP", "ELU", "SIN", "COS", "FLOOR", "CEIL", "ROUND", "HARD_SWISH")
 @ops("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 def unary(b, name):
-    return b.other(name, [b.x(3, 1, 2, 1, 5, 70)], scale=0.031)
+    """The last bits of a scale move only a few of the 65,536 values of an int16."""
+    return b.other(name, [b.x(3, 1, 2, 1, 5, 2000 if b.quantized and b.dtype == "int16" else 70)], scale=0.031)
 
 
 @ops("SQRT", "RSQRT", "LOG")
