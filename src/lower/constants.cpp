@@ -15,6 +15,9 @@ Bytes dequantize(const model::Tensor& tensor, const std::vector<int64_t>& stored
   const int64_t channels = std::ssize(quantization.scales);
   int64_t run = std::ssize(stored);  // Of consecutive elements that share a scale.
   if (quantization.block_size > 0) {
+    if (channels * quantization.block_size != run)
+      reject("\"{}\" has {} blocks of {} for {}", tensor.name, channels, quantization.block_size,
+             to_string(tensor.shape));
     run = quantization.block_size;
   } else if (channels > 1) {
     const int axis = tensor.shape.size() == 1 ? 0 : quantization.axis;

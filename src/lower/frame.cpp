@@ -18,13 +18,21 @@ void check_has_value(const model::Subgraph& subgraph, int tensor) {
          declared.name);
 }
 
-// A quantized op on a known shape or on constants gives quantized constants, which stay so.
 bool Frame::is_known(int tensor) const {
   const auto found = values_.find(tensor);
-  if (found == values_.end()) return true;
-  const Tensor& value = builder_.graph.tensors[found->second];
-  const model::Tensor& declared = subgraph().tensors[tensor];
-  return value.constant && (declared.constant || value.type == type_in_graph(declared));
+  return found == values_.end() || builder_.graph.is_constant(found->second);
+}
+
+TensorId Frame::real_value(int tensor) {
+  const TensorId id = value(tensor);
+  if (!is_quantized(subgraph().tensors[tensor]) || is_float(builder_.type(id))) return id;
+  const auto [real, is_new] = dequantized_.try_emplace({tensor, id});
+  if (!is_new) return real->second;
+  model::Tensor folded = subgraph().tensors[tensor];
+  folded.shape = builder_.shape(id);
+  const Bytes stored = builder_.graph.tensors[id].constant.value_or(Bytes());
+  return real->second = builder_.graph.add_constant(ElementType::kF32, folded.shape,
+                                                    decompress(folded, builder_.type(id), stored));
 }
 
 TensorId Frame::stored_value(int tensor) {

@@ -28,11 +28,11 @@ class Frame {
   bool has(int tensor) const {
     return values_.contains(tensor) || stored_.contains(tensor) || deferred_.contains(tensor);
   }
-  // Whether a rule gets it as a constant that is not quantized.
   bool is_known(int tensor) const;
   // Constants enter the graph when they are first read.
   TensorId value(int tensor);
   TensorId stored_value(int tensor);  // Not dequantized.
+  TensorId real_value(int tensor);    // Dequantized, also if ops made it. A quantized one must be known.
   void define(int tensor, TensorId id);
   void replace(int tensor, TensorId id) { values_[tensor] = id; }
 
@@ -54,6 +54,7 @@ class Frame {
   std::map<int, TensorId> values_;
   std::map<int, const model::Tensor*> stored_;
   std::map<int, int> deferred_;
+  std::map<std::pair<int, TensorId>, TensorId> dequantized_;  // By tensor and its value, which a variable may change.
 };
 
 // The handle of a resource variable is its key.

@@ -94,7 +94,7 @@ enum class Trait : uint8_t {
   kOnlyFolds,      // It needs the values of all its inputs.
   kAlsoQuantized,  // It tells floats from quantized tensors itself.
   kIgnoresScale,   // It works on quantized tensors as it does on plain integers.
-  kRearranges,     // Likewise, and it may be applied to half or quantized weights before they are dequantized.
+  kRearranges,     // Likewise, and it may be applied to half weights before they are dequantized.
 };
 
 struct Rule {

@@ -41,12 +41,12 @@ Domain domain_of(const model::Subgraph& subgraph, const model::Op& op, const std
   const auto is_quantized_at = [&](int index) {
     return index != model::kAbsent && is_quantized(subgraph.tensors[index]);
   };
-  const auto is_computed = [&](int index) { return index != model::kAbsent && !known(index); };
-  // Some ops round even a constant to their result's scale.
-  const bool rounds = op.name == "QUANTIZE" || std::ranges::any_of(op.inputs, is_computed);
-  const bool quantized =
-      std::ranges::any_of(op.inputs, [&](int index) { return is_quantized_at(index) && is_computed(index); }) ||
-      (rounds && std::ranges::any_of(op.outputs, is_quantized_at));
+  if (std::ranges::any_of(op.outputs, is_quantized_at)) return Domain::kQuantized;
+  // Known weights count as the floats that they stand for, where an op makes floats of them. A cast ignores scales.
+  const auto is_float_at = [&](int index) { return subgraph.tensors[index].type == ElementType::kF32; };
+  const bool dequantizes = std::ranges::any_of(op.outputs, is_float_at) && op.name != "CAST" && op.name != "BITCAST";
+  const bool quantized = std::ranges::any_of(
+      op.inputs, [&](int index) { return is_quantized_at(index) && !(dequantizes && known(index)); });
   return quantized ? Domain::kQuantized : Domain::kPlain;
 }
 

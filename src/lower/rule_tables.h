@@ -29,7 +29,7 @@ std::span<const Rule> complex_rules();
 // What an op works on, as far as that decides its rule.
 enum class Domain : uint8_t { kPlain, kQuantized, kComplex };
 
-// Whether the op reads or makes a quantized tensor that is not `known` while loading, or a complex one.
+// `known` tells whether a tensor is a constant while loading.
 Domain domain_of(const model::Subgraph& subgraph, const model::Op& op, const std::function<bool(int)>& known);
 
 // Null if the op is not supported.

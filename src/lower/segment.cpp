@@ -139,8 +139,10 @@ class Lowering {
       if (packed != nullptr && inputs.size() == place) {
         inputs.push_back(
             builder_.graph.add_constant(ElementType::kI8, packed->shape, packed->constant.value_or(Bytes())));
+      } else if (input == model::kAbsent) {
+        inputs.push_back(input);
       } else {
-        inputs.push_back(input == model::kAbsent ? input : quantized ? frame.stored_value(input) : frame.value(input));
+        inputs.push_back(quantized ? frame.stored_value(input) : frame.real_value(input));
       }
     }
     Node node(builder_, frame.subgraph(), op, std::move(inputs));

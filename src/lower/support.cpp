@@ -47,8 +47,7 @@ Problem plain_problem(const model::Subgraph& subgraph, const model::Op& op, std:
   const auto is_known = [&](int index) { return index == model::kAbsent || known[index]; };
   const bool folds =
       trait == Trait::kReadsShape || (!op.inputs.empty() && std::all_of(op.inputs.begin(), op.inputs.end(), is_known));
-  // What a quantized op makes stays quantized, even if it is constant.
-  for (const int index : op.outputs) known[index] = folds && !(quantized && is_quantized(subgraph.tensors[index]));
+  for (const int index : op.outputs) known[index] = folds;
 
   if (rule == nullptr && lowering::find_rule(op, Domain::kPlain) == nullptr)
     return op.is_custom ? "as a custom op" : "";

@@ -33,6 +33,11 @@ class Builder(ModelBuilder):
         self.values.append(np.asarray(value, dtype))
         return self.input(*self.values[-1].shape, dtype=dtype)
 
+    def make_inputs_constant(self):
+        for index, value in zip(self.graph.inputs, self.values, strict=True):
+            self.graph.tensors[index].buffer = self.graph.tensors[self.constant(value)].buffer
+        self.graph.inputs, self.values, self.ranges = [], [], []
+
     def any(self, dtype, *shape, low=None, high=None):
         if dtype in ("float32", "bool"):  # Few distinct values, so that there are ties.
             return self.given(

@@ -72,11 +72,13 @@ def reference(content, inputs):
     return run(interpreter, inputs)
 
 
-def check(name, kind, seed=0, **options):
+def check(name, kind, seed=0, of_constants=False, **options):
     b = build(name, kind, seed)
-    content = b.finish()
-    actual = run(litefuse.Interpreter(model_content=content, **options), b.values)
-    for k, (ours, theirs) in enumerate(zip(actual, reference(content, b.values), strict=True)):
+    expected = reference(b.finish(), b.values)
+    if of_constants:
+        b.make_inputs_constant()
+    actual = run(litefuse.Interpreter(model_content=b.finish(), **options), b.values)
+    for k, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
         if theirs.dtype.kind == "f":
             size = max(np.abs(theirs).max(), 1)
             np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5 * size, err_msg=f"output {k}", strict=True)
@@ -93,6 +95,12 @@ def test_equals_litert(name, kind):
     """Each seed has other scales."""
     for seed in range(3 if kind.startswith("q") else 1):
         check(name, kind, seed, backend="cpu")
+
+
+@pytest.mark.parametrize(("name", "kind"), CASES)
+def test_equals_litert_on_constants(name, kind):
+    """Converters leave such ops where a shape is free: a class token is tiled, or positions are looked up."""
+    check(name, kind, of_constants=True, backend="cpu")
 
 
 @pytest.mark.parametrize(("name", "kind", "backend", "device"), ON_DEVICES)

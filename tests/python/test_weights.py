@@ -75,6 +75,31 @@ def test_float_ops_use_the_exact_weights(bits, grain, shape, dequantize):
     assert_near(run(litefuse.Interpreter(model_content=content, backend="cpu"), inputs), expected, 1e-6)
 
 
+def rearranged_weights(b):
+    """Integers that ops make of a constant, as in a converted model with a free batch, and those integers."""
+    values = b.random.randint(-127, 128, (6, 1))
+    made = b.scaled(b.constant(values, "int8"), 0.02)
+    for name, argument in [("TILE", [1, 4]), ("TRANSPOSE", [1, 0]), ("RESHAPE", [3, 8])]:
+        made = b.scaled(b.op(name, [made, b.ints(argument)], dtype="int8"), 0.02)
+    return made, np.tile(values, [1, 4]).T.reshape(3, 8)
+
+
+def test_rearranged_weights_serve_float_ops():
+    b = Builder()
+    weights, values = rearranged_weights(b)
+    product = b.op("FULLY_CONNECTED", [b.any("float32", 2, 8), weights, -1], "FullyConnected")
+    content = b.finish([product, b.op("DEQUANTIZE", [weights]), b.op("CAST", [weights]), weights])
+    actual = run(litefuse.Interpreter(model_content=content, backend="cpu"), b.values)
+    assert_near(actual, [b.values[0] @ values.T * 0.02, values * 0.02, values, values], 1e-6)
+
+
+def test_rearranged_weights_serve_quantized_ops():
+    b = Builder()
+    weights, _ = rearranged_weights(b)
+    total = b.scaled(b.op("ADD", [b.activations("int8", 3, 8), weights], "Add", dtype="int8"), 0.07)
+    assert_equal_to_litert(b.finish([total]), b.values, backend="cpu")
+
+
 @pytest.mark.parametrize(("backend", "device"), placements())
 @pytest.mark.parametrize(("bits", "grain", "precision"), [(8, "rows", "f32_f16"), (4, "blocks", "f32")])
 def test_packed_weights_on_devices(bits, grain, precision, backend, device):
