@@ -100,6 +100,8 @@ class StageFinder {
         derived.insert(graph_.ops[i].output);
       }
       const TensorId root = graph_.ops[end].output;
+      derived.erase(root);
+      in_registers_.merge(derived);
       anchors_[root] = static_cast<int>(anchor);
       roles_[root].shared = uses_[root] > 0;
       roles_[root].padded_rows = runs_on_matrix_units(graph_.ops[anchor]);
@@ -130,7 +132,8 @@ class StageFinder {
       role.matrix_operand |= matrix;
       if (role.weights) continue;
       // A value that is compared must be the very one that its other readers saw, not one computed again.
-      role.shared |= compares(op) && uses_[id] > 1 && !is_cheap(id) && is_float(graph_.tensors[id].type);
+      role.shared |= compares(op) && uses_[id] > 1 && !is_cheap(id) && is_float(graph_.tensors[id].type) &&
+                     !in_registers_.contains(id);
       // Computed anew for each way of reading it, a chain of such values would double at each step.
       role.shared |= is_view(op) && uses_[id] > 1 && !is_cheap(id);
       // What a gather may read is too much to copy.
@@ -251,7 +254,8 @@ class StageFinder {
   StageOptions options_;
   std::vector<Role> roles_;
   std::vector<int> uses_;
-  std::vector<int> anchors_;  // For each stage's root.
+  std::vector<int> anchors_;         // For each stage's root.
+  std::set<TensorId> in_registers_;  // From an anchor to just before its root. Each is computed once.
 };
 
 }  // namespace

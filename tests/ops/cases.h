@@ -28,6 +28,8 @@ std::vector<Case> movement_cases();
 std::vector<Case> block_cases();
 // Unusual outputs, extreme values and extreme sizes.
 std::vector<Case> edge_cases();
+// Random graphs: of floats over images, and of whole numbers of any rank and type.
 std::vector<Case> random_cases(int count);
+std::vector<Case> exact_cases(int count);
 
 }  // namespace litefuse::test

@@ -1,5 +1,7 @@
 #include "ops/net.h"
 
+#include "tensor/elements.h"
+
 #include <cmath>
 #include <string>
 #include <utility>
@@ -42,6 +44,11 @@ TensorId Net::input_of(const Shape& shape, std::vector<float> values) {
 TensorId Net::constant(const Shape& shape, float lowest, float highest) {
   return graph_.add_constant(ElementType::kF32, shape,
                              Bytes::of(random_.floats(element_count(shape), lowest, highest)));
+}
+
+TensorId Net::whole(ElementType type, const Shape& shape, const std::vector<int64_t>& values) {
+  if (type == ElementType::kF32) return constant_of(shape, {values.begin(), values.end()});
+  return graph_.add_constant(type, shape, from_integers(type, values));
 }
 
 TensorId Net::weights(const Shape& shape, int64_t terms_in_sum) {

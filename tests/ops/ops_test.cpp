@@ -20,8 +20,11 @@
 #include "emulator/emulator.h"
 #include "ops/cases.h"
 #include "ops/trials.h"
+#include "print/print.h"
 #include "reference/reference.h"
 #include "runtime/executable.h"
+#include "runtime/settings.h"
+#include "target/named_targets.h"
 
 namespace litefuse::test {
 namespace {
@@ -174,6 +177,25 @@ INSTANTIATE_TEST_SUITE_P(Movements, OpCase, ValuesIn(movement_cases()), kCaseNam
 INSTANTIATE_TEST_SUITE_P(Blocks, OpCase, ValuesIn(block_cases()), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Edges, OpCase, ValuesIn(edge_cases()), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Random, OpCase, ValuesIn(random_cases(random_graphs())), kCaseName);
+INSTANTIATE_TEST_SUITE_P(Exact, OpCase, ValuesIn(exact_cases(random_graphs())), kCaseName);
+
+// Generating code takes a small part of the time to run it, so it can meet many more graphs.
+TEST(RandomGraphs, CompileForEveryTarget) {
+  for (const Case& each : exact_cases(20 * random_graphs())) {
+    Net net(seed_of(each.name));
+    net.output(each.build(net));
+    Random& random = net.random();
+    const Target& target = named_targets()[random.between(0, std::ssize(named_targets()) - 1)];
+    const CompileOptions options = {.precision = static_cast<Precision>(random.between(0, 2)),
+                                    .shuffle_seed = static_cast<uint64_t>(random.between(0, 2))};
+    try {
+      for (const ir::Kernel& kernel : compile(net.graph(), target, options).kernels) print_kernel(kernel, target);
+    } catch (const std::exception& error) {
+      ADD_FAILURE() << fmt::format("{} for {} in {} with seed {}: {}\n{}", each.name, target.name,
+                                   name(options.precision), options.shuffle_seed, error.what(), describe(net.graph()));
+    }
+  }
+}
 
 TEST(OpHarness, NoticesEveryKindOfWrongNumber) {
   const std::vector<float> expected(10000, 1);
