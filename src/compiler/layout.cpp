@@ -9,9 +9,7 @@
 namespace litefuse::compiler {
 namespace {
 
-// A view that would take more than this is computed, so that kernels stay small.
-constexpr int kMostReadsInAView = 8;
-constexpr int kLongestChainOfViews = 32;
+constexpr int kLongestChainOfViews = 32;  // A longer one is computed.
 
 class LayoutPlanner {
  public:

@@ -14,6 +14,8 @@ namespace litefuse::compiler {
 
 // With the constants, this many buffers fit in every API's arguments.
 constexpr int kMostBuffers = 24;
+// Each part of a concatenation is read for every element. A view that takes more is computed, so kernels stay small.
+constexpr int kMostReadsInAView = 8;
 
 // Where a tensor is whenever it is in global memory: densely within the block of its `root`, or in an image of its own.
 struct Home {

@@ -57,7 +57,7 @@ class StageFinder {
       role.producer = static_cast<int>(i);
       // A padded shortcut can be read from the tile that the main path has anyway.
       const bool has_tile = options_.share_inputs && op.as<op::Pad>() != nullptr && computed_on.contains(op.inputs[0]);
-      role.outside = is_view(op) && !role.written && !has_tile &&
+      role.outside = is_view(op) && !role.written && !has_tile && is_cheap(op.output) &&
                      std::ranges::all_of(op.inputs, [&](TensorId id) { return roles_[id].outside; });
       for (const TensorId id : op.inputs) ++uses_[id];
       const TensorId right = op.inputs.back();
@@ -115,12 +115,18 @@ class StageFinder {
            std::ranges::none_of(op.inputs, [&](TensorId id) { return group_.ranges[id] == Range::kLarge; });
   }
 
-  // Reading it again costs only the read.
-  bool is_cheap(TensorId id) const {
-    if (roles_[id].outside || roles_[id].shared) return true;
-    const Op& producer = *producer_of(id);
-    return is_view(producer) && std::ranges::all_of(producer.inputs, [&](TensorId input) { return is_cheap(input); });
+  // Of memory, for one element. Counting stops above the limit, which is also what any computing counts as.
+  int reads_behind(TensorId id) const {
+    const Op* producer = producer_of(id);
+    if (producer == nullptr || roles_[id].shared) return 1;
+    int reads = is_view(*producer) ? 0 : kMostReadsInAView + 1;
+    for (size_t i = 0; i < producer->inputs.size() && reads <= kMostReadsInAView; ++i)
+      reads += reads_behind(producer->inputs[i]);
+    return reads;
   }
+
+  // Reading it again costs only a few reads.
+  bool is_cheap(TensorId id) const { return reads_behind(id) <= kMostReadsInAView; }
 
   void share_operands(const Op& op) {
     if (roles_[op.output].outside) return;

@@ -6,8 +6,6 @@
 namespace litefuse::passes {
 namespace {
 
-constexpr size_t kMostConcatInputs = 8;
-
 TensorId concatenate_in_batches(Graph& graph, const Op& op, std::vector<TensorId> parts) {
   while (parts.size() > kMostConcatInputs) {
     std::vector<TensorId> batches;

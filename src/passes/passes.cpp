@@ -3,6 +3,7 @@
 namespace litefuse::passes {
 
 void run_all(Graph& graph, const Options& options) {
+  join_slices(graph);
   normalize(graph);
   shorten_requantization(graph);
   fold_padding(graph);

@@ -7,6 +7,8 @@
 // Rewrites that keep a graph's results, its inputs and its outputs.
 namespace litefuse::passes {
 
+constexpr size_t kMostConcatInputs = 8;
+
 // The convolutions for which Winograd's fewer products outweigh its transforms.
 struct WinogradLimits {
   int64_t fewest_patches = 0;
@@ -21,6 +23,8 @@ struct Options {
 // Runs those below in order.
 void run_all(Graph& graph, const Options& options);
 
+// A concatenation of many slices of one tensor, as in Keras's upsampling, becomes a broadcast or a gather.
+void join_slices(Graph& graph);
 // Leaves no scalar, no op with an empty input, and no concatenation of very many inputs.
 void normalize(Graph& graph);
 // Between quantized layers, values stay in float, less their zero point, and each layer's rescaling takes few steps.

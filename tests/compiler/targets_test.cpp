@@ -51,6 +51,23 @@ TEST(Targets, AreRecognisedFromTheDriversWords) {
   EXPECT_EQ(recognize_vendor("PowerVR B-Series"), Vendor::kUnknown);
 }
 
+TEST(Targets, NestedViewsDoNotMultiplyTheCode) {
+  Net n(1);
+  TensorId x = n.input({1, 5, 5, 4});
+  for (int round = 0; round < 8; ++round) x = n.concat(1 + round % 2, {n.slice(x, 1 + round % 2, 1, 1), x, x});
+  n.output(n.conv(x, 4, {same(3), same(3)}));
+  EXPECT_LT(code_of(compile_for("h100", Precision::kF32, n.graph()), "h100").size(), 100'000U);
+}
+
+TEST(Targets, RepeatingBySlicesTakesNoKernel) {
+  Net n(1);
+  const TensorId x = n.input({1, 100, 8});
+  std::vector<TensorId> parts(200);
+  for (int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = n.slice(x, 1, i / 2, 1);
+  n.output(n.conv(n.concat(1, parts), 8, {same(3)}));
+  EXPECT_EQ(compile_for("h100", Precision::kF32, n.graph()).dispatches.size(), 1U);
+}
+
 TEST(Targets, MobileGpusTakeTexturesAndTheOthersBuffers) {
   for (const char* target : {"adreno", "mali"}) {
     const Program program = compile_for(target);

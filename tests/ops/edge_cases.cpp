@@ -47,6 +47,40 @@ TensorId views_of_an_operand(Net& n) {
   return n.add(n.add(product, n.transpose(x, {0, 2, 1, 3})), n.slice(x, 1, 11, 12, -1));
 }
 
+// One slice for each of the places.
+TensorId picked(Net& n, TensorId x, int64_t axis, const Axes& places) {
+  std::vector<TensorId> parts;
+  parts.reserve(places.size());
+  for (const int64_t place : places) parts.push_back(n.slice(x, axis, place, 1));
+  return n.concat(axis, parts);
+}
+
+TensorId upsampling_by_slices(Net& n) {
+  TensorId x = n.pointwise(n.input({1, 5, 5, 5, 3}), 8);
+  for (const int64_t axis : {1, 2, 3}) x = picked(n, x, axis, {0, 0, 1, 1, 2, 2, 3, 3, 4, 4});
+  return n.conv(x, 4, {same(3), same(3), same(3)});
+}
+
+TensorId shuffle_by_slices(Net& n) {
+  const TensorId x = picked(n, features(n), 3, {15, 0, 0, 7, 3, 9, 12, 1, 2, 8, 4});
+  return n.depthwise(picked(n, x, 1, {0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 4}), {same(3), same(3)});
+}
+
+// Read in place, each round would multiply the code by nine.
+TensorId nested_mirrors(Net& n) {
+  TensorId x = n.input({1, 5, 5, 4});
+  for (int round = 0; round < 12; ++round) {
+    const int64_t axis = 1 + round % 2;
+    x = n.concat(axis, {n.slice(x, axis, 1, 1), x, n.slice(x, axis, n.shape(x)[axis] - 2, 1)});
+  }
+  return n.conv(x, 4, {same(3), same(3)});
+}
+
+TensorId threshold_in_an_epilogue(Net& n) {
+  const TensorId x = n.pointwise(n.input({1, 6, 6, 8}), 16);
+  return n.op(op::Elementwise{kSelect}, {n.apply(kLess, n.scalar(0), x), x, n.mul(x, n.scalar(0.1F))});
+}
+
 TensorId parallel_branches(Net& n) {
   const TensorId x = features(n);
   TensorId sum = x;
@@ -146,6 +180,10 @@ std::vector<Case> edge_cases() {
          const TensorId gate = n.apply(kSigmoid, n.pointwise(n.mean(x, {3}), 1));
          return n.relu6(n.output(n.mul(x, gate)));
        }},
+      {"upsampling_by_slices", upsampling_by_slices},
+      {"shuffle_by_slices", shuffle_by_slices},
+      {"nested_mirrors", nested_mirrors},
+      {"threshold_in_an_epilogue", threshold_in_an_epilogue},
       {"parallel_branches", parallel_branches},
       {"long_chain",
        [](Net& n) {

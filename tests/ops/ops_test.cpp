@@ -181,6 +181,7 @@ INSTANTIATE_TEST_SUITE_P(Exact, OpCase, ValuesIn(exact_cases(random_graphs())), 
 
 // Generating code takes a small part of the time to run it, so it can meet many more graphs.
 TEST(RandomGraphs, CompileForEveryTarget) {
+  constexpr size_t kMostCodeBytes = 200'000;  // Drivers take minutes for much more.
   for (const Case& each : exact_cases(20 * random_graphs())) {
     Net net(seed_of(each.name));
     net.output(each.build(net));
@@ -189,7 +190,8 @@ TEST(RandomGraphs, CompileForEveryTarget) {
     const CompileOptions options = {.precision = static_cast<Precision>(random.between(0, 2)),
                                     .shuffle_seed = static_cast<uint64_t>(random.between(0, 2))};
     try {
-      for (const ir::Kernel& kernel : compile(net.graph(), target, options).kernels) print_kernel(kernel, target);
+      for (const ir::Kernel& kernel : compile(net.graph(), target, options).kernels)
+        EXPECT_LT(print_kernel(kernel, target).size(), kMostCodeBytes) << each.name;
     } catch (const std::exception& error) {
       ADD_FAILURE() << fmt::format("{} for {} in {} with seed {}: {}\n{}", each.name, target.name,
                                    name(options.precision), options.shuffle_seed, error.what(), describe(net.graph()));

@@ -1,0 +1,77 @@
+#include "graph/infer.h"
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+#include "tensor/elements.h"
+
+namespace litefuse::passes {
+namespace {
+
+// What a concatenation takes of one tensor, along its axis.
+struct Selection {
+  TensorId source = -1;
+  std::vector<int64_t> places;
+};
+
+bool cuts_one_axis(const op::Slice& slice, const Shape& input, int64_t axis) {
+  for (int64_t other = 0; other < std::ssize(input); ++other) {
+    if (other != axis && (slice.shape[other] != input[other] || slice.start[other] != 0)) return false;
+  }
+  return true;
+}
+
+std::optional<Selection> find_selection(const Graph& graph, const Op& concat, const ProducerOf& producer_of) {
+  const int64_t axis = concat.as<op::Concat>()->axis;
+  Selection selection;
+  for (const TensorId part : concat.inputs) {
+    const Op* producer = producer_of(part);
+    const auto* slice = producer == nullptr ? nullptr : producer->as<op::Slice>();
+    if (slice == nullptr || (selection.source >= 0 && selection.source != producer->inputs[0])) return std::nullopt;
+    selection.source = producer->inputs[0];
+    if (!cuts_one_axis(*slice, graph.shape(selection.source), axis)) return std::nullopt;
+    for (int64_t i = 0; i < slice->shape[axis]; ++i)
+      selection.places.push_back(slice->start[axis] + i * slice->step[axis]);
+  }
+  return selection;
+}
+
+bool repeats_each(const std::vector<int64_t>& places, int64_t extent) {
+  const int64_t times = std::ssize(places) / extent;
+  if (times * extent != std::ssize(places)) return false;
+  for (int64_t i = 0; i < std::ssize(places); ++i) {
+    if (places[i] != i / times) return false;
+  }
+  return true;
+}
+
+TensorId repeat(Graph& graph, const Op& concat, TensorId source, int64_t axis) {
+  const Shape joined = graph.shape(concat.output);
+  Shape shape = graph.shape(source);
+  shape.insert(shape.begin() + axis + 1, 1);
+  const TensorId single = graph.add_op(op::Reshape{shape}, {source}, concat.origin);
+  shape[axis + 1] = joined[axis] / shape[axis];
+  return graph.add_op(op::Reshape{joined}, {graph.add_op(op::Broadcast{shape}, {single}, concat.origin)},
+                      concat.origin);
+}
+
+}  // namespace
+
+void join_slices(Graph& graph) {
+  constexpr int64_t kLongestAxis = 1 << 16;  // Bounds the table of places.
+  rewrite_ops(graph, [&](const Op& op, const ProducerOf& producer_of) -> std::optional<TensorId> {
+    if (op.as<op::Concat>() == nullptr || op.inputs.size() <= kMostConcatInputs) return std::nullopt;
+    const int64_t axis = op.as<op::Concat>()->axis;
+    const Shape joined = graph.shape(op.output);
+    if (element_count(joined) == 0 || joined[axis] > kLongestAxis) return std::nullopt;
+    const std::optional<Selection> selection = find_selection(graph, op, producer_of);
+    if (!selection) return std::nullopt;
+    if (joined.size() < kMaxRank && repeats_each(selection->places, graph.shape(selection->source)[axis]))
+      return repeat(graph, op, selection->source, axis);
+    Shape along(joined.size(), 1);
+    along[axis] = joined[axis];
+    const Bytes places = from_integers(ElementType::kI32, selection->places);
+    return graph.add_op(op::Gather{axis}, {selection->source, graph.add_constant(ElementType::kI32, along, places)},
+                        op.origin);
+  });
+}
+
+}  // namespace litefuse::passes
