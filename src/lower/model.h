@@ -99,6 +99,7 @@ struct Options {
   int32_t quantized_bias_type = 0;  // The schema's TensorType, or 0 if it is not given.
   int32_t seq_dim = 0;
   int32_t batch_dim = 0;
+  int32_t replaces_item = 0;  // No file has this one; see list_updates.h.
   // Indices of subgraphs. Lowering checks them.
   int32_t cond_subgraph = 0;
   int32_t body_subgraph = 0;
@@ -127,6 +128,7 @@ struct Op {
   std::vector<int> outputs;
   Options options;
   std::vector<int> intermediates;  // Tensors that only carry the scales of a quantized LSTM's inner values.
+  bool is_absorbed = false;        // Another op does its work, and it has no inputs and no outputs.
 };
 
 struct Subgraph {

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "graph/infer.h"
 #include "lower/constants.h"
+#include "lower/list_updates.h"
 #include "lower/quantized.h"
 #include "lower/rule_tables.h"
 
@@ -76,6 +77,7 @@ Results tile(const Node& node) {
 }
 
 Results concatenation(const Node& node) {
+  if (node.options.replaces_item != 0) return replace_item(node);
   const op::Concat concat{resolve_axis(node.options.axis, std::ssize(node.shape(0)))};
   std::vector<Shape> shapes;
   std::vector<TensorId> parts;

@@ -151,6 +151,7 @@ class Lowering {
   }
 
   void lower_plain(Frame& frame, const model::Op& op) {
+    if (op.is_absorbed) return;
     if (op.outputs.empty()) reject("it has no output");
     const model::Subgraph& subgraph = frame.subgraph();
     const Domain domain = domain_of(subgraph, op, [&](int input) { return frame.is_known(input); });

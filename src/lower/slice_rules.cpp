@@ -22,7 +22,8 @@ Term entry_of(const Node& node, size_t input, int64_t entry) {
 Term slice_from(Term x, int64_t axis, Term start, int64_t count) {
   const int64_t extent = x.shape()[axis];
   if (count > extent) reject("{} elements are more than axis {} of {} has", count, axis, to_string(x.shape()));
-  x.builder->forbid(max(start<0, start> extent - count).id, "an index is out of range");
+  const Term is_negative = start < 0;
+  x.builder->forbid(max(is_negative, start > extent - count).id, "an index is out of range");
   if (count == extent) return x;
   Shape along(x.rank(), 1);
   along[axis] = count;

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "graph/infer.h"
+#include "lower/list_updates.h"
 #include "lower/lower.h"
 #include "tflite/read.h"
 
@@ -52,6 +53,7 @@ Ports checked_ports(const ModelFile& file, int subgraph) {
 }
 
 std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string source) {
+  for (model::Subgraph& subgraph : model.subgraphs) lowering::find_list_updates(subgraph);
   const auto file = std::make_shared<ModelFile>(ModelFile{std::move(source), std::move(model)});
   std::tie(file->inputs, file->outputs) = file->blaming_file([&] { return checked_ports(*file, 0); });
   return file;

@@ -194,6 +194,26 @@ def slices_by_counter(b):
     return b.loop(start, lambda i, n, *_: b.less(i, n), body)[2:3]
 
 
+def sequence(b, turns, shape, skipped=1):
+    """list[i] = item for each turn, in the ops of TensorFlow's converter. Only a `skipped` of 1 keeps the length."""
+
+    def vector(first, rest):
+        head = b.op("RESHAPE", [first, b.ints([1])], dtype="int32", shape=[1])
+        joined = [head, b.ints([rest] * len(shape))]
+        return b.op("CONCATENATION", joined, "Concatenation", dtype="int32", shape=[len(shape) + 1]) if shape else head
+
+    def body(i, n, items, item):
+        before = b.same("SLICE", items, b.ints([0] * (len(shape) + 1)), vector(i, -1))
+        after = b.same("SLICE", items, vector(b.same("ADD", i, b.ints(skipped)), 0), b.ints([-1] * (len(shape) + 1)))
+        items = b.op("CONCATENATION", [before, item, after], "Concatenation", shape=[5, *shape])
+        for tensor in (before, after):
+            b.graph.tensors[tensor].shapeSignature = [-1, *shape]
+        return [b.next(i), n, items, b.same("SIN", item)]
+
+    start = [b.ints(0), turns, b.input(5, *shape), b.input(1, *shape)]
+    return b.loop(start, lambda i, n, *_: b.less(i, n), body)[2:3]
+
+
 def composites(b):
     n, x = count(b), b.input(2, 4)
 
@@ -306,6 +326,7 @@ def positive_elements(b):
 
 # Each is one graph for the device.
 FOLDED = {
+    "unrolled_sequence": lambda b: [b.next(count(b)), *sequence(b, b.ints(4), (2, 3))],
     "constant_branch": constant_branch,
     "short_loop": lambda b: [b.next(count(b)), *recurrence(b, b.ints(5))],
     "loop_of_no_turns": lambda b: [b.next(count(b)), *recurrence(b, b.ints(0))],
@@ -323,6 +344,8 @@ STEPPED = {
     "nested_loops": nested_loops,
     "swapping_loop": swapping_loop,
     "slices_by_counter": slices_by_counter,
+    "sequence": lambda b: sequence(b, count(b), (2, 3)),
+    "sequence_of_scalars": lambda b: sequence(b, count(b), ()),
     "composite_around_a_loop": composite_around_a_loop,
 }
 STATEFUL = {
@@ -334,6 +357,7 @@ STATEFUL = {
 SIZED = {
     "branches_of_two_shapes": branches_of_two_shapes,
     "growing_loop": growing_loop,
+    "growing_sequence": lambda b: sequence(b, count(b), (3,), skipped=0),
     "range": sized("RANGE", lambda b, _, n: [b.ints(0), n, b.ints(1)], dtype="int32"),
     "fill": sized("FILL", lambda b, x, n: [b.vector(n, b.ints(2)), b.op("SUM", [x, b.ints([0, 1])], "Reducer")]),
     "slice": sized("SLICE", lambda b, x, n: [x, b.ints([1, 0]), b.vector(b.ints(2), n)]),

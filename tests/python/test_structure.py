@@ -51,11 +51,12 @@ def test_batch_is_refused_with_state():
         load(build("delay_line")[1], batch=2).allocate_tensors()
 
 
-@pytest.mark.parametrize("name", [*FOLDED, "branches", "delay_line", "tile", "where"])
+@pytest.mark.parametrize("name", [*FOLDED, "branches", "delay_line", "tile", "where", "sequence"])
 def test_inspect_says_what_the_host_does(name, tmp_path):
     (tmp_path / "model.tflite").write_bytes(build(name)[1])
     result = command("inspect", tmp_path / "model.tflite", "--target", "h100")
-    expected = {"branches": "IF", "delay_line": "CALL_ONCE", "tile": "TILE", "where": "WHERE"}.get(name, "nothing")
+    ops = {"branches": "IF", "delay_line": "CALL_ONCE", "tile": "TILE", "where": "WHERE", "sequence": "WHILE"}
+    expected = ops.get(name, "nothing")
     assert re.findall(r"^On the host: (\w+)", result.stdout, re.MULTILINE) == [expected], result.stderr
 
 
@@ -127,6 +128,12 @@ def test_bad_run_time_argument_is_an_error_and_the_next_run_works():
     with pytest.raises(RuntimeError, match=r"SLICE \(op 2"):
         run(interpreter, inputs_for(b, 7))
     assert run(interpreter, inputs_for(b, 6))[0].shape == (2, 6)
+
+
+def test_item_beyond_a_list_is_an_error():
+    b, content = build("sequence")
+    with pytest.raises(RuntimeError, match=r"CONCATENATION.*an index is out of range"):
+        run(load(content), inputs_for(b, 6))
 
 
 def endless_loop():
