@@ -55,9 +55,9 @@ double predict(const Group& group, const Target& target, const KernelPlan& plan)
   const int64_t depth = depth_of(group);
   const int64_t channels = group.graph.shape(group.graph.ops[stage.anchor].inputs[0]).back();
   const bool is_copied = stage.left.bytes == 2 && stage.left.reads == 1 && channels % 8 == 0;
-  const double panels = real(pipeline_of(plan).panels_of(depth));
-  const bool fits_slots = plan.rounds == 1 && panels <= schedule.slots;
-  const double lead = fits_slots ? panels : schedule.slots - (schedule.slots > 3 ? 2 : 1);
+  const kernels::PipelineSchedule pipeline = pipeline_of(plan);
+  const double panels = real(pipeline.panels_of(depth));
+  const double lead = real(pipeline.overlap(pipeline.panels_of(depth), plan.rounds).lead);
   // A cluster needs neighbouring compute units, so large ones leave some unused.
   const int64_t units = std::max(target.compute_units * (schedule.split > 2 ? 17 : 20) / 20, 1);
   const int64_t tiles = ceil_div(plan.regions.grid[0], units);

@@ -11,9 +11,6 @@ namespace {
 
 constexpr int64_t kHalvesInLane = kFragmentColumns * kFragmentDepth / kMatrixLanes;
 
-// Up to four fragments give a lane eight columns: one 16-byte store.
-int64_t interleave_of(const MatrixSchedule& schedule) { return std::gcd(schedule.column_fragments, int64_t{4}); }
-
 int64_t fragments_in_load(const MatrixSchedule& schedule) { return std::gcd(schedule.column_fragments, int64_t{2}); }
 
 // One subgroup's share of the box.
@@ -103,10 +100,12 @@ class MatrixStage {
 
 }  // namespace
 
+int64_t interleave_of(int64_t column_fragments) { return std::gcd(column_fragments, int64_t{4}); }
+
 std::vector<Digit> fragment_order(const Shape& weights, const WeightAxes& axes, int64_t columns,
                                   const MatrixSchedule& schedule) {
   const int64_t patch = schedule.column_fragments * kFragmentColumns;
-  const int64_t interleave = interleave_of(schedule);
+  const int64_t interleave = interleave_of(schedule.column_fragments);
   const int64_t together = fragments_in_load(schedule);
   std::vector<Digit> digits = {{axes.column, patch, columns / patch}};
   for (const size_t axis : axes.window) digits.push_back({axis, 1, weights[axis]});
@@ -142,7 +141,7 @@ RightOperand packed_right(KernelBuilder& k, const ir::Memory& memory, const Inde
     }
     return fragments;
   };
-  return {load, interleave_of(schedule)};
+  return {load, interleave_of(schedule.column_fragments)};
 }
 
 RightOperand tiled_right(KernelBuilder& k, const Tile& tile, bool depth_is_last, const Box& box,

@@ -16,6 +16,9 @@ constexpr int64_t kFragmentColumns = 8;
 constexpr int64_t kFragmentDepth = 16;
 constexpr int64_t kMatrixLanes = 32;
 
+// Up to four fragments give a lane eight neighbouring columns: one 16-byte store.
+int64_t interleave_of(int64_t column_fragments);
+
 struct MatrixSchedule {
   int64_t row_fragments = 1;     // For each subgroup.
   int64_t column_fragments = 1;  // Likewise. They divide the box's columns.

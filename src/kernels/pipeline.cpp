@@ -17,9 +17,6 @@ using ir::kWarpgroupThreads;
 
 constexpr int64_t kVectorLanes = kPanelDepth / kPanelVectors;
 
-// Up to four fragments give a lane eight neighbouring columns: one 16-byte store.
-int64_t interleave_of(int64_t columns) { return std::gcd(columns / kFragmentColumns, int64_t{4}); }
-
 int64_t slot_halves(const PipelineSchedule& schedule) { return (schedule.rows + schedule.columns) * kPanelDepth; }
 
 // Shared memory holds the slots, the partial sums that a split's groups send, and then the signals.
@@ -41,14 +38,11 @@ class Pipeline {
         panels_(schedule.panels_of(depth_)),
         column_tiles_(ceil_div(product.shape.back(), schedule.columns)),
         blocks_(schedule.rows / kPanelRows / (k.threads() / kWarpgroupThreads)),
-        lag_(schedule.slots > 3 ? 1 : 0),
-        lead_(schedule.slots - 1 - lag_),
         member_(k.group_id() % schedule.split) {
     row_shape_.back() = 1;
     tiles_ = ceil_div(element_count(row_shape_), schedule.rows) * column_tiles_;
     rounds_ = ceil_div(tiles_ * schedule.split, schedule.groups);
-    // No slot is then used twice.
-    if (rounds_ == 1 && panels_ <= schedule.slots) lag_ = lead_ = panels_;
+    overlap_ = schedule.overlap(panels_, rounds_);
   }
 
   void run(const std::function<void()>& await_inputs) {
@@ -58,11 +52,11 @@ class Pipeline {
       k_.open_signal(merge_signal(), 1);
       k_.expect(merge_signal(), schedule_.rows * schedule_.columns * 4);
     });
-    for (int64_t i = 0; i < lead_; ++i) fetch_right({i / panels_, i % panels_});
+    for (int64_t i = 0; i < overlap_.lead; ++i) fetch_right({i / panels_, i % panels_});
     k_.work_ahead(ir::Ahead::kFirstIndices, schedule_.spare_registers);
     if (schedule_.split > 1) k_.cluster_barrier(static_cast<int>(schedule_.split));
     await_inputs();
-    for (int64_t i = 0; i < lead_; ++i) fetch_left({i / panels_, i % panels_});
+    for (int64_t i = 0; i < overlap_.lead; ++i) fetch_left({i / panels_, i % panels_});
     k_.work_ahead(ir::Ahead::kGlobal, schedule_.spare_registers);
     if (schedule_.split > 1) load_for_merge();
     k_.loop(rounds_, 1, [&](const Index& round) { k_.when(exists(round), [&] { compute_tile(round); }); });
@@ -142,7 +136,7 @@ class Pipeline {
   // At the barrier, all warpgroups have done with the slot that `ahead` takes.
   void multiply(const Step& step, const Step& ahead, const Values& sums) {
     const size_t fragments = sums.size() / blocks_;
-    k_.await_batches(lead_ - 1);
+    k_.await_batches(overlap_.lead - 1);
     k_.barrier();
     k_.await_signal(signal(step), count_of(step) / schedule_.slots);
     for (int64_t block = 0; block < blocks_; ++block) {
@@ -151,15 +145,17 @@ class Pipeline {
     }
     fetch_right(ahead);
     fetch_left(ahead);
-    if (lag_ < panels_ || rounds_ > 1) k_.await_products(lag_ * blocks_);
+    if (overlap_.lag < panels_ || rounds_ > 1) k_.await_products(overlap_.lag * blocks_);
   }
 
   void compute_tile(const Index& round) {
     const Values sums = k_.panel_sums(blocks_ * schedule_.columns / kFragmentColumns);
-    const int64_t within_tile = std::max<int64_t>(panels_ - lead_, 0);
-    k_.loop(within_tile, 1, [&](const Index& panel) { multiply({round, panel}, {round, panel + lead_}, sums); });
+    const int64_t within_tile = std::max<int64_t>(panels_ - overlap_.lead, 0);
+    k_.loop(within_tile, 1, [&](const Index& panel) {
+      multiply({round, panel}, {round, panel + overlap_.lead}, sums);
+    });
     k_.loop(panels_ - within_tile, 1, [&](const Index& i) {
-      const Index ahead = i + within_tile + lead_;
+      const Index ahead = i + within_tile + overlap_.lead;
       multiply({round, i + within_tile}, {round + ahead / panels_, ahead % panels_}, sums);
     });
     k_.await_products(0, sums);
@@ -173,7 +169,7 @@ class Pipeline {
   // A lane holds two neighbouring columns in each of two rows of a fragment, eight rows apart.
   std::vector<Vector> vectors_of(int64_t block, const Values& sums) {
     const int64_t fragments = schedule_.columns / kFragmentColumns;
-    const int64_t interleave = interleave_of(schedule_.columns);
+    const int64_t interleave = interleave_of(schedule_.columns / kFragmentColumns);
     const Index lane = k_.thread_id() % kMatrixLanes;
     const Index row = first_row_of_warpgroup() + block * kPanelRows +
                       k_.thread_id() % kWarpgroupThreads / kMatrixLanes * kFragmentRows + lane / 4;
@@ -255,9 +251,8 @@ class Pipeline {
   int64_t panels_;  // Along the depth.
   int64_t column_tiles_;
   int64_t blocks_;  // Left panels for each warpgroup.
-  int64_t lag_;     // Steps whose products may still run when the next begins.
-  int64_t lead_;    // Steps by which the copies are ahead.
-  Index member_;    // Of the split.
+  Overlap overlap_;
+  Index member_;  // Of the split.
   int64_t tiles_ = 0;
   int64_t rounds_ = 0;
 };
@@ -270,10 +265,16 @@ int64_t PipelineSchedule::shared_bytes() const {
 
 int64_t PipelineSchedule::panels_of(int64_t depth) const { return ceil_div(depth, kPanelDepth * split); }
 
+Overlap PipelineSchedule::overlap(int64_t panels, int64_t rounds) const {
+  if (rounds == 1 && panels <= slots) return {panels, panels};  // No slot is used twice.
+  const int64_t lag = slots > 3 ? 1 : 0;
+  return {slots - 1 - lag, lag};
+}
+
 std::vector<Digit> panel_order(const Shape& weights, size_t column_axis, const PipelineSchedule& schedule) {
   const int64_t tile_columns = schedule.columns;
   const size_t depth_axis = 1 - column_axis;
-  const int64_t interleave = interleave_of(tile_columns);
+  const int64_t interleave = interleave_of(tile_columns / kFragmentColumns);
   return {
       {column_axis, tile_columns, ceil_div(weights[column_axis], tile_columns)},
       {depth_axis, kPanelDepth, schedule.split * schedule.panels_of(weights[depth_axis])},

@@ -10,6 +10,11 @@
 // of a group's tiles to the next, so that the epilogue hides the wait.
 namespace litefuse::kernels {
 
+struct Overlap {
+  int64_t lead = 0;  // Steps by which the copies are ahead.
+  int64_t lag = 0;   // Steps whose products may still run when the next begins.
+};
+
 struct PipelineSchedule {
   int64_t rows = 0;  // Of a tile: whole panels for each warpgroup.
   int64_t columns = 0;
@@ -20,7 +25,7 @@ struct PipelineSchedule {
   int spare_registers = 0;
 
   int64_t panels_of(int64_t depth) const;  // For each group.
-
+  Overlap overlap(int64_t panels, int64_t rounds) const;
   int64_t shared_bytes() const;
 };
 
