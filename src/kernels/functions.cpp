@@ -42,9 +42,25 @@ Value round_away(const Value& x) {
   return select(size - whole < 0.5F, whole, whole + 1.0F) * sign(x);
 }
 
+Value remainder(const Value& x, const Value& y, const Value& quotient) {
+  return fma(apply(Op::kNeg, {quotient}), y, x);
+}
+
+// The quotient may have been rounded up to a whole number, as that of 1 and 0.1 is.
+Value floor_divide(const Value& x, const Value& y) {
+  const Value whole = apply(Op::kFloor, {x / y});
+  return select(remainder(x, y, whole) * sign(y) < 0.0F, whole - 1.0F, whole);
+}
+
 Value floor_mod(const Value& x, const Value& y) {
-  const Value rest = fma(apply(Op::kNeg, {apply(Op::kFloor, {x / y})}), y, x);
-  // The quotient may have been rounded up to a whole number.
+  constexpr int kRounds = 6;  // Each takes 23 bits off the quotient, exactly.
+  const Value size = apply(Op::kAbs, {x});
+  const Value period = apply(Op::kAbs, {y});
+  Values rests = {size};
+  for (int round = 0; round < kRounds; ++round)
+    rests.push_back(remainder(rests.back(), period, apply(Op::kFloor, {rests.back() / period})));
+  const Value positive = select(rests.back() < 0.0F, rests.back() + period, rests.back());
+  const Value rest = select(size < period, x, positive * sign(x));
   return select(rest * sign(y) < 0.0F, rest + y, rest);
 }
 
@@ -106,7 +122,7 @@ Value on_floats(Function function, const Values& inputs, Accuracy accuracy) {
     case Function::kPrelu: return select(x < 0.0F, x * y, x);
     case Function::kRoundAway: return round_away(x);
     case Function::kSign: return sign(x);
-    case Function::kFloorDiv: return apply(Op::kFloor, {x / y});
+    case Function::kFloorDiv: return floor_divide(x, y);
     case Function::kFloorMod: return floor_mod(x, y);
     case Function::kEqual: return equal(x, y);
     case Function::kLess: return x < y;

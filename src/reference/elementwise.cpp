@@ -51,7 +51,7 @@ double apply(Function function, double x, double y) {
     case Function::kAtan2: return std::atan2(x, y);
     case Function::kSquaredDifference: return (x - y) * (x - y);
     case Function::kPrelu: return x >= 0 ? x : x * y;
-    case Function::kFloorDiv: return std::floor(static_cast<float>(x / y));
+    case Function::kFloorDiv: return std::floor(x / y);
     case Function::kFloorMod: return floor_mod(x, y);
     case Function::kEqual: return x == y ? 1 : 0;
     case Function::kLess: return x < y ? 1 : 0;

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from ai_edge_litert import interpreter as litert
 from model_builder import litert_interpreter, run
+from test_integers import Builder
 from test_lowering import placements
 from type_cases import OPS, build
 
@@ -125,6 +126,17 @@ def test_a_bad_value_is_reported(name, kind, value, message):
     b.values[min(1, len(b.values) - 1)][...] = value
     with pytest.raises(RuntimeError, match=message):
         run(litefuse.Interpreter(model_content=b.finish(), backend="cpu"), b.values)
+
+
+@pytest.mark.parametrize(("backend", "device"), [each for each in placements() if each[0] != "vulkan"])
+@pytest.mark.parametrize("name", ["FLOOR_DIV", "FLOOR_MOD"])
+def test_flooring_floats_is_exact(name, backend, device):
+    """Quotients that round up to a whole number, or have more bits than a float. Vulkan need not fuse an FMA."""
+    b = Builder()
+    x = b.given([[0], [1], [-0.5], [21], [-1e-10], [123456], [1e10], [-1e30]], "float32")
+    content = b.finish(b.op(name, [x, b.given([0.1, 1e-4, -1e-4, 7, -88, 1e10, np.inf], "float32")]))
+    actual = run(litefuse.Interpreter(model_content=content, backend=backend, device=device), b.values)
+    np.testing.assert_allclose(actual[0], reference(content, b.values)[0], rtol=1e-7)
 
 
 def test_a_function_of_int16_needs_zero_points_of_0():
