@@ -12,6 +12,7 @@ void run_all(Graph& graph, const Options& options) {
   if (options.matrix_units) unfold_narrow_convolutions(graph);
   merge_sibling_products(graph);
   split_image_reductions(graph);
+  split_long_reductions(graph);
   remove_unused(graph);
 }
 

@@ -41,5 +41,7 @@ void unfold_narrow_convolutions(Graph& graph);
 void merge_sibling_products(Graph& graph);
 // A reduction over a large image begins with cells, which its producer can compute.
 void split_image_reductions(Graph& graph);
+// Any other reduction of very many terms to a few results begins with parts, so that many groups share it.
+void split_long_reductions(Graph& graph);
 
 }  // namespace litefuse::passes

@@ -13,12 +13,13 @@
 namespace litefuse::test {
 namespace {
 
-// Two dense 3x3 convolutions and a depthwise one, kept apart by a mean over all of each result.
+// Two dense 3x3 convolutions and a depthwise one, kept apart by a mean over each result as one row.
 Graph network(int64_t side = 32, int64_t channels = 32) {
   Net n(1);
+  const auto centred = [&](TensorId x) { return n.sub(x, n.mean(n.reshape(x, {side * side * channels}), {0})); };
   TensorId x = n.relu(n.conv(n.input({1, side, side, channels}), channels, {same(3), same(3)}));
-  x = n.relu(n.conv(n.sub(x, n.mean(x, {1, 2, 3})), channels, {same(1), same(1)}));
-  x = n.depthwise(n.sub(x, n.mean(x, {1, 2, 3})), {same(3), same(3)});
+  x = n.relu(n.conv(centred(x), channels, {same(1), same(1)}));
+  x = n.depthwise(centred(x), {same(3), same(3)});
   n.output(n.add(n.apply(Function::kSigmoid, x), n.scalar(1)));
   return n.graph();
 }
@@ -66,6 +67,12 @@ TEST(Targets, RepeatingBySlicesTakesNoKernel) {
   for (int64_t i = 0; i < std::ssize(parts); ++i) parts[i] = n.slice(x, 1, i / 2, 1);
   n.output(n.conv(n.concat(1, parts), 8, {same(3)}));
   EXPECT_EQ(compile_for("h100", Precision::kF32, n.graph()).dispatches.size(), 1U);
+}
+
+TEST(Targets, ManyGroupsShareALongSum) {
+  Net n(1);
+  n.output(n.reduce(Reduction::kSum, n.input({1, 3, 512, 512}), {1, 2, 3}));
+  EXPECT_GE(compile_for("h100", Precision::kF32, n.graph()).kernels.at(0).groups, 64);
 }
 
 TEST(Targets, MobileGpusTakeTexturesAndTheOthersBuffers) {
