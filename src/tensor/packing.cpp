@@ -9,6 +9,7 @@ namespace litefuse {
 namespace {
 
 constexpr int64_t kLongestTable = 4096;
+constexpr int64_t kShortestRun = 2;  // A longer table is still quicker than a step for each element.
 
 // Steps through the places of some digits, and keeps the coordinates that they name.
 class Odometer {
@@ -68,8 +69,9 @@ void pack_elements(std::span<const T> tensor, const Shape& shape, const Packing&
   const std::vector<int64_t> zeros(shape.size());
   std::vector<int64_t> reach = zeros;
   size_t outer = digits.size();
-  for (int64_t length = 1; outer > 0 && length * digits[outer - 1].extent <= kLongestTable; --outer) {
+  for (int64_t length = 1; outer > 0; --outer) {
     const Digit& digit = digits[outer - 1];
+    if (length >= kShortestRun && length * digit.extent > kLongestTable) break;
     length *= digit.extent;
     reach[digit.axis] += digit.step * (digit.extent - 1);
   }
