@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kElementsPerStoredByte = 16;
 constexpr int64_t kFoldedElements = int64_t{1} << 24;
 constexpr int64_t kMadeElements = int64_t{1} << 26;
-constexpr double kFoldedWork = 0x1p24;
+constexpr double kFoldedWork = 0x1p22;
 // An op this small may compute a shape, and is always folded.
 constexpr double kTrivialWork = 256;
 

@@ -36,18 +36,26 @@ Window window_2d(const Node& node) {
                      {{o.filter_h, o.stride_h}, {o.filter_w, o.stride_w}});
 }
 
+// For each output along one axis of an image: how many taps of its window lie inside.
+Term taps_inside(Term image, size_t axis, const WindowAxis& window) {
+  const int64_t extent = image.shape()[axis];
+  const Term outputs = counting(*image.builder, window.output_extent(extent), image.rank() - 1 - axis);
+  const Term first = outputs.to(ElementType::kI64) * window.stride - window.pad_before;
+  return (min(first + window.size, extent) - max(first, 0)).to(ElementType::kI32);
+}
+
 Term average_of_integers(Term image, const Window& window) {
   constexpr int64_t kMostTaps = 1 << 16;  // Their sum is exact in float.
-  Shape pixels = image.shape();
-  pixels.front() = pixels.back() = 1;
   int64_t taps = 1;
-  for (size_t i = 0; i < window.size(); ++i) taps *= std::clamp<int64_t>(window[i].size, 0, pixels[i + 1]);
+  for (size_t i = 0; i < window.size(); ++i) taps *= std::clamp<int64_t>(window[i].size, 0, image.shape()[i + 1]);
   if (taps > kMostTaps) reject("a quantized window of {} pixels is not supported", taps);
   const auto sum = [&](Term values) { return values.emit(op::Pool{Reduction::kSum, window}).to(ElementType::kI32); };
   const std::vector<Digit> digits = digits_of({image});
   Term total = sum(digits[0].values);
   if (digits.size() > 1) total = total + sum(digits[1].values) * digits[1].unit;
-  return divide_rounding(total, sum(digits[0].values.scalar(1).emit(op::Broadcast{pixels})));
+  Term count = total.scalar(1).reshape(Shape(image.rank(), 1));
+  for (size_t i = 0; i < window.size(); ++i) count = count * taps_inside(image, i + 1, window[i]);
+  return divide_rounding(total, count);
 }
 
 TensorId pool(const Node& node, Reduction reduction, const Window& window) {
