@@ -67,6 +67,7 @@ template <typename Visit>
 void walk(const Shape& shape, const Strides& a_strides, const Strides& b_strides, const Visit& visit, size_t axis = 0,
           int64_t a = 0, int64_t b = 0) {
   if (shape.empty()) return visit(a, b);
+  if (axis == 0 && element_count(shape) == 0) return;  // The other extents may be huge.
   const int64_t extent = shape[axis];
   const int64_t a_step = a_strides[axis];
   const int64_t b_step = b_strides[axis];

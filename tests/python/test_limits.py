@@ -41,6 +41,13 @@ def long_convolution(b):
     return total(b, b.op("CONV_2D", inputs, "Conv2D", **window(SAME, [1, 1], 0)), 4)
 
 
+def test_an_empty_tensor_costs_nothing_whatever_its_other_extents():
+    b = ModelBuilder()
+    content, start = b.finish(total(b, ones(b, 2**31 - 1, 5, 0, 1), 4)), time.process_time()
+    assert run(load(content), [np.ones(1, np.float32)])[0] == 1
+    assert time.process_time() - start < 5
+
+
 @pytest.mark.parametrize("make", [large_fill, many_fills, long_convolution])
 def test_costly_constants_are_left_to_the_run(make):
     b = ModelBuilder()
