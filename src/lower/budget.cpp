@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t kElementsPerStoredByte = 16;
 constexpr int64_t kFoldedElements = int64_t{1} << 24;
 constexpr int64_t kMadeElements = int64_t{1} << 26;
+constexpr int64_t kTableElements = int64_t{1} << 23;
 constexpr double kFoldedWork = 0x1p22;
 // An op this small may compute a shape, and is always folded.
 constexpr double kTrivialWork = 256;
@@ -100,6 +101,10 @@ void Budget::check(const Graph& graph) {
 }
 
 void Budget::check_room(int64_t elements) const {
+  if (elements > kTableElements + for_weights_) {
+    reject("it needs a table of {} elements, above the limit of {} for a file with these weights", elements,
+           kTableElements + for_weights_);
+  }
   if (elements_ + elements <= kMadeElements + for_weights_) return;
   reject("its constants come to {} elements, above the limit of {} for a file with these weights", elements_ + elements,
          kMadeElements + for_weights_);

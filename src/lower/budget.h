@@ -27,7 +27,8 @@ class Budget {
   // Whether an op on constants is computed now, and if so takes its cost. Otherwise every run computes it.
   bool allows_folding(const Graph& graph, const Op& op);
 
-  // Both throw an InputError past a limit. The first counts what was added to the graph since its last call.
+  // Both throw an InputError past a limit. The first counts what was added to the graph since its last call, and the
+  // second a table that is about to be made.
   void check(const Graph& graph);
   void check_room(int64_t elements) const;
 

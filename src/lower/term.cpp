@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "lower/rule.h"
 #include "tensor/elements.h"
@@ -54,11 +55,18 @@ Term float_constant(GraphBuilder& b, Shape shape, std::vector<float> values) {
 }
 
 Term counting(GraphBuilder& b, int64_t count, size_t trailing) {
+  constexpr int64_t kRow = int64_t{1} << 11;
+  Shape shape(trailing + 1, 1);
+  shape[0] = count;
+  check_stored_shape(shape);
+  if (count > kRow * kRow) {
+    // Too many to keep in a table.
+    const int64_t rows = ceil_div(count, kRow);
+    return (counting(b, rows, 1) * kRow + counting(b, kRow)).reshape({rows * kRow}).slice(0, 0, count).reshape(shape);
+  }
   b.budget.check_room(count);
   std::vector<int64_t> values(count);
   std::iota(values.begin(), values.end(), 0);
-  Shape shape(trailing + 1, 1);
-  shape[0] = count;
   return integer_constant(b, ElementType::kI32, shape, values);
 }
 

@@ -48,7 +48,12 @@ def test_an_empty_tensor_costs_nothing_whatever_its_other_extents():
     assert time.process_time() - start < 5
 
 
-@pytest.mark.parametrize("make", [large_fill, many_fills, long_convolution])
+def deep_one_hot(b):
+    inputs = [b.input(1, dtype="int32"), b.ints(2**30), b.weights(), b.weights()]
+    return total(b, b.op("ONE_HOT", inputs, "OneHot", axis=-1), 2)
+
+
+@pytest.mark.parametrize("make", [large_fill, many_fills, long_convolution, deep_one_hot])
 def test_costly_constants_are_left_to_the_run(make):
     b = ModelBuilder()
     content, start = b.finish(make(b)), time.process_time()
@@ -61,13 +66,21 @@ def test_a_constant_that_is_not_folded_is_still_right():
     assert run(load(b.finish(total(b, ones(b, 2**12, 2**13), 2))), [np.float32([4])])[0] == 2**25 + 4
 
 
+def test_places_too_many_for_a_table_are_still_right():
+    b, depth = ModelBuilder(), 2**22 + 5
+    inputs = [b.input(3, dtype="int32"), b.ints(depth), b.constant(1, "float32"), b.constant(0, "float32")]
+    places = np.int32([0, 2049, depth - 1])
+    (rows,) = run(load(b.finish(b.op("ONE_HOT", inputs, "OneHot", axis=-1))), [places])
+    assert rows.shape == (3, depth)
+    assert np.array_equal(rows.nonzero(), [[0, 1, 2], places])
+
+
 def many_ranges(b):
-    return [b.op("RANGE", [b.ints(0), b.ints(2**24), b.ints(1)], dtype="int32") for _ in range(100)]
+    return [b.op("RANGE", [b.ints(0), b.ints(2**22), b.ints(1)], dtype="int32") for _ in range(100)]
 
 
-def deep_one_hot(b):
-    inputs = [b.input(1, dtype="int32"), b.ints(2**30), b.weights(), b.weights()]
-    return b.op("ONE_HOT", inputs, "OneHot", axis=-1)
+def long_range(b):
+    return b.op("RANGE", [b.ints(0), b.ints(2**24), b.ints(1)], dtype="int32")
 
 
 def many_tables(b):
@@ -100,7 +113,7 @@ def many_axes(b):
     ("make", "message"),
     [
         (many_ranges, "its constants come to"),
-        (deep_one_hot, "its constants come to"),
+        (long_range, "a table of 16777216 elements"),
         (many_tables, "its constants come to"),
         (sparse_and_vast, "far more than its size"),
         (vast_result, "a tensor may have 2147483647 elements"),
