@@ -8,6 +8,7 @@
 #include "compiler/op_kinds.h"
 #include "compiler/packer.h"
 #include "compiler/pipeline_plan.h"
+#include "compiler/traffic.h"
 #include "kernels/opaque_matrix_stage.h"
 
 namespace litefuse::compiler {
@@ -123,24 +124,6 @@ Occupancy fill_device(KernelPlan& plan, const Target& target, int64_t resident) 
           real(ceil_div(plan.groups(), target.compute_units) * plan.rounds)};
 }
 
-// Bytes of global memory that one tile reads and writes.
-void count_traffic(const Group& group, KernelPlan& plan, const Occupancy& occupancy) {
-  const std::vector<Role>& roles = plan.stages->roles;
-  for (TensorId id = 0; id < static_cast<TensorId>(roles.size()); ++id) {
-    const Region& region = plan.regions.needed[id];
-    if (region.empty() || group.graph.is_constant(id) || !(roles[id].outside || roles[id].written)) continue;
-    const Shape& shape = group.graph.shape(id);
-    const int64_t size = byte_size(roles[id].written ? group.homes[id].element : roles[id].element);
-    // Memory moves in sectors of 32 bytes, so narrow slices of a row waste some.
-    const int64_t row = std::min(region.back().extent, shape.back());
-    int64_t bytes = row < shape.back() ? round_up(row * size, 32) : row * size;
-    for (size_t axis = 0; axis + 1 < shape.size(); ++axis) bytes *= std::min(region[axis].extent, shape[axis]);
-    plan.work[roles[id].written ? kWrittenBytes : kReadBytes] += real(bytes) * occupancy.tiles_per_unit;
-  }
-  const double all = count_activation_bytes(group);
-  plan.work[kUncachedBytes] = all > kCacheBytes ? all : 0;
-}
-
 void count_work(const Group& group, const Target& target, KernelPlan& plan, const Occupancy& occupancy) {
   Work& work = plan.work;
   const double groups_per_unit = occupancy.tiles_per_unit / real(plan.rounds);
@@ -152,26 +135,7 @@ void count_work(const Group& group, const Target& target, KernelPlan& plan, cons
   }
   if (target.async_copies && plan.stages->roles[plan.stages->list[0].root].outside)
     work[kMemoryTrips] += occupancy.waves;
-  const double streaming = occupancy.tiles_per_unit * weight_price_factor(target, plan.schedule.weight_memory);
-  for (const ConstantPlace& place : plan.constants.places) {
-    if (!place.image) continue;
-    const int64_t elements = element_count(extents(plan.regions.needed[place.tensor]));
-    work[kStreamedWeightBytes] += real(elements * byte_size(place.image->format.element)) * streaming;
-  }
-  for (const Section& section : plan.constants.sections) {
-    if (!section.shared) {
-      work[kStreamedWeightBytes] += real(section.bytes) * streaming;
-    } else if (section.bytes > 0) {
-      // Only the first wave loads while the kernel before is still running.
-      const double later = 1 - real(plan.rounds) / occupancy.waves;
-      work[kSharedWeightBytes] += real(section.bytes) * groups_per_unit * (1 - later);
-      work[kStreamedWeightBytes] += real(section.bytes) * groups_per_unit * later;
-      if (target.is_cpu) work[kBarriers] += occupancy.waves;
-      if (!target.async_copies)
-        work[kMemoryTrips] += occupancy.waves * real(ceil_div(section.bytes, plan.schedule.threads * 128L));
-    }
-  }
-  count_traffic(group, plan, occupancy);
+  count_traffic(group, target, plan, occupancy);
 }
 
 std::string join(const Shape& extents) {
