@@ -57,7 +57,7 @@ Work prices_of(const Target& target, bool stores_half) {
     prices[kStartedSubgroups] = 24 * kCycle;
     prices[kCodeInstructions] = 0.15 * kCycle;
   }
-  if (target.vendor == Vendor::kMali || target.vendor == Vendor::kAdreno) {
+  if (target.is_mobile()) {
     // Their shared memory is no faster than their caches, and their barriers are slow.
     prices[kBarriers] = 4000 * kCycle;
     prices[kMemoryTrips] = 100 * kCycle;

@@ -165,8 +165,8 @@ class LayoutPlanner {
 
 // Mobile GPUs cache textures far better than buffers.
 Storage favourite_storage(const Target& target) {
-  const bool mobile = target.vendor == Vendor::kAdreno || target.vendor == Vendor::kMali;
-  return mobile && target.image_support(Storage::kTexture2d) != nullptr ? Storage::kTexture2d : Storage::kBuffer;
+  return target.is_mobile() && target.image_support(Storage::kTexture2d) != nullptr ? Storage::kTexture2d
+                                                                                    : Storage::kBuffer;
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ namespace {
 constexpr int kMostOpsBetweenCuts = 8;
 
 // Depth first, with an op's longest chain of inputs first: its short ones, such as shortcuts, then stand beside it.
+// A product's right operand comes before its left one, which alone can be made a few rows at a time.
 std::vector<int> order_ops(const Graph& graph, const Layout& layout) {
   std::vector<int> depths(graph.tensors.size());
   for (size_t i = 0; i < graph.ops.size(); ++i) {
@@ -20,17 +21,17 @@ std::vector<int> order_ops(const Graph& graph, const Layout& layout) {
   enum class State : uint8_t { kNew, kOpen, kDone };
   std::vector<State> states(graph.ops.size());
   std::vector<TensorId> stack;
-  const auto push_deepest_last = [&](std::vector<TensorId> tensors) {
+  const auto push = [&](std::vector<TensorId> tensors, bool deepest_last) {
     std::erase_if(tensors, [&](TensorId id) { return id < 0 || layout.producers[id] < 0; });
-    std::ranges::stable_sort(tensors, {}, [&](TensorId id) { return depths[id]; });
+    if (deepest_last) std::ranges::stable_sort(tensors, {}, [&](TensorId id) { return depths[id]; });
     stack.insert(stack.end(), tensors.begin(), tensors.end());
   };
   std::vector<int> order;
-  for (push_deepest_last(layout.output_roots); !stack.empty();) {
+  for (push(layout.output_roots, true); !stack.empty();) {
     const int op = layout.producers[stack.back()];
     if (states[op] == State::kNew) {
       states[op] = State::kOpen;
-      push_deepest_last(graph.ops[op].inputs);
+      push(graph.ops[op].inputs, graph.ops[op].as<op::MatMul>() == nullptr);
       continue;
     }
     if (states[op] == State::kOpen && layout.computed[op]) order.push_back(op);

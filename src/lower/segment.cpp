@@ -13,7 +13,7 @@
 namespace litefuse::lowering {
 namespace {
 
-// Past any of these the host drives a loop. Each unrolled turn has its own kernels, and its own copy of the weights.
+// Past any of these the host drives a loop. Each unrolled turn has its own kernels, which pack the weights anew.
 constexpr size_t kMaxUnrolledTurns = 256;
 constexpr size_t kMaxUnrolledOps = 4096;
 constexpr size_t kMaxUnrolledBytes = size_t{64} << 20U;

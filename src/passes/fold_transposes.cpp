@@ -1,20 +1,39 @@
+#include <algorithm>
 #include <utility>
 
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
 namespace litefuse::passes {
+namespace {
+
+// A reshape of the batch axes alone.
+bool keeps_matrices(const Graph& graph, const Op* op) {
+  if (op == nullptr || op->as<op::Reshape>() == nullptr) return false;
+  const Shape& from = graph.shape(op->inputs[0]);
+  return from.size() >= 2 && std::equal(from.end() - 2, from.end(), graph.shape(op->output).end() - 2);
+}
+
+}  // namespace
 
 void fold_transposes(Graph& graph) {
   rewrite_ops(graph, [&](const Op& op, const ProducerOf& producer_of) -> std::optional<TensorId> {
     const auto* product = op.as<op::MatMul>();
-    const Op* producer = product == nullptr ? nullptr : producer_of(op.inputs[1]);
+    if (product == nullptr) return std::nullopt;
+    const Op* producer = producer_of(op.inputs[1]);
+    const bool is_reshaped = keeps_matrices(graph, producer);
+    if (is_reshaped) producer = producer_of(producer->inputs[0]);
     if (producer == nullptr || producer->as<op::Transpose>() == nullptr) return std::nullopt;
     std::vector<int64_t> order = producer->as<op::Transpose>()->order;
     const size_t last = order.size() - 1;
     if (order[last - 1] != static_cast<int64_t>(last)) return std::nullopt;
     std::swap(order[last - 1], order[last]);
-    const TensorId right = graph.add_op(op::Transpose{order}, producer->inputs, producer->origin);
+    TensorId right = graph.add_op(op::Transpose{order}, producer->inputs, producer->origin);
+    if (is_reshaped) {
+      Shape shape = graph.shape(op.inputs[1]);
+      std::swap(shape.end()[-2], shape.back());
+      right = graph.add_op(op::Reshape{shape}, {right}, producer_of(op.inputs[1])->origin);
+    }
     return graph.add_op(op::MatMul{!product->transpose_b}, {op.inputs[0], right}, op.origin);
   });
 }

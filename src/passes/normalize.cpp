@@ -18,6 +18,19 @@ TensorId concatenate_in_batches(Graph& graph, const Op& op, std::vector<TensorId
   return graph.add_op(op.attributes, parts, op.origin);
 }
 
+// Only a constant of rank 2 is packed as weights.
+std::optional<TensorId> multiply_by_plain_matrix(Graph& graph, const Op& product) {
+  const Tensor matrix = graph.tensors[product.inputs[1]];
+  const Shape sides(matrix.shape.end() - 2, matrix.shape.end());
+  if (!matrix.constant || matrix.shape.size() == 2 || element_count(sides) != element_count(matrix.shape))
+    return std::nullopt;
+  const OpWriter writer{&graph, product.origin};
+  const TensorId result =
+      writer.add(product.attributes, {product.inputs[0], graph.add_constant(matrix.type, sides, *matrix.constant)});
+  const Shape shape = graph.shape(product.output);
+  return graph.shape(result) == shape ? result : writer.reshape(result, shape);
+}
+
 }  // namespace
 
 void normalize(Graph& graph) {
@@ -34,6 +47,7 @@ void normalize(Graph& graph) {
       // No value can matter: this is padding alone, or a reduction of nothing.
       return graph.add_op(same_shape, {fold(graph, op.attributes, op.inputs)}, op.origin);
     }
+    if (op.as<op::MatMul>() != nullptr) return multiply_by_plain_matrix(graph, op);
     const bool moves_a_scalar = same_shape.shape.empty() && op.as<op::Elementwise>() == nullptr;
     if (moves_a_scalar) return graph.add_op(same_shape, op.inputs, op.origin);
     return std::nullopt;

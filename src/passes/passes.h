@@ -18,6 +18,8 @@ struct WinogradLimits {
 struct Options {
   bool matrix_units = false;  // Products will run on them.
   std::optional<WinogradLimits> winograd;
+  int compute_units = 0;
+  int64_t shared_elements = 0;  // The floats or halves that a group's shared memory holds, if it is faster than caches.
 };
 
 // Runs those below in order.
@@ -25,20 +27,33 @@ void run_all(Graph& graph, const Options& options);
 
 // A concatenation of many slices of one tensor, as in Keras's upsampling, becomes a broadcast or a gather.
 void join_slices(Graph& graph);
-// Leaves no scalar, no op with an empty input, and no concatenation of very many inputs.
+// A concatenation that begins with all parts of an earlier one takes that instead, so that no part is in two.
+void nest_concatenations(Graph& graph);
+// Leaves no scalar, no op with an empty input, no concatenation of very many inputs, and no constant matrix with
+// leading axes of 1.
 void normalize(Graph& graph);
 // Between quantized layers, values stay in float, less their zero point, and each layer's rescaling takes few steps.
 void shorten_requantization(Graph& graph);
 // Zero padding of an image's sides goes into the convolution that reads it.
 void fold_padding(Graph& graph);
+// Where both operands of a product are computed, a number that scales one of them scales the result instead.
+void postpone_scales(Graph& graph);
 // A transpose that moves the last axis of a product's right operand becomes one that keeps it.
 void fold_transposes(Graph& graph);
+// A transposed convolution becomes a plain one, which makes the pixels of each stride as channels, and a view.
+void untranspose_convolutions(Graph& graph);
 // A 3x3 convolution becomes an input transform, 36 matrix products and an output transform.
 void use_winograd(Graph& graph, const WinogradLimits& limits);
 // A convolution of very few channels takes the taps along a row as more channels.
 void unfold_narrow_convolutions(Graph& graph);
 // Products of one input with several constant matrices become one product, and slices of it.
 void merge_sibling_products(Graph& graph);
+// Attention to many keys takes them in parts that fit into shared memory, and then weighs the parts' results.
+void split_long_attention(Graph& graph, int64_t shared_elements);
+// A product with few results and a long depth takes the depth in parts, so that many groups share it.
+void split_deep_products(Graph& graph, int compute_units);
+// The maximum or minimum of a large, sliding window is taken along one axis at a time.
+void separate_pools(Graph& graph);
 // A reduction over a large image begins with cells, which its producer can compute.
 void split_image_reductions(Graph& graph);
 // Any other reduction of very many terms to a few results begins with parts, so that many groups share it.

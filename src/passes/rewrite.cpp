@@ -1,7 +1,9 @@
 #include "passes/rewrite.h"
 
+#include <numeric>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "reference/reference.h"
 
@@ -31,6 +33,37 @@ TensorId fold(Graph& graph, op::Attributes attributes, std::vector<TensorId> con
   graph.tensors[result].constant = reference::evaluate(graph, graph.ops.back(), values);
   graph.ops.pop_back();
   return result;
+}
+
+std::vector<int> count_uses(const Graph& graph) {
+  std::vector<int> uses(graph.tensors.size());
+  for (const TensorId id : graph.outputs) ++uses[id];
+  for (const Op& op : graph.ops) {
+    for (const TensorId id : op.inputs) ++uses[id];
+  }
+  return uses;
+}
+
+TensorId OpWriter::move_axis(TensorId x, int64_t from, int64_t to) const {
+  std::vector<int64_t> order(graph->shape(x).size());
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return add(op::Transpose{order}, {x});
+}
+
+TensorId OpWriter::cut(TensorId x, int64_t axis, int64_t length, size_t rank) const {
+  Shape shape = graph->shape(x);
+  const int64_t extent = shape.end()[axis];
+  if (extent % length != 0) {
+    op::Pad pad{Shape(shape.size()), Shape(shape.size())};
+    pad.after.end()[axis] = round_up(extent, length) - extent;
+    x = add(pad, {x});
+  }
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  shape.end()[axis] = length;
+  shape.insert(shape.end() + axis, ceil_div(extent, length));
+  return move_axis(reshape(x, shape), static_cast<int64_t>(rank) + axis, 0);
 }
 
 }  // namespace litefuse::passes

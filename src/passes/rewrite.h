@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <utility>
 
 #include "graph/graph.h"
 
@@ -14,5 +15,33 @@ void rewrite_ops(Graph& graph, const std::function<std::optional<TensorId>(const
 
 // Adds the result of an op on constants as a constant.
 TensorId fold(Graph& graph, op::Attributes attributes, std::vector<TensorId> constants);
+
+// For each tensor: the times that ops read it, or the graph gives it out.
+std::vector<int> count_uses(const Graph& graph);
+
+// Adds the ops that stand for one of the file's.
+struct OpWriter {
+  Graph* graph = nullptr;
+  Origin origin;
+
+  TensorId add(op::Attributes attributes, std::vector<TensorId> inputs) const {
+    return graph->add_op(std::move(attributes), std::move(inputs), origin);
+  }
+  TensorId apply(Function function, std::vector<TensorId> inputs) const {
+    return add(op::Elementwise{function}, std::move(inputs));
+  }
+  TensorId reduce(Reduction reduction, TensorId x, int64_t axis) const {
+    return add(op::Reduce{reduction, {axis}}, {x});
+  }
+  TensorId reshape(TensorId x, Shape shape) const { return add(op::Reshape{std::move(shape)}, {x}); }
+  TensorId number(float value) const {
+    return graph->add_constant(ElementType::kF32, {1}, Bytes::of(std::vector{value}));
+  }
+  // The other axes keep their order.
+  TensorId move_axis(TensorId x, int64_t from, int64_t to) const;
+  // Cuts an axis, counted from the end, into parts of `length`, and fills the last with zeros. The parts lie along a
+  // new first axis, which `rank` more follow.
+  TensorId cut(TensorId x, int64_t axis, int64_t length, size_t rank) const;
+};
 
 }  // namespace litefuse::passes

@@ -69,6 +69,7 @@ struct Target {
 
   SpirvFeatures spirv;
 
+  bool is_mobile() const { return vendor == Vendor::kAdreno || vendor == Vendor::kMali; }
   const ImageSupport* image_support(Storage storage) const {
     for (const ImageSupport& support : images) {
       if (support.storage == storage) return &support;

@@ -75,6 +75,26 @@ TEST(Targets, ManyGroupsShareALongSum) {
   EXPECT_GE(compile_for("h100", Precision::kF32, n.graph()).kernels.at(0).groups, 64);
 }
 
+TEST(Targets, ManyGroupsShareADeepProduct) {
+  Net n(1);
+  n.output(n.dense(n.input({1, 100'000}), 4));
+  EXPECT_GE(compile_for("h100", Precision::kF32, n.graph()).kernels.at(0).groups, 64);
+}
+
+TEST(Targets, TransposedConvolutionsTakeMatrixUnits) {
+  Net n(1);
+  n.output(n.transposed_conv(n.input({1, 32, 32, 64}), 64, {same(4, 2), same(4, 2)}, {64, 64}));
+  EXPECT_TRUE(uses(compile_for("h100", Precision::kF32F16, n.graph()), Variant::kMatrix));
+}
+
+TEST(Targets, TheScoresOfLongAttentionStayOnTheChip) {
+  constexpr int64_t kTokens = 2048;
+  Net n(1);
+  const TensorId x = n.dense(n.input({4, kTokens, 32}), 32);
+  n.output(n.matmul(n.softmax(n.matmul(x, x, true), 2), x));
+  EXPECT_LT(compile_for("h100", Precision::kF32F16, n.graph()).arena_bytes, 4 * kTokens * kTokens);
+}
+
 TEST(Targets, MobileGpusTakeTexturesAndTheOthersBuffers) {
   for (const char* target : {"adreno", "mali"}) {
     const Program program = compile_for(target);

@@ -107,6 +107,16 @@ TensorId dense_block(Net& n, int64_t growth) {
   return n.pool(Reduction::kMean, n.pointwise(n.relu(n.scale_and_bias(x)), 16), square(2, 2));
 }
 
+// Each layer joins all results before it anew.
+TensorId growing_concatenations(Net& n) {
+  std::vector<TensorId> parts = {n.input({1, 6, 6, 8})};
+  for (int layer = 0; layer < 4; ++layer) {
+    const TensorId x = layer == 0 ? parts[0] : n.concat(3, parts);
+    parts.push_back(n.relu(n.conv(x, layer == 2 ? 5 : 8, square(3))));
+  }
+  return n.concat(3, parts);
+}
+
 TensorId inception(Net& n) {
   const TensorId x = n.relu(n.pointwise(n.input({1, 9, 9, 8}), 32));
   const TensorId joined =
@@ -303,6 +313,7 @@ std::vector<Case> block_cases() {
       {"detection_heads", detection_heads},
       {"dense_block", [](Net& n) { return dense_block(n, 8); }},
       {"dense_block_odd", [](Net& n) { return dense_block(n, 5); }},
+      {"growing_concatenations", growing_concatenations},
       {"inception", inception},
       {"decoder", decoder},
       {"pyramid_pooling", pyramid_pooling},

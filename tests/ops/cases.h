@@ -26,6 +26,8 @@ std::vector<Case> movement_cases();
 
 // What networks are made of, and what the compiler fuses.
 std::vector<Case> block_cases();
+// To more keys than one step takes, and as converters write it.
+std::vector<Case> attention_cases();
 // Unusual outputs, extreme values and extreme sizes.
 std::vector<Case> edge_cases();
 // Random graphs: of floats over images, and of whole numbers of any rank and type.

@@ -175,6 +175,7 @@ INSTANTIATE_TEST_SUITE_P(Elementwise, OpCase, ValuesIn(elementwise_cases()), kCa
 INSTANTIATE_TEST_SUITE_P(Reductions, OpCase, ValuesIn(reduction_cases()), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Movements, OpCase, ValuesIn(movement_cases()), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Blocks, OpCase, ValuesIn(block_cases()), kCaseName);
+INSTANTIATE_TEST_SUITE_P(Attention, OpCase, ValuesIn(attention_cases()), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Edges, OpCase, ValuesIn(edge_cases()), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Random, OpCase, ValuesIn(random_cases(random_graphs())), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Exact, OpCase, ValuesIn(exact_cases(random_graphs())), kCaseName);

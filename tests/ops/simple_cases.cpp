@@ -92,9 +92,9 @@ TensorId quantized_layers(Net& n) {
   constexpr int64_t kChannels = 24;
   constexpr float kZeroPoint = -100;
   const auto between = [&](int64_t count, int64_t lowest, int64_t highest) {
-    std::vector<int32_t> values(count);
-    for (int32_t& value : values) value = static_cast<int32_t>(n.random().between(lowest, highest));
-    return n.integers_of({count}, values);
+    std::vector<int64_t> values(count);
+    for (int64_t& value : values) value = n.random().between(lowest, highest);
+    return n.whole(ElementType::kI32, {count}, values);
   };
   TensorId x = integers(n, {1, 9, 7, kChannels}, ElementType::kI8, -128, 127);
   for (int layer = 0; layer < 4; ++layer) {
@@ -238,6 +238,7 @@ std::vector<Case> reduction_cases() {
       pool("max_pool", kMax, {1, 12, 12, 16}, {valid(2, 2), valid(2, 2)}),
       pool("max_pool_padded", kMax, {2, 11, 10, 5}, {{3, 2, 1, 1, 1}, same(3, 2)}),
       pool("max_pool_dilated", kMax, {1, 11, 10, 8}, {same(3, 1, 2), valid(2, 1, 3)}),
+      pool("max_pool_large", kMax, {2, 11, 10, 6}, {same(9), same(7, 2, 2)}),
       pool("min_pool", kMin, {1, 6, 7, 4}, {same(3), same(2)}),
       pool("sum_pool", kSum, {1, 6, 7, 6}, {same(3), same(2)}),
       pool("mean_pool", kMean, {1, 8, 8, 24}, {valid(2, 2), valid(2, 2)}),
