@@ -43,6 +43,7 @@ MATRIX = [
     ("float32 int32", "ADD_N POW SIGN"),
     ("float32 qint8 quint8 qint16", "CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED GELU GELU/tanh LEAKY_RELU LOGISTIC"),
     ("float32 qint8 quint8 qint16", "PRELU QUANTIZE/int16 QUANTIZE/int8 RELU RELU6 SOFTMAX TANH TRANSPOSE_CONV"),
+    ("float32 qint8 quint8 qint16", "TRANSPOSE_CONV/long"),
     ("float32 qint8 quint8", "HARD_SWISH L2_NORMALIZATION LOG_SOFTMAX QUANTIZE/uint8 RELU_0_TO_1 RELU_N1_TO_1"),
     ("float32 qint8 qint16", "BATCH_MATMUL EXP LOG RSQRT SQRT"),
     ("float32 qint8", "ELU"),

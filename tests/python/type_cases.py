@@ -285,11 +285,12 @@ def depthwise(b, name):
     return b.other(name, inputs, "DepthwiseConv2D", scale=0.05 * size, depthMultiplier=2, **window(VALID, [1, 1], 0))
 
 
-@ops("TRANSPOSE_CONV")
+@ops("TRANSPOSE_CONV", "TRANSPOSE_CONV/long")
 def transposed_convolution(b, name):
-    weights, bias = b.filter((5, 3, 4, 6), 0)
-    inputs = [b.ints([1, 30, 20, 5]), weights, b.x(1, 15, 10, 6), bias]
-    return b.other(name, inputs, "TransposeConv", scale=0.1, **window(SAME, [2, 2], RELU6))
+    channels, scale = (300, 1) if b.variant else (6, 0.1)
+    weights, bias = b.filter((5, 3, 4, channels), 0)
+    inputs = [b.ints([1, 30, 20, 5]), weights, b.x(1, 15, 10, channels), bias]
+    return b.other(name, inputs, "TransposeConv", scale=scale, **window(SAME, [2, 2], RELU6))
 
 
 @ops("FULLY_CONNECTED", "FULLY_CONNECTED/channels")
