@@ -56,6 +56,8 @@ class Search {
   std::vector<Candidate> run() {
     const auto widths = static_cast<int>(sizes_.back().size());
     descend(start(widths - 1, true));
+    // The rows of such a product share a matrix, and its batch does not.
+    if (has_batched_product()) descend(start(widths - 1, true, true));
     if (widths > 2) descend(start(std::min(1, widths - 1), true));
     // Reading everything in place needs next to no shared memory, so this start is nearly always usable.
     const Schedule plain = start(widths - 1, false);
@@ -129,8 +131,15 @@ class Search {
     return schedule;
   }
 
-  // Shrinks the whole tensor, outer axes first, until its tiles are small and fill the device.
-  Schedule start(int width, bool shared) const {
+  bool has_batched_product() const {
+    return std::ranges::any_of(group_.graph.ops, [&](const Op& op) {
+      return op.as<op::MatMul>() != nullptr && group_.graph.shape(op.inputs[1]).size() > 2;
+    });
+  }
+
+  // Shrinks the whole tensor, outer axes first, until its tiles are small and fill the device. They stay square,
+  // as suits an image, unless they are to keep rows.
+  Schedule start(int width, bool shared, bool keep_rows = false) const {
     constexpr int64_t kLargestStart = 4096;
     Schedule schedule{.threads = std::min(256, thread_counts_.back()),
                       .matrix = matrix_ && shared,
@@ -144,7 +153,7 @@ class Search {
     while (element_count(tile) > std::min(kLargestStart, 3 * element_count(shape_) / 2 / target_.compute_units)) {
       size_t axis = 0;
       while (axis + 3 < tile.size() && tile[axis] == 1) ++axis;
-      if (axis + 3 == tile.size() && tile[axis + 1] > tile[axis]) ++axis;
+      if (axis + 3 == tile.size() && (keep_rows ? tile[axis] == 1 : tile[axis + 1] > tile[axis])) ++axis;
       if (axis + 1 == tile.size() || !resize(schedule, axis, -1)) break;
     }
     return schedule;

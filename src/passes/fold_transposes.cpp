@@ -1,20 +1,9 @@
-#include <algorithm>
 #include <utility>
 
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
 namespace litefuse::passes {
-namespace {
-
-// A reshape of the batch axes alone.
-bool keeps_matrices(const Graph& graph, const Op* op) {
-  if (op == nullptr || op->as<op::Reshape>() == nullptr) return false;
-  const Shape& from = graph.shape(op->inputs[0]);
-  return from.size() >= 2 && std::equal(from.end() - 2, from.end(), graph.shape(op->output).end() - 2);
-}
-
-}  // namespace
 
 void fold_transposes(Graph& graph) {
   rewrite_ops(graph, [&](const Op& op, const ProducerOf& producer_of) -> std::optional<TensorId> {

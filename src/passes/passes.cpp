@@ -8,6 +8,7 @@ void run_all(Graph& graph, const Options& options) {
   normalize(graph);
   shorten_requantization(graph);
   fold_padding(graph);
+  unflatten_products(graph);
   postpone_scales(graph);
   fold_transposes(graph);
   if (options.matrix_units) untranspose_convolutions(graph);

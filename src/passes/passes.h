@@ -36,6 +36,8 @@ void normalize(Graph& graph);
 void shorten_requantization(Graph& graph);
 // Zero padding of an image's sides goes into the convolution that reads it.
 void fold_padding(Graph& graph);
+// A product between reshapes that join and part its batch axes does without them.
+void unflatten_products(Graph& graph);
 // Where both operands of a product are computed, a number that scales one of them scales the result instead.
 void postpone_scales(Graph& graph);
 // A transpose that moves the last axis of a product's right operand becomes one that keeps it.

@@ -1,5 +1,6 @@
 #include "passes/rewrite.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -38,10 +39,18 @@ TensorId fold(Graph& graph, op::Attributes attributes, std::vector<TensorId> con
 std::vector<int> count_uses(const Graph& graph) {
   std::vector<int> uses(graph.tensors.size());
   for (const TensorId id : graph.outputs) ++uses[id];
-  for (const Op& op : graph.ops) {
-    for (const TensorId id : op.inputs) ++uses[id];
+  for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {
+    if (uses[op->output] == 0) continue;
+    for (const TensorId id : op->inputs) ++uses[id];
   }
   return uses;
+}
+
+bool keeps_matrices(const Graph& graph, const Op* op) {
+  if (op == nullptr || op->as<op::Reshape>() == nullptr) return false;
+  const Shape& from = graph.shape(op->inputs[0]);
+  const Shape& to = graph.shape(op->output);
+  return from.size() >= 2 && to.size() >= 2 && std::equal(from.end() - 2, from.end(), to.end() - 2);
 }
 
 TensorId OpWriter::move_axis(TensorId x, int64_t from, int64_t to) const {

@@ -16,8 +16,11 @@ void rewrite_ops(Graph& graph, const std::function<std::optional<TensorId>(const
 // Adds the result of an op on constants as a constant.
 TensorId fold(Graph& graph, op::Attributes attributes, std::vector<TensorId> constants);
 
-// For each tensor: the times that ops read it, or the graph gives it out.
+// For each tensor: the times that the graph gives it out, or that ops read it whose results are used.
 std::vector<int> count_uses(const Graph& graph);
+
+// Whether this is a reshape of batch axes alone.
+bool keeps_matrices(const Graph& graph, const Op* op);
 
 // Adds the ops that stand for one of the file's.
 struct OpWriter {

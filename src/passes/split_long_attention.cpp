@@ -72,7 +72,9 @@ class AttentionSplitter {
     const Op* power = producer_of_(quotient->inputs[0]);
     const Op* difference = applies(power, kExp) ? only_for_one(power->inputs[0]) : nullptr;
     if (!applies(difference, kSub) || !reads_reduction(*difference, Reduction::kMax)) return std::nullopt;
-    return difference->inputs[0];
+    TensorId scores = difference->inputs[0];
+    while (keeps_keys(producer_of_(scores))) scores = producer_of_(scores)->inputs[0];
+    return scores;
   }
 
   Shape shape_in_parts(Shape shape, size_t rank) const {

@@ -24,6 +24,15 @@ Graph network(int64_t side = 32, int64_t channels = 32) {
   return n.graph();
 }
 
+// As PyTorch writes it, for `x` of [batch, heads, tokens, depth].
+TensorId attend_with_joined_heads(Net& n, TensorId x) {
+  const Shape shape = n.shape(x);
+  const auto joined = [&](TensorId y) { return n.reshape(y, {shape[0] * shape[1], shape[2], n.channels(y)}); };
+  const auto parted = [&](TensorId y) { return n.reshape(y, {shape[0], shape[1], shape[2], n.channels(y)}); };
+  const TensorId scores = n.add(parted(n.matmul(joined(x), joined(x), true)), n.constant({shape[0], 1, 1, shape[2]}));
+  return parted(n.matmul(joined(n.softmax(scores, 3)), joined(x)));
+}
+
 Program compile_for(const char* target, Precision precision = Precision::kF32F16, const Graph& graph = network()) {
   return compile(graph, named_target(target), {.precision = precision});
 }
@@ -90,9 +99,15 @@ TEST(Targets, TransposedConvolutionsTakeMatrixUnits) {
 TEST(Targets, TheScoresOfLongAttentionStayOnTheChip) {
   constexpr int64_t kTokens = 2048;
   Net n(1);
-  const TensorId x = n.dense(n.input({4, kTokens, 32}), 32);
-  n.output(n.matmul(n.softmax(n.matmul(x, x, true), 2), x));
+  const TensorId x = n.dense(n.input({1, 4, kTokens, 32}), 32);
+  n.output(attend_with_joined_heads(n, x));
   EXPECT_LT(compile_for("h100", Precision::kF32F16, n.graph()).arena_bytes, 4 * kTokens * kTokens);
+}
+
+TEST(Targets, AttentionWithItsHeadsInTheBatchIsOneKernel) {
+  Net n(1);
+  n.output(attend_with_joined_heads(n, n.input({4, 6, 128, 64})));
+  EXPECT_EQ(compile_for("h100", Precision::kF32F16, n.graph()).dispatches.size(), 1U);
 }
 
 TEST(Targets, MobileGpusTakeTexturesAndTheOthersBuffers) {

@@ -41,14 +41,17 @@ TensorId mask_first_keys(Net& n, TensorId scores) {
 }
 
 // As PyTorch writes it: both operands are scaled, and the products have the heads in their batch.
-TensorId scaled_first(Net& n, int64_t keys) {
+TensorId scaled_first(Net& n, int64_t batch, int64_t keys) {
   const TensorId scale = n.scalar(0.5F);
-  const auto heads = [&](int64_t tokens, const Axes& order) { return n.transpose(n.input({1, tokens, 2, 16}), order); };
-  const TensorId left = n.reshape(n.mul(heads(9, {0, 2, 1, 3}), scale), {2, 9, 16});
-  const TensorId right = n.reshape(n.mul(heads(keys, {0, 2, 3, 1}), scale), {2, 16, keys});
-  const TensorId weights = n.softmax(n.reshape(n.matmul(left, right), {1, 2, 9, keys}), 3);
-  const TensorId values = n.reshape(heads(keys, {0, 2, 1, 3}), {2, keys, 16});
-  return n.matmul(n.reshape(weights, {2, 9, keys}), values);
+  const auto heads = [&](int64_t tokens, const Axes& order) {
+    return n.transpose(n.input({batch, tokens, 2, 16}), order);
+  };
+  const TensorId left = n.reshape(n.mul(heads(9, {0, 2, 1, 3}), scale), {2 * batch, 9, 16});
+  const TensorId right = n.reshape(n.mul(heads(keys, {0, 2, 3, 1}), scale), {2 * batch, 16, keys});
+  const TensorId weights = n.softmax(n.reshape(n.matmul(left, right), {batch, 2, 9, keys}), 3);
+  const TensorId values = n.reshape(heads(keys, {0, 2, 1, 3}), {2 * batch, keys, 16});
+  const TensorId mixed = n.matmul(n.reshape(weights, {2 * batch, 9, keys}), values);
+  return batch == 1 ? mixed : n.reshape(mixed, {batch, 2, 9, 16});
 }
 
 }  // namespace
@@ -64,8 +67,8 @@ std::vector<Case> attention_cases() {
       attention("scores_far_from_zero", {1, 6, 16}, kKeys,
                 [](Net& n, TensorId scores) { return n.sub(scores, n.scalar(8)); }),
       attention("scores_given_out", {1, 4, 16}, kKeys, [](Net& n, TensorId scores) { return n.output(scores); }),
-      {"scaled_first", [](Net& n) { return scaled_first(n, 24); }},
-      {"scaled_first_many_keys", [](Net& n) { return scaled_first(n, kKeys); }},
+      {"scaled_first", [](Net& n) { return scaled_first(n, 3, 24); }},
+      {"scaled_first_many_keys", [](Net& n) { return scaled_first(n, 1, kKeys); }},
       {"scaled_first_to_fit_a_half",
        [](Net& n) {
          const TensorId left = n.mul(n.input({9, 32}, 50, 60), n.scalar(0.125F));
