@@ -7,6 +7,7 @@ void run_all(Graph& graph, const Options& options) {
   nest_concatenations(graph);
   normalize(graph);
   shorten_requantization(graph);
+  cancel_transposes(graph);
   fold_padding(graph);
   unflatten_products(graph);
   postpone_scales(graph);

@@ -110,6 +110,19 @@ TEST(Targets, AttentionWithItsHeadsInTheBatchIsOneKernel) {
   EXPECT_EQ(compile_for("h100", Precision::kF32F16, n.graph()).dispatches.size(), 1U);
 }
 
+TEST(Targets, TransposesAroundAnActivationChangeNoKernel) {
+  const auto kernels = [](bool channels_first) {
+    Net n(1);
+    TensorId x = n.conv(n.input({1, 20, 30, 32}), 64, {same(3), same(3)});
+    if (channels_first) x = n.reshape(n.transpose(x, {0, 3, 1, 2}), {1, 64, 600});
+    x = n.relu(x);
+    if (channels_first) x = n.reshape(n.transpose(x, {0, 2, 1}), {1, 20, 30, 64});
+    n.output(n.conv(x, 64, {same(3), same(3)}));
+    return code_of(compile_for("h100", Precision::kF32F16, n.graph()), "h100");
+  };
+  EXPECT_TRUE(kernels(true) == kernels(false));
+}
+
 TEST(Targets, MobileGpusTakeTexturesAndTheOthersBuffers) {
   for (const char* target : {"adreno", "mali"}) {
     const Program program = compile_for(target);

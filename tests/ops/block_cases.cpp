@@ -148,6 +148,18 @@ TensorId channel_shuffle(Net& n) {
   return n.pointwise(n.reshape(n.transpose(n.reshape(joined, {1, 6, 6, 2, 12}), {0, 1, 2, 4, 3}), {1, 6, 6, 24}), 8);
 }
 
+// As converters leave PyTorch's: only the convolutions have their channels last.
+TensorId channels_first(Net& n) {
+  const auto layer = [&](TensorId x, int64_t outputs) {
+    const TensorId image = n.transpose(n.reshape(x, {2, n.shape(x)[1], 5, 6}), {0, 2, 3, 1});
+    return n.reshape(n.transpose(n.conv(image, outputs, square(3)), {0, 3, 1, 2}), {2, outputs, 30});
+  };
+  TensorId x = layer(n.input({2, 9, 30}), 24);
+  for (int block = 0; block < 2; ++block) x = n.add(x, layer(swish(n, n.mul(x, n.constant({24, 1}, 0.5F, 1.5F))), 24));
+  n.output(n.add(x, n.constant({30})));
+  return layer(n.mul(x, n.input({2, 1, 1})), 5);
+}
+
 TensorId classifier(Net& n, int64_t batch) {
   TensorId x = n.relu6(n.conv(n.input({batch, 16, 16, 3}), 8, square(3, 2)));
   x = inverted_residual(n, x, 16, square(3, 2));
@@ -318,6 +330,7 @@ std::vector<Case> block_cases() {
       {"decoder", decoder},
       {"pyramid_pooling", pyramid_pooling},
       {"channel_shuffle", channel_shuffle},
+      {"channels_first", channels_first},
       {"flatten",
        [](Net& n) {
          return n.dense(n.reshape(n.conv(n.input({2, 5, 5, 4}), 6, square(3)), {2, 150}), 7);

@@ -1,0 +1,170 @@
+// Converters from PyTorch leave activations and shortcuts in its layout, between transposes, and the next layer would
+// have to gather its input element by element. So elementwise ops move ahead of transposes, which then meet.
+#include <algorithm>
+#include <map>
+
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+namespace litefuse::passes {
+namespace {
+
+constexpr size_t kMostSteps = 8;
+
+struct Loop {
+  int64_t count = 1;
+  int64_t stride = 1;
+  bool operator==(const Loop&) const = default;
+};
+
+// The nest of loops, outermost first, that visits a view's elements in its source. No loop could join the next.
+using Nest = std::vector<Loop>;
+
+void append(Nest& nest, Loop inner) {
+  if (nest.empty() || nest.back().stride != inner.count * inner.stride) return nest.push_back(inner);
+  nest.back() = {nest.back().count * inner.count, inner.stride};
+}
+
+// The loops of each axis, unless an axis ends within a turn of one.
+std::optional<std::vector<Nest>> split_by_axes(const Nest& nest, const Shape& shape) {
+  std::vector<Nest> axes(shape.size());
+  auto next = nest.begin();
+  Loop loop;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    for (int64_t left = shape[axis]; left > 1;) {
+      if (loop.count == 1) loop = *next++;
+      const int64_t taken = std::min(left, loop.count);
+      if (left % taken != 0 || loop.count % taken != 0) return std::nullopt;
+      left /= taken;
+      loop.count /= taken;
+      axes[axis].push_back({taken, loop.count * loop.stride});
+    }
+  }
+  return axes;
+}
+
+struct View {
+  TensorId source = -1;
+  Nest nest;
+  std::vector<Op> steps;  // Reshapes and transposes.
+
+  bool moves() const { return nest.size() > 1; }
+};
+
+class Canceller {
+ public:
+  explicit Canceller(Graph& graph) : graph_(graph) {}
+
+  void run() {
+    rewrite_ops(graph_, [&](const Op& op, const ProducerOf&) -> std::optional<TensorId> {
+      places_[op.output] = static_cast<int>(places_.size());
+      if (element_count(graph_.shape(op.output)) <= 1) return std::nullopt;
+      if (op.as<op::Reshape>() != nullptr || op.as<op::Transpose>() != nullptr) return extend_view(op);
+      return op.as<op::Elementwise>() != nullptr ? move_ahead(op) : std::nullopt;
+    });
+    for (Op& op : graph_.ops) {
+      for (TensorId& input : op.inputs) {
+        if (const auto same = same_as_.find(input); same != same_as_.end()) input = same->second;
+      }
+    }
+  }
+
+ private:
+  View view_of(TensorId id) const {
+    const auto known = views_.find(id);
+    return known != views_.end() ? known->second : View{id, {{element_count(graph_.shape(id)), 1}}, {}};
+  }
+
+  int place_of(TensorId id) const {
+    const auto place = places_.find(id);
+    return place != places_.end() ? place->second : -1;
+  }
+
+  std::optional<TensorId> extend_view(const Op& op) {
+    View view = view_of(op.inputs[0]);
+    const bool moved = view.moves();
+    if (const auto* transpose = op.as<op::Transpose>()) {
+      const auto axes = split_by_axes(view.nest, graph_.shape(op.inputs[0]));
+      if (!axes) return std::nullopt;
+      view.nest.clear();
+      for (const int64_t axis : transpose->order) {
+        for (const Loop& loop : (*axes)[axis]) append(view.nest, loop);
+      }
+    }
+    view.steps.push_back(op);
+    const bool cancels = moved && !view.moves();
+    if (cancels) view.steps = {{op::Reshape{graph_.shape(op.output)}, {view.source}, op.output, op.origin}};
+    if (view.steps.size() <= kMostSteps) views_[op.output] = view;
+    if (!view.moves() && graph_.shape(view.source) == graph_.shape(op.output)) same_as_[op.output] = view.source;
+    return cancels ? std::optional(take_steps(view)) : std::nullopt;
+  }
+
+  TensorId take_steps(const View& view) {
+    TensorId id = view.source;
+    for (const Op& step : view.steps) id = graph_.add_op(step.attributes, {id}, step.origin);
+    return id;
+  }
+
+  // The shape that broadcasts an operand over the view's source, if it is a number or lies along one axis.
+  std::optional<Shape> shape_in_source(const Shape& operand, const Shape& result, const View& view) const {
+    const int64_t count = element_count(operand);
+    if (count == 1) return Shape{1};
+    const auto along = std::ranges::find(operand, count);
+    const auto axes = split_by_axes(view.nest, result);
+    if (along == operand.end() || !axes) return std::nullopt;
+    const Nest& loops = axes->end()[along - operand.end()];
+    const Shape& source = graph_.shape(view.source);
+    const Shape strides = dense_strides(source);
+    for (size_t axis = 0; axis < source.size(); ++axis) {
+      if (loops != Nest{{source[axis], strides[axis]}}) continue;
+      Shape shape(source.size() - axis, 1);
+      shape.front() = count;
+      return shape;
+    }
+    return std::nullopt;
+  }
+
+  TensorId reshaped(TensorId id, const Shape& shape, const Origin& origin) {
+    const Tensor tensor = graph_.tensors[id];
+    if (tensor.shape == shape) return id;
+    return tensor.constant ? graph_.add_constant(tensor.type, shape, *tensor.constant)
+                           : graph_.add_op(op::Reshape{shape}, {id}, origin);
+  }
+
+  std::optional<TensorId> move_ahead(const Op& op) {
+    const Shape result = graph_.shape(op.output);
+    // The latest operand leads, since the op can join the kernel that makes it.
+    View view;
+    for (const TensorId id : op.inputs) {
+      const View own = view_of(id);
+      if (graph_.shape(id) == result && own.moves() && place_of(own.source) > place_of(view.source)) view = own;
+    }
+    if (!view.moves()) return std::nullopt;
+    std::vector<TensorId> operands;
+    for (const TensorId id : op.inputs) {
+      const View own = view_of(id);
+      const bool is_alike = graph_.shape(id) == result && own.nest == view.nest;
+      const auto shape = is_alike ? graph_.shape(view.source) : shape_in_source(graph_.shape(id), result, view);
+      if (!shape) return std::nullopt;
+      operands.push_back(reshaped(is_alike ? own.source : id, *shape, op.origin));
+    }
+    view.source = graph_.add_op(op.attributes, operands, op.origin);
+    places_[view.source] = place_of(op.output);
+    views_[op.output] = view;
+    return take_steps(view);
+  }
+
+  Graph& graph_;
+  std::map<TensorId, int> places_;  // In the order of computing. Inputs and constants have none.
+  std::map<TensorId, View> views_;
+  std::map<TensorId, TensorId> same_as_;
+};
+
+}  // namespace
+
+void cancel_transposes(Graph& graph) {
+  Canceller(graph).run();
+  remove_unused(graph);
+}
+
+}  // namespace litefuse::passes
