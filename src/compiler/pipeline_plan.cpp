@@ -20,6 +20,7 @@ constexpr int64_t kMostAccumulators = 128;
 constexpr int64_t kOtherRegisters = 56;
 constexpr int kMostSlots = 12;
 constexpr int kLargestCluster = 8;
+constexpr double kTransposedSlowdown = 18;  // Each element of such an operand comes from a cache line of its own.
 
 int64_t count_tiles(const Shape& shape, const Schedule& schedule) {
   return ceil_div(element_count(shape) / shape.back(), schedule.tile[0]) * ceil_div(shape.back(), schedule.tile[1]);
@@ -55,6 +56,7 @@ double predict(const Group& group, const Target& target, const KernelPlan& plan)
   const int64_t depth = depth_of(group);
   const int64_t channels = group.graph.shape(group.graph.ops[stage.anchor].inputs[0]).back();
   const bool is_copied = stage.left.bytes == 2 && stage.left.reads == 1 && channels % 8 == 0;
+  const double slowdown = stage.dense_axis >= 0 ? kTransposedSlowdown : is_copied ? 1 : 3;
   const kernels::PipelineSchedule pipeline = pipeline_of(plan);
   const double panels = real(pipeline.panels_of(depth));
   const double lead = real(pipeline.overlap(pipeline.panels_of(depth), plan.rounds).lead);
@@ -70,7 +72,7 @@ double predict(const Group& group, const Target& target, const KernelPlan& plan)
       waves * (panels * (130 + 625 / lead) + (plan.rounds == 1 ? 350 : 0) + (epilogue_bytes > 0 ? 600 : 0));
   const double arithmetic = sums * panels / 24.6 + outputs * (stage.epilogue.instructions(8) + 16) / 385;
   const double fetched = real(tiles) * panels * kPanelDepth * 2;
-  const double cache = fetched * real(schedule.tile[0]) * (is_copied ? 1 : 3) / 36 +
+  const double cache = fetched * real(schedule.tile[0]) * slowdown / 36 +
                        fetched * real(schedule.tile[1]) * std::max(1 - lead / (panels * waves), 0.0) / 170 +
                        outputs * (2 + epilogue_bytes) / 25;
   const Shape& shape = group.graph.shape(stage.root);

@@ -44,6 +44,14 @@ double accesses_of(const Expense& expense, double lanes) {
   return std::max(expense.reads, lanes * expense.bytes / 4) * (expense.global ? 1.5 : 1);
 }
 
+// How many neighbouring threads read along a transposed tensor's dense axis. The rest write along the last one.
+int64_t threads_along(int64_t extent) {
+  constexpr int64_t kEnough = 8;
+  int64_t threads = std::min(extent, kEnough);
+  while (extent % threads != 0) ++threads;
+  return threads;
+}
+
 // The loop of a stage on threads: its shape, and the cost of one run of it.
 struct Loop {
   int64_t taps = 1;
@@ -155,7 +163,9 @@ class StagePlanner {
 
   void plan_map() {
     // A plain copy into a tile is best at its widest, and all of its passes are in flight at once.
+    const bool transposes = stage_.dense_axis >= 0;
     const bool copies = role_.outside && stage_.epilogue.per_lane <= 1;
+    if (transposes) best_.threads.side_by_side = {stage_.dense_axis, threads_along(box_[stage_.dense_axis])};
     for (int64_t lanes = widest_; lanes >= (copies ? widest_ : std::clamp<int64_t>(2, narrowest_, widest_));
          lanes /= 2) {
       const int64_t passes = ceil_div(elements_ / lanes, threads_);
@@ -165,7 +175,9 @@ class StagePlanner {
       } else {
         add_epilogue(item, 1, real(lanes));
       }
-      const bool asynchronous = copies && setting_.target.async_copies;
+      if (transposes)
+        item.add(real(lanes), real(lanes) * std::max(kSubgroup / real(best_.threads.side_by_side.threads), 1.0));
+      const bool asynchronous = copies && !transposes && setting_.target.async_copies;
       const int64_t unroll = stage_.epilogue.global ? std::min<int64_t>(unroll_for(item.instructions), 8) : 1;
       item.trips = stage_.epilogue.global && !asynchronous ? real(ceil_div(passes, unroll)) / real(passes) : 0;
       item.code *= real(std::min(passes, unroll));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/dense_axes.h"
 #include "compiler/op_kinds.h"
 #include "kernels/functions.h"
 
@@ -25,6 +26,7 @@ class StageFinder {
     find_epilogues();
     for (const Op& op : graph_.ops) share_operands(op);
     for (TensorId id = 0; id < tensor_count(); ++id) roles_[id].element = choose_element(id);
+    dense_axes_ = find_dense_axes(graph_, roles_);
     std::vector<Stage> list;
     for (const bool outside : {true, false}) {
       for (TensorId id = 0; id < tensor_count(); ++id) {
@@ -244,6 +246,7 @@ class StageFinder {
     Walk epilogue = walk_from(root, root, anchor == nullptr ? -1 : anchor->output);
     stage.epilogue = epilogue.expense;
     stage.epilogue_tiles = std::move(epilogue.tiles);
+    stage.dense_axis = dense_axes_[anchor == nullptr ? root : anchor->inputs[0]];
     if (anchor == nullptr) return stage;
     stage.matrix = runs_on_matrix_units(*anchor);
     for (size_t i = 0; i < anchor->inputs.size(); ++i) {
@@ -260,6 +263,7 @@ class StageFinder {
   StageOptions options_;
   std::vector<Role> roles_;
   std::vector<int> uses_;
+  std::vector<int> dense_axes_;
   std::vector<int> anchors_;         // For each stage's root.
   std::set<TensorId> in_registers_;  // From an anchor to just before its root. Each is computed once.
 };

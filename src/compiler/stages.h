@@ -23,6 +23,7 @@ struct Stage {
   TensorId root = -1;
   int anchor = -1;  // The op that it loops for. Elementwise ops lead from that to the root.
   bool matrix = false;
+  int dense_axis = -1;                   // Of the root, or of an anchor's left operand; see dense_axes.h.
   std::vector<TensorId> operand_tiles;   // Tensors in shared memory that the anchor reads,
   std::vector<TensorId> epilogue_tiles;  // and that the rest does.
   Expense left;

@@ -16,8 +16,11 @@ Shape count_blocks(const Box& box, const Shape& block) {
 }
 
 // The coordinates of every output in a block, in row-major order.
-std::vector<Coords> block_outputs(const Box& box, const Shape& block, const Index& item) {
-  Coords first = unflatten(item, count_blocks(box, block));
+std::vector<Coords> block_outputs(const Box& box, const Shape& block, const Index& item, SideBySide side = {}) {
+  Shape counts = count_blocks(box, block);
+  counts[side.axis] /= side.threads;
+  Coords first = unflatten(item / side.threads, counts);
+  first[side.axis] = first[side.axis] * side.threads + item % side.threads;
   for (size_t axis = 0; axis < first.size(); ++axis) first[axis] = first[axis] * block[axis] + box.origin[axis];
   std::vector<Coords> outputs;
   for (int64_t i = 0; i < element_count(block); ++i) outputs.push_back(add(unflatten(i, block), first));
@@ -121,10 +124,10 @@ void map_stage(KernelBuilder& k, const Box& box, const ThreadSchedule& schedule,
   const int64_t passes = ceil_div(count, k.threads());
   for (int64_t pass = 0; schedule.loads_first && passes > 1 && passes <= schedule.unroll && pass < passes; ++pass) {
     const Index item = clamp(k.thread_id() + pass * k.threads(), 0, count - 1);
-    for (const Coords& at : block_outputs(box, schedule.block, item)) k.let(source.at(at));
+    for (const Coords& at : block_outputs(box, schedule.block, item, schedule.side_by_side)) k.let(source.at(at));
   }
   for_each_item(k, count, schedule.unroll, [&](const Index& item) {
-    const std::vector<Coords> outputs = block_outputs(box, schedule.block, item);
+    const std::vector<Coords> outputs = block_outputs(box, schedule.block, item, schedule.side_by_side);
     Values values;
     for (const Coords& at : outputs) values.push_back(source.at(at));
     write_rows(outputs, values, schedule.block.back(), sink);

@@ -14,6 +14,12 @@ enum class Merge : uint8_t {
   kShuffle,            // Within a subgroup.
 };
 
+// So many neighbouring threads take neighbours along this axis, rather than along the last.
+struct SideBySide {
+  int axis = 0;
+  int64_t threads = 1;
+};
+
 struct ThreadSchedule {
   Shape block;        // Outputs for each thread. It divides the box.
   int64_t split = 1;  // Threads for each block.
@@ -23,6 +29,7 @@ struct ThreadSchedule {
   int64_t merge_lanes = 1;
   int subgroup_size = 0;
   bool loads_first = false;  // In a short map, all passes read before any writes, so their waits overlap.
+  SideBySide side_by_side;   // In a map.
 };
 
 // Deals `count` items out to the group's threads.
