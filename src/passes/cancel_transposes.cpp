@@ -1,5 +1,5 @@
-// Converters from PyTorch leave activations and shortcuts in its layout, between transposes, and the next layer would
-// have to gather its input element by element. So elementwise ops move ahead of transposes, which then meet.
+// Converters from PyTorch leave activations, norms and shortcuts in its layout, between transposes. What reads
+// them would have to gather element by element. So such ops move ahead of the transposes, which then meet.
 #include <algorithm>
 #include <map>
 
@@ -58,7 +58,9 @@ class Canceller {
   void run() {
     rewrite_ops(graph_, [&](const Op& op, const ProducerOf&) -> std::optional<TensorId> {
       places_[op.output] = static_cast<int>(places_.size());
-      if (element_count(graph_.shape(op.output)) <= 1) return std::nullopt;
+      if (element_count(graph_.shape(op.output)) <= 1 || element_count(graph_.shape(op.inputs[0])) == 0)
+        return std::nullopt;
+      if (op.as<op::Reduce>() != nullptr) return reduce_ahead(op);
       if (op.as<op::Reshape>() != nullptr || op.as<op::Transpose>() != nullptr) return extend_view(op);
       return op.as<op::Elementwise>() != nullptr ? move_ahead(op) : std::nullopt;
     });
@@ -105,28 +107,53 @@ class Canceller {
     return id;
   }
 
-  // The shape that broadcasts an operand over the view's source, if it is a number or lies along one axis.
-  std::optional<Shape> shape_in_source(const Shape& operand, const Shape& result, const View& view) const {
-    const int64_t count = element_count(operand);
-    if (count == 1) return Shape{1};
-    const auto along = std::ranges::find(operand, count);
-    const auto axes = split_by_axes(view.nest, result);
-    if (along == operand.end() || !axes) return std::nullopt;
-    const Nest& loops = axes->end()[along - operand.end()];
-    const Shape& source = graph_.shape(view.source);
-    const Shape strides = dense_strides(source);
-    for (size_t axis = 0; axis < source.size(); ++axis) {
-      if (loops != Nest{{source[axis], strides[axis]}}) continue;
-      Shape shape(source.size() - axis, 1);
-      shape.front() = count;
-      return shape;
+  // For `part`, which broadcasts over the view of shape `whole`: the shape that does so over the view's source.
+  std::optional<Shape> shape_in_source(const Shape& part, const Shape& whole, const View& view) const {
+    if (element_count(part) == 1) return Shape{1};
+    const auto axes = split_by_axes(view.nest, whole);
+    if (!axes) return std::nullopt;
+    Nest kept;
+    for (size_t axis = 0; axis < part.size(); ++axis) {
+      if (part[axis] == 1) continue;
+      for (const Loop& loop : (*axes)[axis + whole.size() - part.size()]) append(kept, loop);
     }
-    return std::nullopt;
+    if (!std::ranges::is_sorted(kept, std::greater(), &Loop::stride)) return std::nullopt;
+    Shape shape = graph_.shape(view.source);
+    const Shape strides = dense_strides(shape);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto holds_axis = [&](const Loop& loop) {
+        return loop.stride <= strides[axis] && shape[axis] * strides[axis] <= loop.count * loop.stride;
+      };
+      if (std::ranges::none_of(kept, holds_axis)) shape[axis] = 1;
+    }
+    if (element_count(shape) != element_count(part)) return std::nullopt;
+    // Without leading ones, as biases are.
+    return Shape(std::ranges::find_if(shape, [](int64_t extent) { return extent != 1; }), shape.end());
   }
 
-  TensorId reshaped(TensorId id, const Shape& shape, const Origin& origin) {
+  std::optional<TensorId> reduce_ahead(const Op& op) {
+    const View view = view_of(op.inputs[0]);
+    const Shape result = graph_.shape(op.output);
+    auto kept = view.moves() ? shape_in_source(result, graph_.shape(op.inputs[0]), view) : std::nullopt;
+    if (!kept) return std::nullopt;
+    const Shape source = graph_.shape(view.source);
+    kept->insert(kept->begin(), source.size() - kept->size(), 1);
+    op::Reduce reduce{op.as<op::Reduce>()->reduction};
+    for (int64_t axis = 0; axis < std::ssize(source); ++axis) {
+      if ((*kept)[axis] != source[axis]) reduce.axes.push_back(axis);
+    }
+    if (reduce.axes.empty()) return std::nullopt;
+    const TensorId reduced = graph_.add_op(reduce, {view.source}, op.origin);
+    const View same{reduced, {{element_count(result), 1}}, {{op::Reshape{result}, {reduced}, op.output, op.origin}}};
+    views_[op.output] = same;
+    return take_steps(same);
+  }
+
+  TensorId reshaped(TensorId id, const Shape& shape, size_t rank, const Origin& origin) {
     const Tensor tensor = graph_.tensors[id];
-    if (tensor.shape == shape) return id;
+    const bool adds_only_ones = tensor.shape.size() <= rank && tensor.shape.size() >= shape.size() &&
+                                std::equal(shape.rbegin(), shape.rend(), tensor.shape.rbegin());
+    if (adds_only_ones) return id;
     return tensor.constant ? graph_.add_constant(tensor.type, shape, *tensor.constant)
                            : graph_.add_op(op::Reshape{shape}, {id}, origin);
   }
@@ -146,7 +173,8 @@ class Canceller {
       const bool is_alike = graph_.shape(id) == result && own.nest == view.nest;
       const auto shape = is_alike ? graph_.shape(view.source) : shape_in_source(graph_.shape(id), result, view);
       if (!shape) return std::nullopt;
-      operands.push_back(reshaped(is_alike ? own.source : id, *shape, op.origin));
+      operands.push_back(
+          reshaped(is_alike || !own.moves() ? own.source : id, *shape, graph_.shape(view.source).size(), op.origin));
     }
     view.source = graph_.add_op(op.attributes, operands, op.origin);
     places_[view.source] = place_of(op.output);

@@ -34,7 +34,7 @@ void nest_concatenations(Graph& graph);
 void normalize(Graph& graph);
 // Between quantized layers, values stay in float, less their zero point, and each layer's rescaling takes few steps.
 void shorten_requantization(Graph& graph);
-// Transposes that undo each other vanish, also with reshapes and elementwise ops between them.
+// Transposes that undo each other vanish, also with reshapes, elementwise ops and norms between them.
 void cancel_transposes(Graph& graph);
 // Zero padding of an image's sides goes into the convolution that reads it.
 void fold_padding(Graph& graph);

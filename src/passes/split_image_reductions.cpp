@@ -12,12 +12,15 @@ constexpr int64_t kMostPixelsInOneStep = 400;
 constexpr int64_t kCellHeight = 7;
 constexpr int64_t kCellWidth = 14;
 constexpr int64_t kMostCellsOnASide = 16;
+constexpr int64_t kFewestChannels = 32;
 
 std::optional<Reduction> image_reduction(const Graph& graph, const Op& op) {
   const Shape& image = graph.shape(op.inputs[0]);
   if (image.size() != 4 || !is_float(graph.tensors[op.output].type)) return std::nullopt;
-  if (const auto* reduce = op.as<op::Reduce>(); reduce != nullptr && reduce->axes == std::vector<int64_t>{1, 2}) {
-    return reduce->reduction;
+  if (const auto* reduce = op.as<op::Reduce>()) {
+    // A sequence is an image of one row. It has few cells, so it takes many channels to fill a device.
+    const bool is_sequence = image[3] >= kFewestChannels && graph.shape(op.output) == Shape{image[0], 1, 1, image[3]};
+    if (is_sequence || reduce->axes == Shape{1, 2}) return reduce->reduction;
   }
   const auto* pool = op.as<op::Pool>();
   if (pool == nullptr) return std::nullopt;

@@ -8,22 +8,44 @@ namespace {
 
 Shape batch_of(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
 
+bool applies_a_number(const Graph& graph, const Op* op) {
+  return op != nullptr && op->as<op::Elementwise>() != nullptr && op->inputs.size() == 2 &&
+         element_count(graph.shape(op->inputs[1])) == 1 && graph.shape(op->inputs[0]) == graph.shape(op->output);
+}
+
+std::optional<TensorId> multiply_in_batch(Graph& graph, const Op& product, const Shape& batch,
+                                          const ProducerOf& producer_of) {
+  std::vector<TensorId> operands;
+  for (const TensorId id : product.inputs) {
+    // After a computed operand, a reshape would be in the way of other tiles.
+    const Op* view = producer_of(id);
+    const bool is_view =
+        view != nullptr && (view->as<op::Reshape>() != nullptr || view->as<op::Transpose>() != nullptr);
+    if (!is_view || batch_of(graph.shape(id)) != batch_of(graph.shape(product.output))) return std::nullopt;
+    Shape shape = batch;
+    shape.insert(shape.end(), graph.shape(id).end() - 2, graph.shape(id).end());
+    const bool was_joined = keeps_matrices(graph, view) && graph.shape(view->inputs[0]) == shape;
+    operands.push_back(was_joined ? view->inputs[0] : graph.add_op(op::Reshape{shape}, {id}, product.origin));
+  }
+  return graph.add_op(product.attributes, operands, product.origin);
+}
+
 }  // namespace
 
 void unflatten_products(Graph& graph) {
   const std::vector<int> uses = count_uses(graph);
   rewrite_ops(graph, [&](const Op& op, const ProducerOf& producer_of) -> std::optional<TensorId> {
-    const Op* product = keeps_matrices(graph, &op) && uses[op.inputs[0]] == 1 ? producer_of(op.inputs[0]) : nullptr;
+    if (!keeps_matrices(graph, &op)) return std::nullopt;
+    const auto only_for = [&](const Op& reader) {
+      return uses[reader.inputs[0]] == 1 ? producer_of(reader.inputs[0]) : nullptr;
+    };
+    const Op* scaling = applies_a_number(graph, only_for(op)) ? only_for(op) : nullptr;
+    const Op* product = only_for(scaling != nullptr ? *scaling : op);
     if (product == nullptr || product->as<op::MatMul>() == nullptr) return std::nullopt;
-    std::vector<TensorId> operands;
-    for (const TensorId id : product->inputs) {
-      if (!keeps_matrices(graph, producer_of(id))) return std::nullopt;
-      operands.push_back(producer_of(id)->inputs[0]);
-      const bool is_joined_alike = batch_of(graph.shape(id)) == batch_of(graph.shape(product->output)) &&
-                                   batch_of(graph.shape(operands.back())) == batch_of(graph.shape(op.output));
-      if (!is_joined_alike) return std::nullopt;
-    }
-    return graph.add_op(product->attributes, operands, product->origin);
+    const auto result = multiply_in_batch(graph, *product, batch_of(graph.shape(op.output)), producer_of);
+    if (!result || scaling == nullptr) return result;
+    if (graph.shape(scaling->inputs[1]).size() > graph.shape(op.output).size()) return std::nullopt;
+    return graph.add_op(scaling->attributes, {*result, scaling->inputs[1]}, scaling->origin);
   });
 }
 

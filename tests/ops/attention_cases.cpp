@@ -69,6 +69,13 @@ std::vector<Case> attention_cases() {
       attention("scores_given_out", {1, 4, 16}, kKeys, [](Net& n, TensorId scores) { return n.output(scores); }),
       {"scaled_first", [](Net& n) { return scaled_first(n, 3, 24); }},
       {"scaled_first_many_keys", [](Net& n) { return scaled_first(n, 1, kKeys); }},
+      {"heads_parted_only_afterwards",
+       [](Net& n) {
+         const auto heads = [&] { return n.transpose(n.input({11, 6, 8}), {1, 0, 2}); };
+         const TensorId queries = heads();
+         const TensorId scores = n.mul(n.matmul(queries, heads(), true), n.scalar(1.5F));
+         return n.softmax(n.reshape(scores, {2, 3, 11, 11}), 3);
+       }},
       {"scaled_first_to_fit_a_half",
        [](Net& n) {
          const TensorId left = n.mul(n.input({9, 32}, 50, 60), n.scalar(0.125F));

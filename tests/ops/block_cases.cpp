@@ -156,7 +156,8 @@ TensorId channels_first(Net& n) {
   };
   TensorId x = layer(n.input({2, 9, 30}), 24);
   for (int block = 0; block < 2; ++block) x = n.add(x, layer(swish(n, n.mul(x, n.constant({24, 1}, 0.5F, 1.5F))), 24));
-  n.output(n.add(x, n.constant({30})));
+  x = n.sub(x, n.mean(x, {2}));
+  n.output(n.add(n.sub(x, n.mean(x, {1})), n.constant({30})));
   return layer(n.mul(x, n.input({2, 1, 1})), 5);
 }
 

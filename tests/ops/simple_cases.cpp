@@ -223,6 +223,7 @@ std::vector<Case> reduction_cases() {
       reduce("sum_all", kSum, {3, 11, 13}, {0, 1, 2}),
       reduce("sum_long", kSum, {2, 50001}, {1}),
       reduce("sum_long_and_prime", kSum, {2, 20011}, {1}),
+      reduce("mean_of_a_sequence", kMean, {2, 1, 601, 36}, {2}),
       reduce("mean_long_in_groups", kMean, {2, 42, 50, 3, 9}, {1, 2, 4}),
       reduce("max_long_by_whole_axes", kMax, {4, 31, 2, 149}, {0, 1, 3}),
       reduce("sum_no_axis", kSum, {3, 4}, {}),

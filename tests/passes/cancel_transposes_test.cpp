@@ -34,13 +34,14 @@ class ViewsAndSums {
 
   TensorId add_step(TensorId x) {
     Shape shape = n_.shape(x);
-    switch (random_.between(0, 4)) {
+    switch (random_.between(0, 5)) {
       case 0: return n_.reshape(x, draw_shape());
       case 1:
         for (int64_t& extent : shape) extent = random_.one_in(2) ? extent : 1;
         if (random_.one_in(2)) shape.erase(shape.begin());
         return n_.mul(x, random_.one_in(2) ? n_.constant(shape) : n_.input(shape));
       case 2: return n_.sub(n_.reshape(random_.pick(tensors_), shape), x);
+      case 3: return n_.sub(x, n_.reduce(Reduction::kMax, x, {random_.between(0, std::ssize(shape) - 1)}));
       default: std::iota(shape.begin(), shape.end(), 0); return n_.transpose(x, shuffled(shape));
     }
   }
