@@ -100,6 +100,13 @@ std::vector<Range> find_ranges(const Graph& graph, bool half_mode) {
       ranges[id] = Range::kLarge;
     }
   }
+  // A product that is summed further is a part of that sum.
+  std::vector<bool> summed(graph.tensors.size());
+  for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {
+    const auto* reduce = op->as<op::Reduce>();
+    if (reduce != nullptr && reduce->reduction == Reduction::kSum) summed[op->inputs[0]] = true;
+    if (op->as<op::MatMul>() != nullptr && summed[op->output]) ranges[op->output] = Range::kLarge;
+  }
   // An exponential magnifies the rounding of its argument, and of the logits that a maximum was subtracted from.
   std::vector<bool> exponentiated(graph.tensors.size());
   for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {

@@ -26,7 +26,7 @@ void split_deep_products(Graph& graph, int compute_units) {
     const int64_t results = element_count(output);
     if (depth <= kDeepestInOneStep || results == 0 || results > most_results || output.size() == kMaxRank)
       return std::nullopt;
-    // Sums of whole numbers must stay exact, and parts may be stored as halves.
+    // Lowering has cut the depth of quantized layers as their exactness needs.
     if (small_integers[op.inputs[0]]) return std::nullopt;
     const OpWriter writer{&graph, op.origin};
     const int64_t length = round_up(ceil_div(depth, kMostParts), kShortestPart);

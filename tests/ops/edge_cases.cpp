@@ -211,6 +211,11 @@ std::vector<Case> edge_cases() {
        [](Net& n) {
          return n.mean(n.input({1, 40, 40, 8}, 100, 200), {1, 2});
        }},
+      {"deep_product_past_half",
+       [](Net& n) {
+         const TensorId x = n.input({3, 17000}, 20, 30);
+         return n.mul(n.matmul(x, x, true), n.scalar(1.0F / 17000));
+       }},
       {"pool_past_half",
        [](Net& n) {
          return n.pool(Reduction::kMean, n.input({1, 8, 8, 8}, 2e4F, 3e4F), {same(3), same(3)});
