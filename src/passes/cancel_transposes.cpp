@@ -61,7 +61,7 @@ class Canceller {
       if (element_count(graph_.shape(op.output)) <= 1 || element_count(graph_.shape(op.inputs[0])) == 0)
         return std::nullopt;
       if (op.as<op::Reduce>() != nullptr) return reduce_ahead(op);
-      if (op.as<op::Reshape>() != nullptr || op.as<op::Transpose>() != nullptr) return extend_view(op);
+      if (is_reshape_or_transpose(&op)) return extend_view(op);
       return op.as<op::Elementwise>() != nullptr ? move_ahead(op) : std::nullopt;
     });
     for (Op& op : graph_.ops) {

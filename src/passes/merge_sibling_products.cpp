@@ -18,8 +18,7 @@ struct Layer {
 };
 
 std::optional<Layer> match_layer(const Graph& graph, const Op& add, const Op* product) {
-  const auto* elementwise = add.as<op::Elementwise>();
-  if (elementwise == nullptr || elementwise->function != Function::kAdd || product == nullptr) return std::nullopt;
+  if (!applies(&add, Function::kAdd) || product == nullptr) return std::nullopt;
   if (product->as<op::MatMul>() == nullptr || !product->as<op::MatMul>()->transpose_b) return std::nullopt;
   const Layer layer{product->inputs[0], product->inputs[1], add.inputs[1], add.output};
   const Shape& weights = graph.shape(layer.weights);

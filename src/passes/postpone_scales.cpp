@@ -11,8 +11,7 @@ namespace {
 constexpr float kLeastScale = 1.0F / 64;  // Leaves the sums far from overflowing.
 
 std::optional<float> scale_of(const Graph& graph, const Op& op) {
-  const auto* elementwise = op.as<op::Elementwise>();
-  if (elementwise == nullptr || elementwise->function != Function::kMul) return std::nullopt;
+  if (!applies(&op, Function::kMul)) return std::nullopt;
   const Tensor& factor = graph.tensors[op.inputs[1]];
   const bool is_number = factor.constant && is_float(factor.type) && element_count(factor.shape) == 1;
   if (!is_number || graph.shape(op.inputs[0]) != graph.shape(op.output)) return std::nullopt;
@@ -26,7 +25,7 @@ std::optional<float> take_scale(Graph& graph, TensorId& operand, const ProducerO
   std::vector<const Op*> views;
   for (TensorId id = operand; uses[id] == 1 && producer_of(id) != nullptr; id = producer_of(id)->inputs[0]) {
     const Op& op = *producer_of(id);
-    if (op.as<op::Reshape>() != nullptr || op.as<op::Transpose>() != nullptr) {
+    if (is_reshape_or_transpose(&op)) {
       views.push_back(&op);
       continue;
     }

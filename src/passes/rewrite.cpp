@@ -46,6 +46,15 @@ std::vector<int> count_uses(const Graph& graph) {
   return uses;
 }
 
+bool applies(const Op* op, Function function) {
+  const auto* elementwise = op == nullptr ? nullptr : op->as<op::Elementwise>();
+  return elementwise != nullptr && elementwise->function == function;
+}
+
+bool is_reshape_or_transpose(const Op* op) {
+  return op != nullptr && (op->as<op::Reshape>() != nullptr || op->as<op::Transpose>() != nullptr);
+}
+
 bool keeps_matrices(const Graph& graph, const Op* op) {
   if (op == nullptr || op->as<op::Reshape>() == nullptr) return false;
   const Shape& from = graph.shape(op->inputs[0]);

@@ -19,6 +19,9 @@ TensorId fold(Graph& graph, op::Attributes attributes, std::vector<TensorId> con
 // For each tensor: the times that the graph gives it out, or that ops read it whose results are used.
 std::vector<int> count_uses(const Graph& graph);
 
+// These three take what `ProducerOf` gives, and are false for none.
+bool applies(const Op* op, Function function);
+bool is_reshape_or_transpose(const Op* op);
 // Whether this is a reshape of batch axes alone.
 bool keeps_matrices(const Graph& graph, const Op* op);
 

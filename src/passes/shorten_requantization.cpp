@@ -6,6 +6,7 @@
 
 #include "graph/small_integers.h"
 #include "passes/passes.h"
+#include "passes/rewrite.h"
 #include "tensor/elements.h"
 
 namespace litefuse::passes {
@@ -55,12 +56,8 @@ class Shortener {
   }
 
  private:
-  static bool is(const Op& op, Function function) {
-    const auto* elementwise = op.as<op::Elementwise>();
-    return elementwise != nullptr && elementwise->function == function;
-  }
   const Op* made_by(TensorId id, Function function) const {
-    return producers_[id] != nullptr && is(*producers_[id], function) ? producers_[id] : nullptr;
+    return applies(producers_[id], function) ? producers_[id] : nullptr;
   }
   ElementType type(TensorId id) const { return graph_.tensors[id].type; }
 
@@ -94,7 +91,8 @@ class Shortener {
   // Those that are only widened again need not exist.
   void find_encoded() {
     for (const Op& op : ops_) {
-      if (!is(op, kCast) || type(op.inputs[0]) != kI32 || (type(op.output) != kI8 && type(op.output) != kU8)) continue;
+      if (!applies(&op, kCast) || type(op.inputs[0]) != kI32 || (type(op.output) != kI8 && type(op.output) != kU8))
+        continue;
       TensorId value = op.inputs[0];
       const std::optional<int64_t> highest = peel(value, kMin);
       const std::optional<int64_t> lowest = peel(value, kMax);
@@ -105,7 +103,7 @@ class Shortener {
     }
     for (const TensorId id : graph_.outputs) encoded_.erase(id);
     for (const Op& op : ops_) {
-      if (is(op, kCast) && (type(op.output) == kF32 || type(op.output) == kI32)) continue;
+      if (applies(&op, kCast) && (type(op.output) == kF32 || type(op.output) == kI32)) continue;
       for (const TensorId id : op.inputs) encoded_.erase(id);
     }
   }

@@ -19,10 +19,6 @@ constexpr int64_t kPartMultiple = 16;
 constexpr int64_t kMostKeys = 1 << 20;  // Bounds the table of those that count.
 constexpr int kMostOpsOnScores = 16;
 
-bool applies(const Op* op, Function function) {
-  return op != nullptr && op->as<op::Elementwise>() != nullptr && op->as<op::Elementwise>()->function == function;
-}
-
 class AttentionSplitter {
  public:
   AttentionSplitter(Graph& graph, const Op& product, const ProducerOf& producer_of, const std::vector<int>& uses)

@@ -52,14 +52,12 @@ void split_long_reductions(Graph& graph) {
     if (terms <= kMostTermsInOneStep) return std::nullopt;
     const Split split = find_split(graph.shape(op.inputs[0]), reduce->axes, static_cast<int64_t>(std::sqrt(terms)));
     if (split.parts < kFewestParts) return std::nullopt;
-    const auto add = [&](op::Attributes attributes, TensorId x) {
-      return graph.add_op(std::move(attributes), {x}, op.origin);
-    };
+    const OpWriter writer{&graph, op.origin};
     const bool is_cut = split.shape.size() > output.size();
-    const TensorId input = is_cut ? add(op::Reshape{split.shape}, op.inputs[0]) : op.inputs[0];
-    const TensorId parts = add(op::Reduce{reduce->reduction, split.inner}, input);
-    const TensorId whole = add(op::Reduce{reduce->reduction, split.outer}, parts);
-    return is_cut ? add(op::Reshape{output}, whole) : whole;
+    const TensorId input = is_cut ? writer.reshape(op.inputs[0], split.shape) : op.inputs[0];
+    const TensorId parts = writer.add(op::Reduce{reduce->reduction, split.inner}, {input});
+    const TensorId whole = writer.add(op::Reduce{reduce->reduction, split.outer}, {parts});
+    return is_cut ? writer.reshape(whole, output) : whole;
   });
 }
 

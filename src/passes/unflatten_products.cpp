@@ -19,9 +19,8 @@ std::optional<TensorId> multiply_in_batch(Graph& graph, const Op& product, const
   for (const TensorId id : product.inputs) {
     // After a computed operand, a reshape would be in the way of other tiles.
     const Op* view = producer_of(id);
-    const bool is_view =
-        view != nullptr && (view->as<op::Reshape>() != nullptr || view->as<op::Transpose>() != nullptr);
-    if (!is_view || batch_of(graph.shape(id)) != batch_of(graph.shape(product.output))) return std::nullopt;
+    if (!is_reshape_or_transpose(view) || batch_of(graph.shape(id)) != batch_of(graph.shape(product.output)))
+      return std::nullopt;
     Shape shape = batch;
     shape.insert(shape.end(), graph.shape(id).end() - 2, graph.shape(id).end());
     const bool was_joined = keeps_matrices(graph, view) && graph.shape(view->inputs[0]) == shape;
