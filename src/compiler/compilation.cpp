@@ -148,12 +148,8 @@ passes::Options choose_passes(const Graph& graph, const Target& target, const Co
   passes::Options chosen{.matrix_units = has_halves && target.matrix, .compute_units = target.compute_units};
   if (!target.is_mobile())
     chosen.shared_elements = target.max_shared_bytes / (options.precision == Precision::kF32 ? 4 : 2);
-  if (options.variant == Variant::kWinograd) {
-    chosen.winograd.emplace();
-  } else if (!options.variant && !chosen.matrix_units && !target.is_cpu) {
-    // With fewer patches, the fourfold weights cost more than the products that are saved.
-    chosen.winograd = {.fewest_patches = std::max(32, 8 * target.compute_units), .fewest_channels = 32};
-  }
+  // Never by default: Winograd's transforms spread an outlier or a NaN to outputs whose window does not hold it.
+  if (options.variant == Variant::kWinograd) chosen.winograd.emplace();
   return chosen;
 }
 

@@ -18,8 +18,16 @@ using kernels::Coords;
 using kernels::Source;
 
 Expressions::Expressions(const Group& group)
-    : group_(group), producers_(group.ranges.size()), composed_(group.ranges.size()), stored_(group.ranges.size()) {
-  for (const Op& op : group.graph.ops) producers_[op.output] = &op;
+    : group_(group),
+      producers_(group.ranges.size()),
+      readers_(group.ranges.size()),
+      composed_(group.ranges.size()),
+      stored_(group.ranges.size()) {
+  for (const Op& op : group.graph.ops) {
+    producers_[op.output] = &op;
+    for (const TensorId id : op.inputs) ++readers_[id];
+  }
+  for (const TensorId id : group.graph.outputs) ++readers_[id];
   for (TensorId id = 0; id < static_cast<TensorId>(stored_.size()); ++id) {
     fits_half_.push_back(fits_half(id));
     if (const std::optional<double> scalar = group.scalar(id)) {
@@ -69,8 +77,27 @@ Value Expressions::evaluate(TensorId id, const Coords& at, Known& known) const {
                          ? evaluate(input, at, known)
                          : evaluate(input, kernels::broadcast_coords(at, shape), elsewhere));
   }
+  if (const std::optional<Value> fused = as_fma(op, inputs)) return known[id] = *fused;
   return known[id] = kernels::evaluate(elementwise->function, inputs, group_.graph.tensors[op.inputs.back()].type,
                                        group_.graph.tensors[id].type, accuracy_of(op));
+}
+
+// Drivers may not contract: x * s - max(x * s) must be zero at the maximum. A product that nothing else reads, plus a
+// constant, cancels against nothing, so a scale and a bias still take one instruction.
+std::optional<Value> Expressions::as_fma(const Op& op, const ir::Values& inputs) const {
+  const Graph& graph = group_.graph;
+  if (op.as<op::Elementwise>()->function != Function::kAdd || !is_float(graph.tensors[op.output].type) ||
+      accuracy_of(op) == kernels::Accuracy::kHalfArithmetic) {
+    return std::nullopt;
+  }
+  const size_t side = graph.is_constant(op.inputs[0]) ? 1 : 0;
+  const TensorId product = op.inputs[side];
+  if (!graph.is_constant(op.inputs[1 - side]) || readers_[product] > 1 || stored_[product]) return std::nullopt;
+  const auto* producer = producers_[product]->as<op::Elementwise>();
+  if (producer == nullptr || producer->function != Function::kMul) return std::nullopt;
+  const auto factors = ir::factors_of(inputs[side]);
+  if (!factors) return std::nullopt;
+  return fma(factors->first, factors->second, inputs[1 - side]);
 }
 
 // A sum that is still in registers may pass the range of a half until it is scaled or clamped, and so may an input.

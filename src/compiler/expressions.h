@@ -33,12 +33,14 @@ class Expressions {
   using Known = std::map<TensorId, ir::Value>;
 
   ir::Value evaluate(TensorId id, const kernels::Coords& at, Known& known) const;
+  std::optional<ir::Value> as_fma(const Op& op, const ir::Values& inputs) const;
   bool fits_half(TensorId id) const;
   kernels::Accuracy accuracy_of(const Op& op) const;
   kernels::Source compose(const Op& op) const;
 
   const Group& group_;
   std::vector<const Op*> producers_;
+  std::vector<int> readers_;
   std::vector<bool> fits_half_;  // For each tensor, from those before it.
   mutable std::vector<std::optional<kernels::Source>> composed_;
   std::vector<std::optional<kernels::Source>> stored_;

@@ -114,8 +114,9 @@ std::vector<Range> find_ranges(const Graph& graph, bool half_mode) {
     if (elementwise == nullptr) continue;
     const TensorId input = op->inputs[0];
     const bool is_exp = elementwise->function == Function::kExp;
-    if (is_exp) exponentiated[input] = true;
-    if (is_exp || (elementwise->function == Function::kSub && exponentiated[op->output])) {
+    const bool scales = elementwise->function == Function::kMul && graph.is_constant(op->inputs[1]);
+    if (is_exp || (scales && exponentiated[op->output])) exponentiated[input] = true;
+    if (exponentiated[input] || (elementwise->function == Function::kSub && exponentiated[op->output])) {
       ranges[input] = std::max(ranges[input], Range::kPrecise);
     }
   }

@@ -58,11 +58,11 @@ enum class Op : uint8_t {
   kThreadId,  // Groups and the grid have one axis.
   kGroupId,
 
-  kAdd,  // Integers wrap.
+  kAdd,  // Integers wrap. Floats round at each op: only kFma is contracted, so equal expressions have equal bits.
   kSub,
   kMul,
   kDiv,  // Integers truncate.
-  kMin,  // For floats, a NaN operand gives the other one.
+  kMin,  // For floats, a NaN operand gives NaN.
   kMax,
   kNeg,
   kAbs,

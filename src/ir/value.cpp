@@ -54,6 +54,13 @@ Value apply(Op op, std::initializer_list<Value> operands) {
   return Value::of_node(NodePool::current().intern(node));
 }
 
+std::optional<std::pair<Value, Value>> factors_of(const Value& value) {
+  if (value.is_constant()) return std::nullopt;
+  const Node& node = NodePool::current().node(value.node());
+  if (node.op != Op::kMul) return std::nullopt;
+  return std::pair(Value::of_node(node.operands[0]), Value::of_node(node.operands[1]));
+}
+
 Value operator&&(const Value& a, const Value& b) {
   if (a.is_constant()) return a.is(0) ? a : b;
   if (b.is_constant()) return b.is(0) ? b : a;

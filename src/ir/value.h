@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
+#include <utility>
 
 #include "ir/kernel.h"
 
@@ -50,6 +52,8 @@ inline Value equal(const Value& a, const Value& b) { return apply(Op::kEqual, {a
 inline Value min(const Value& a, const Value& b) { return apply(Op::kMin, {a, b}); }
 inline Value max(const Value& a, const Value& b) { return apply(Op::kMax, {a, b}); }
 inline Value fma(const Value& a, const Value& b, const Value& c) { return apply(Op::kFma, {a, b, c}); }
+// The two factors, if the value is a product.
+std::optional<std::pair<Value, Value>> factors_of(const Value& value);
 Value operator&&(const Value& a, const Value& b);
 Value select(const Value& condition, const Value& if_true, const Value& if_false);
 Value cast(const Value& value, ElementType type);

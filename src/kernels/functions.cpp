@@ -34,7 +34,7 @@ Value power(const Value& x, const Value& y) {
   return y.is(3) ? x * x * x : apply(Op::kPow, {x, y});
 }
 
-Value sign(const Value& x) { return select(0.0F < x, 1.0F, select(x < 0.0F, -1.0F, 0.0F)); }
+Value sign(const Value& x) { return select(0.0F < x, 1.0F, select(x < 0.0F, -1.0F, apply(Op::kAbs, {x}))); }
 
 Value round_away(const Value& x) {
   const Value size = apply(Op::kAbs, {x});

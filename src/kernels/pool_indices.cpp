@@ -22,7 +22,7 @@ Source index_of_maximum(const Source& image, const Shape& shape, const std::vect
               const Value value =
                   read_or(image, under_tap(window, output, unflatten(tap, sizes)), identity(Reduction::kMax));
               index = select(best < value, Value::integer(tap), index);
-              best = max(best, value);
+              best = select(best < value, value, best);
             }
             return cast(index, type);
           }};

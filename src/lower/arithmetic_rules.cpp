@@ -140,9 +140,10 @@ TensorId subtract_max(GraphBuilder& b, TensorId x) { return b.apply(kSub, x, red
 
 Results softmax(const Node& node) {
   GraphBuilder& b = node.builder;
-  TensorId x = node.input(0);
-  if (node.options.beta != 1) x = b.apply(kMul, x, b.graph.add_scalar(node.options.beta));
-  const TensorId powers = b.apply(kExp, subtract_max(b, x));
+  TensorId shifted = subtract_max(b, node.input(0));
+  // After the subtraction, since beta could carry a mask's lowest float to infinity.
+  if (node.options.beta != 1) shifted = b.apply(kMul, shifted, b.graph.add_scalar(node.options.beta));
+  const TensorId powers = b.apply(kExp, shifted);
   return b.apply(kDiv, powers, reduce_last_axis(b, Reduction::kSum, powers));
 }
 

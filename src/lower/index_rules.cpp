@@ -1,6 +1,7 @@
 // The ops that take or give indices at run time.
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -188,12 +189,16 @@ Results arg_extreme(const Node& node) {
   GraphBuilder& b = node.builder;
   Shape shape = node.shape(0);
   const int64_t axis = resolve_axis(node.integer(1), std::ssize(shape));
-  const TensorId x = node.input(0);
-  const TensorId is_extreme = b.apply(kEqual, x, b.reduce(kReduction, x, {axis}));
-  const TensorId last = b.scalar(kIndex, static_cast<double>(shape[axis] - 1));
-  const TensorId places = b.select(is_extreme, counting(b, shape[axis], shape.size() - 1 - axis).id, last);
+  const Term x{&b, node.input(0)};
+  // As in LiteRT, a NaN never wins, and a row of nothing else gives 0.
+  const double worst = kReduction == Reduction::kMax ? -HUGE_VAL : HUGE_VAL;
+  const Term numbers = is_float(x.type()) ? select(equal(x, x), x, worst) : x;
+  const Term is_extreme = equal(x, numbers.reduce(kReduction, axis));
+  const Term first =
+      select(is_extreme, counting(b, shape[axis], shape.size() - 1 - axis), shape[axis]).reduce(Reduction::kMin, axis);
+  const Term index = select(first < shape[axis], first, 0);
   shape.erase(shape.begin() + axis);
-  return b.reshape(b.cast(b.reduce(Reduction::kMin, places, {axis}), node.output_type()), shape);
+  return index.to(node.output_type()).reshape(shape).id;
 }
 
 Results top_k(const Node& node) {

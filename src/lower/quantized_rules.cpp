@@ -45,7 +45,9 @@ Results quantize(const Node& node) {
   const ElementType type = node.output_type();
   if (is_float(type) || byte_size(type) > 2) reject("quantizing to {} is not supported", name(type));
   const auto [scales, zero_points] = scales_and_zero_points(node.declared_output(), x);
-  const Term steps = clamp((x / scales).apply(kRoundAway), -0x1p16, 0x1p16).to(kI32) + zero_points.to(kI32);
+  const Term rounded = (x / scales).apply(kRoundAway);
+  // A NaN becomes the lowest value, as in LiteRT's reference kernel.
+  const Term steps = min(select(rounded > -0x1p16, rounded, -0x1p16), 0x1p16).to(kI32) + zero_points.to(kI32);
   return clamp(steps, Encoding{type}.lowest(), Encoding{type}.highest()).to(type).id;
 }
 

@@ -137,7 +137,9 @@ Results resampler(const Node& node) {
     reject("the coordinates have shape {}, which does not fit the image's {}", to_string(warp.shape()),
            to_string(shape));
   const auto along = [&](int64_t axis) {
-    const Term position = clamp(in_full_precision(warp.slice(3, 2 - axis, 1)), -2, shape[axis] + 1);
+    const Term wanted = in_full_precision(warp.slice(3, 2 - axis, 1));
+    // A NaN lies outside the image.
+    const Term position = min(select(wanted > -2, wanted, -2), shape[axis] + 1);
     const Term low = position.apply(Function::kFloor);
     const Term weight = position - low;
     const Term place = low.to(kI32);

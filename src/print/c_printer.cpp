@@ -22,6 +22,9 @@ constexpr auto kCommonSpellings = std::to_array<Spelling>({
     {Op::kSub, "{0} - {1}"},
     {Op::kMul, "{0} * {1}"},
     {Op::kDiv, "{0} / {1}"},
+    // fmin and fmax would drop a NaN.
+    {Op::kMin, "({1} < {0}) | ({1} != {1}) ? {1} : {0}", "min({0}, {1})"},
+    {Op::kMax, "({0} < {1}) | ({1} != {1}) ? {1} : {0}", "max({0}, {1})"},
     {Op::kNeg, "-({0})"},
     {Op::kXor, "{0} ^ {1}"},
     {Op::kShiftLeft, "{0} << {1}"},
@@ -127,6 +130,7 @@ std::string CPrinter::simple_statement(const Instruction& instruction) {
   }
   if (instruction.op == Op::kCast) return define(instruction, cast(instruction));
 
+  if (const std::string text = target_expression(instruction); !text.empty()) return define(instruction, text);
   const Spelling* spelling = find_spelling(vocabulary_.spellings, instruction.op);
   if (spelling == nullptr) spelling = find_spelling(kCommonSpellings, instruction.op);
   if (spelling == nullptr) return statement(instruction);

@@ -50,6 +50,8 @@ class CPrinter {
   virtual std::string statement(const ir::Instruction& instruction) = 0;
   // For arithmetic on halves, and casts to and from them: an expression, or nothing if C's operators serve.
   virtual std::string half_expression(const ir::Instruction& /*instruction*/) { return ""; }
+  // An expression for an op that the target spells in a way of its own, or nothing.
+  virtual std::string target_expression(const ir::Instruction& /*instruction*/) { return ""; }
   // Opens a loop.
   virtual std::string loop_head(const ir::Instruction& loop) const;
   virtual std::string fragment_type(ir::Fragment fragment) const;

@@ -44,8 +44,6 @@ const Vocabulary& cuda_vocabulary() {
                                             {
                                                 {Op::kThreadId, "(int)threadIdx.x"},
                                                 {Op::kGroupId, "(int)blockIdx.x"},
-                                                {Op::kMin, "fminf({0}, {1})", "min({0}, {1})"},
-                                                {Op::kMax, "fmaxf({0}, {1})", "max({0}, {1})"},
                                                 {Op::kAbs, "fabsf({0})", "abs({0})"},
                                                 {Op::kFma, "fmaf({0}, {1}, {2})", "{0} * {1} + {2}"},
                                                 {Op::kSqrt, "sqrtf({0})"},
@@ -129,6 +127,13 @@ class CudaPrinter final : public CPrinter {
     }
     if (instruction.type.element != ElementType::kF16) return call(ptx::half_to_float(false), first);
     return call(ptx::pack_halves(target_.architecture), first + ", 0.0f");
+  }
+
+  std::string target_expression(const Instruction& instruction) override {
+    const bool is_limit = instruction.op == Op::kMin || instruction.op == Op::kMax;
+    if (!is_limit || instruction.type.element != ElementType::kF32 || target_.architecture < 80) return "";
+    return call(ptx::float_limit(instruction.op == Op::kMin ? "min" : "max"),
+                value(instruction.operands[0]) + ", " + value(instruction.operands[1]));
   }
 
   std::string fragment_type(ir::Fragment fragment) const override {

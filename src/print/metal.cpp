@@ -46,8 +46,6 @@ const Vocabulary& metal_vocabulary() {
                                         .spellings = {
                                             {Op::kThreadId, "(int)thread_id"},
                                             {Op::kGroupId, "(int)group_id"},
-                                            {Op::kMin, "fmin({0}, {1})", "min({0}, {1})"},
-                                            {Op::kMax, "fmax({0}, {1})", "max({0}, {1})"},
                                             {Op::kAbs, "fabs({0})", "abs({0})"},
                                             {Op::kFma, "fma({0}, {1}, {2})"},
                                             {Op::kSqrt, "precise::sqrt({0})"},
@@ -126,7 +124,7 @@ class MetalPrinter final : public CPrinter {
   // Without the attribute, a kernel may take so many registers that a group of this size cannot run.
   std::string frame(const std::string& helpers, const std::string& statements) override {
     return fmt::format(
-        "#include <metal_stdlib>\nusing namespace metal;\n{}"
+        "#include <metal_stdlib>\nusing namespace metal;\n#pragma STDC FP_CONTRACT OFF\n{}"
         "[[max_total_threads_per_threadgroup({})]] kernel void {}(\n{}"
         "    uint thread_id [[thread_index_in_threadgroup]],\n"
         "    uint group_id [[threadgroup_position_in_grid]]) {{\n{}{}}}\n",

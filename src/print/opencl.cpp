@@ -18,39 +18,38 @@ using ir::Op;
 constexpr std::string_view kFiniteTanh =
     "float finite_tanh(float x) { return fabs(x) > 16.0f ? copysign(1.0f, x) : tanh(x); }";
 
+// Contracts where the device has the instruction. fma() would be emulated elsewhere, and mad() may be rough.
+constexpr std::string_view kMultiplyAdd =
+    "float multiply_add(float a, float b, float c) {\n#pragma OPENCL FP_CONTRACT ON\n  return a * b + c;\n}";
 constexpr std::string_view kSampler =
     "__constant sampler_t zero_outside = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;";
 
 const Vocabulary& opencl_vocabulary() {
-  static const Vocabulary vocabulary = {
-      .int64 = "long",
-      .uint64 = "ulong",
-      .float_from_bits = "as_float",
-      .spellings = {
-          {Op::kThreadId, "(int)get_local_id(0)"},
-          {Op::kGroupId, "(int)get_group_id(0)"},
-          {Op::kMin, "fmin({0}, {1})", "min({0}, {1})"},
-          {Op::kMax, "fmax({0}, {1})", "max({0}, {1})"},
-          {Op::kAbs, "fabs({0})", "abs({0})"},
-          // Contracts where the device has the instruction. fma() would be emulated elsewhere, and mad() may be rough.
-          {Op::kFma, "{0} * {1} + {2}"},
-          {Op::kSqrt, "sqrt({0})"},
-          {Op::kRsqrt, "rsqrt({0})"},
-          {Op::kExp, "exp({0})"},
-          {Op::kLog, "log({0})"},
-          {Op::kSin, "sin({0})"},
-          {Op::kCos, "cos({0})"},
-          {Op::kTanh, "finite_tanh({0})", "", kFiniteTanh},
-          {Op::kErf, "erf({0})"},
-          {Op::kPow, "pow({0}, {1})"},
-          {Op::kFloor, "floor({0})"},
-          {Op::kCeil, "ceil({0})"},
-          {Op::kRound, "rint({0})"},
-          {Op::kFastExp2, "exp2({0})"},
-          {Op::kFastReciprocal, "1.0f / {0}"},
-          {Op::kBitcast, "as_float({0})", "as_int({0})"},
-          {Op::kBarrier, "barrier(CLK_LOCAL_MEM_FENCE);"},
-      }};
+  static const Vocabulary vocabulary = {.int64 = "long",
+                                        .uint64 = "ulong",
+                                        .float_from_bits = "as_float",
+                                        .spellings = {
+                                            {Op::kThreadId, "(int)get_local_id(0)"},
+                                            {Op::kGroupId, "(int)get_group_id(0)"},
+                                            {Op::kAbs, "fabs({0})", "abs({0})"},
+                                            {Op::kFma, "multiply_add({0}, {1}, {2})", "{0} * {1} + {2}", kMultiplyAdd},
+                                            {Op::kSqrt, "sqrt({0})"},
+                                            {Op::kRsqrt, "rsqrt({0})"},
+                                            {Op::kExp, "exp({0})"},
+                                            {Op::kLog, "log({0})"},
+                                            {Op::kSin, "sin({0})"},
+                                            {Op::kCos, "cos({0})"},
+                                            {Op::kTanh, "finite_tanh({0})", "", kFiniteTanh},
+                                            {Op::kErf, "erf({0})"},
+                                            {Op::kPow, "pow({0}, {1})"},
+                                            {Op::kFloor, "floor({0})"},
+                                            {Op::kCeil, "ceil({0})"},
+                                            {Op::kRound, "rint({0})"},
+                                            {Op::kFastExp2, "exp2({0})"},
+                                            {Op::kFastReciprocal, "1.0f / {0}"},
+                                            {Op::kBitcast, "as_float({0})", "as_int({0})"},
+                                            {Op::kBarrier, "barrier(CLK_LOCAL_MEM_FENCE);"},
+                                        }};
   return vocabulary;
 }
 
@@ -87,7 +86,7 @@ std::string with_lanes(std::string_view name, int64_t lanes) {
 class OpenClPrinter final : public CPrinter {
  public:
   OpenClPrinter(const ir::Kernel& kernel, const Target& target)
-      : CPrinter(kernel, opencl_vocabulary()), hides_counters_(target.vendor == Vendor::kNvidia) {}
+      : CPrinter(kernel, opencl_vocabulary()), is_nvidia_(target.vendor == Vendor::kNvidia) {}
 
  private:
   std::string frame(const std::string& helpers, const std::string& statements) override {
@@ -103,16 +102,24 @@ class OpenClPrinter final : public CPrinter {
                                   image_type(parameter.storage), i);
       }
     }
-    return fmt::format("{}__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void {}({}) {{\n{}{}}}\n", helpers,
-                       kernel().threads, kernel().name, parameters, declare_arrays(), statements);
+    return fmt::format(
+        "#pragma OPENCL FP_CONTRACT OFF\n"
+        "{}__kernel __attribute__((reqd_work_group_size({}, 1, 1))) void {}({}) {{\n{}{}}}\n",
+        helpers, kernel().threads, kernel().name, parameters, declare_arrays(), statements);
   }
 
   // NVIDIA's driver 580 may shift a loop's counter to suit one of its uses, and forget the others. It cannot know that
   // grids have one axis.
   std::string loop_head(const Instruction& loop) const override {
-    if (!hides_counters_) return CPrinter::loop_head(loop);
+    if (!is_nvidia_) return CPrinter::loop_head(loop);
     return fmt::format("for (int i = 0; i < {1}; ++i) {{ const int {0} = i ^ (int)get_group_id(1);", result_name(loop),
                        loop.integer);
+  }
+
+  // All of NVIDIA's GPUs have FMA, so nothing need be left to the compiler's choice.
+  std::string target_expression(const Instruction& instruction) override {
+    if (!is_nvidia_ || instruction.op != Op::kFma || !is_float(instruction.type.element)) return "";
+    return fmt::format("fma({})", values(instruction.operands));
   }
 
   std::string declare_arrays() const {
@@ -235,7 +242,7 @@ class OpenClPrinter final : public CPrinter {
                        guarded(read, type, instruction, 2));
   }
 
-  bool hides_counters_;
+  bool is_nvidia_;
 };
 
 }  // namespace

@@ -107,10 +107,19 @@ Helper select_word() {
       "__device__ __forceinline__ unsigned select_word(bool first, unsigned a, unsigned b) { return first ? a : b; }"};
 }
 
+Helper float_limit(std::string_view instruction) {
+  return {fmt::format("{}_nan", instruction),
+          fmt::format(R"(__device__ __forceinline__ float {0}_nan(float a, float b) {{
+  asm("{0}.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}})",
+                      instruction)};
+}
+
 Helper half_pair_limit(std::string_view instruction) {
   return {fmt::format("{}_pair", instruction),
           fmt::format(R"(__device__ __forceinline__ unsigned {0}_pair(unsigned a, unsigned b) {{
-  asm("{0}.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  asm("{0}.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
   return a;
 }})",
                       instruction)};
@@ -142,7 +151,7 @@ Helper half_arithmetic(std::string_view instruction) {
   return {fmt::format("{}_halves", instruction),
           fmt::format(R"(__device__ __forceinline__ unsigned {0}_halves(unsigned a, unsigned b) {{
   unsigned short result;
-  asm("{0}.f16 %0, %1, %2;" : "=h"(result) : "h"((unsigned short)a), "h"((unsigned short)b));
+  asm("{0}.rn.f16 %0, %1, %2;" : "=h"(result) : "h"((unsigned short)a), "h"((unsigned short)b));
   return result;
 }})",
                       instruction)};

@@ -42,7 +42,8 @@ Helper keep();                                         // (value)
 Helper half_to_float(bool high);                       // (word)
 Helper pack_halves(int architecture);                  // (low, high)
 Helper half_arithmetic(std::string_view instruction);  // (a, b), each a half in the low bits of a word.
-Helper half_pair_limit(std::string_view instruction);  // (a, b): "min" or "max" of both halves, from sm_80 on.
+Helper float_limit(std::string_view instruction);      // (a, b): "min" or "max" that keeps NaN, from sm_80 on.
+Helper half_pair_limit(std::string_view instruction);  // Likewise, of both fp16 values in a word.
 Helper matrix_multiply_add(int k);                     // (left, right, accumulator), for m16n8k8 or m16n8k16.
 
 }  // namespace litefuse::print::ptx

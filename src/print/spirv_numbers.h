@@ -18,6 +18,7 @@ enum class Opcode : uint16_t {
   kConvertFToS = 110, kConvertSToF = 111, kConvertUToF = 112, kUConvert = 113, kSConvert = 114, kFConvert = 115,
   kBitcast = 124, kSNegate = 126, kFNegate = 127, kIAdd = 128, kFAdd = 129, kISub = 130, kFSub = 131, kIMul = 132,
   kFMul = 133, kUDiv = 134, kSDiv = 135, kFDiv = 136, kUMod = 137, kUMulExtended = 151,
+  kIsNan = 156,
   kLogicalEqual = 164, kLogicalOr = 166, kLogicalAnd = 167, kLogicalNot = 168, kSelect = 169, kIEqual = 170,
   kINotEqual = 171, kSLessThan = 177, kSLessThanEqual = 179, kFOrdEqual = 180, kFUnordNotEqual = 183,
   kFOrdLessThan = 184, kFOrdLessThanEqual = 188,

@@ -39,13 +39,25 @@ Id reciprocal(Module& module, const Words& operands) {
   return module.emit(Opcode::kFDiv, module.float_type(), {module.real(1), operands[0]});
 }
 
+// NMin and NMax drop a NaN, and FMin and FMax leave it open.
+template <bool kIsMax>
+Id limit_keeping_nan(Module& module, const Words& operands) {
+  const Id first = operands[0];
+  const Id second = operands[1];
+  const Id bools = module.bool_type();
+  const Id is_beyond = module.emit(Opcode::kFOrdLessThan, bools, {kIsMax ? first : second, kIsMax ? second : first});
+  const Id is_nan = module.emit(Opcode::kIsNan, bools, {second});
+  const Id takes_second = module.emit(Opcode::kLogicalOr, bools, {is_beyond, is_nan});
+  return module.emit(Opcode::kSelect, module.float_type(), {takes_second, second, first});
+}
+
 constexpr auto kTranslations = std::to_array<Translation>({
     {Op::kAdd, Opcode::kFAdd, Opcode::kIAdd},
     {Op::kSub, Opcode::kFSub, Opcode::kISub},
     {Op::kMul, Opcode::kFMul, Opcode::kIMul},
     {Op::kDiv, Opcode::kFDiv, Opcode::kSDiv},
-    {Op::kMin, Glsl::kNMin, Glsl::kSMin},
-    {Op::kMax, Glsl::kNMax, Glsl::kSMax},
+    {Op::kMin, limit_keeping_nan<false>, Glsl::kSMin},
+    {Op::kMax, limit_keeping_nan<true>, Glsl::kSMax},
     {Op::kNeg, Opcode::kFNegate, Opcode::kSNegate},
     {Op::kAbs, Glsl::kFAbs, Glsl::kSAbs},
     {Op::kXor, {}, Opcode::kBitwiseXor},
@@ -116,7 +128,10 @@ Id Scalars::compute(Op op, ElementType element, ElementType result, const Words&
   if (recipe.formula != nullptr) return recipe.formula(module_, operands);
   if (recipe.function != Glsl::kNone) return module_.emit(recipe.function, type(result), operands);
   ensure(recipe.opcode != Opcode::kNop, "an op has no translation to SPIR-V for its type");
-  return module_.emit(recipe.opcode, type(result), operands);
+  const Id value = module_.emit(recipe.opcode, type(result), operands);
+  const bool rounds = op == Op::kAdd || op == Op::kSub || op == Op::kMul || op == Op::kDiv;
+  if (rounds && is_float(element)) module_.decorate(value, kNoContraction);
+  return value;
 }
 
 Id Scalars::cast(Id value, ElementType from, ElementType to) {

@@ -34,7 +34,7 @@ double apply(Function function, double x, double y) {
     case Function::kCeil: return std::ceil(x);
     case Function::kRound: return std::nearbyint(x);
     case Function::kRoundAway: return std::round(x);
-    case Function::kSign: return x > 0 ? 1 : x < 0 ? -1 : 0;
+    case Function::kSign: return x > 0 ? 1 : x < 0 ? -1 : std::abs(x);
     case Function::kTanh: return std::tanh(x);
     case Function::kSigmoid: return 1 / (1 + std::exp(-x));
     case Function::kHardSwish: return x * std::clamp(x + 3, 0.0, 6.0) / 6;
@@ -45,8 +45,8 @@ double apply(Function function, double x, double y) {
     case Function::kSub: return x - y;
     case Function::kMul: return x * y;
     case Function::kDiv: return x / y;
-    case Function::kMin: return std::fmin(x, y);
-    case Function::kMax: return std::fmax(x, y);
+    case Function::kMin: return y < x || std::isnan(y) ? y : x;
+    case Function::kMax: return x < y || std::isnan(y) ? y : x;
     case Function::kPow: return std::pow(x, y);
     case Function::kAtan2: return std::atan2(x, y);
     case Function::kSquaredDifference: return (x - y) * (x - y);

@@ -45,8 +45,8 @@ void Accumulator::add(double value) {
   switch (reduction_) {
     case Reduction::kSum:
     case Reduction::kMean: value_ += value; break;
-    case Reduction::kMax: value_ = std::max(value_, value); break;
-    case Reduction::kMin: value_ = std::min(value_, value); break;
+    case Reduction::kMax: value_ = std::isnan(value) ? value : std::max(value_, value); break;
+    case Reduction::kMin: value_ = std::isnan(value) ? value : std::min(value_, value); break;
     case Reduction::kProduct: value_ *= value; break;
   }
 }

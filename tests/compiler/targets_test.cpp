@@ -154,11 +154,11 @@ TEST(Targets, MatrixUnitsServeHalvesOnly) {
   }
 }
 
-TEST(Targets, WinogradNeedsEnoughPatchesAndNoMatrixUnits) {
-  EXPECT_TRUE(uses(compile_for("adreno"), Variant::kWinograd));
-  EXPECT_FALSE(uses(compile_for("adreno", Precision::kF32, network(8)), Variant::kWinograd));
-  EXPECT_FALSE(uses(compile_for("adreno", Precision::kF32, network(32, 8)), Variant::kWinograd));
-  EXPECT_FALSE(uses(compile_for("h100", Precision::kF32F16, network(160)), Variant::kWinograd));
+// Its transforms would spread an outlier beyond its window.
+TEST(Targets, WinogradIsNeverChosenUnasked) {
+  for (const Target& target : named_targets()) {
+    EXPECT_FALSE(uses(compile_for(target.name.c_str(), Precision::kF32), Variant::kWinograd)) << target.name;
+  }
 }
 
 TEST(Targets, HalfArithmeticOnlyInF16AndWhereThereIsSome) {

@@ -36,9 +36,8 @@ static uint1 blockIdx;
 #define max(a, b) ((a) > (b) ? (a) : (b))
 #define abs(a) ((a) < 0 ? -(a) : (a))
 #define rsqrtf(x) (1.0F / sqrtf(x))
-extern "C" float fminf(float, float), fmaxf(float, float), powf(float, float), fabsf(float), sqrtf(float), expf(float),
-    exp2f(float), logf(float), sinf(float), cosf(float), tanhf(float), erff(float), floorf(float), ceilf(float),
-    rintf(float);
+extern "C" float powf(float, float), fabsf(float), sqrtf(float), expf(float), exp2f(float), logf(float), sinf(float),
+    cosf(float), tanhf(float), erff(float), floorf(float), ceilf(float), rintf(float);
 
 inline float flush_subnormal(float x) { return fabsf(x) < 0x1p-126F ? x * 0.0F : x; }
 inline float fast_exp2(float x) { return flush_subnormal(exp2f(x)); }
@@ -54,11 +53,13 @@ inline unsigned add_halves(unsigned a, unsigned b) { return pack_halves(low_half
 inline unsigned sub_halves(unsigned a, unsigned b) { return pack_halves(low_half(a) - low_half(b), 0); }
 inline unsigned mul_halves(unsigned a, unsigned b) { return pack_halves(low_half(a) * low_half(b), 0); }
 
+inline float min_nan(float a, float b) { return a != a || b != b ? a + b : min(a, b); }
+inline float max_nan(float a, float b) { return a != a || b != b ? a + b : max(a, b); }
 inline unsigned min_pair(unsigned a, unsigned b) {
-  return pack_halves(fminf(low_half(a), low_half(b)), fminf(high_half(a), high_half(b)));
+  return pack_halves(min_nan(low_half(a), low_half(b)), min_nan(high_half(a), high_half(b)));
 }
 inline unsigned max_pair(unsigned a, unsigned b) {
-  return pack_halves(fmaxf(low_half(a), low_half(b)), fmaxf(high_half(a), high_half(b)));
+  return pack_halves(max_nan(low_half(a), low_half(b)), max_nan(high_half(a), high_half(b)));
 }
 
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {

@@ -71,6 +71,7 @@ std::string compare(std::span<const float> got, std::span<const float> expected,
   std::string examples;
   for (size_t i = 0; i < got.size(); ++i) {
     const double bound = kElementTolerances * tolerance * std::max<double>(std::abs(expected[i]), typical);
+    if (std::isnan(got[i]) && std::isnan(expected[i])) continue;
     if (got[i] == expected[i] || (std::isfinite(expected[i]) && std::abs(got[i] - expected[i]) <= bound)) continue;
     if (++wrong <= 4) examples += fmt::format("; [{}] is {}, not {}", i, got[i], expected[i]);
   }
@@ -144,6 +145,13 @@ void check(const Graph& graph, const Trial& trial, const Data& data, Tried& trie
                                describe(trial), fault, describe(program));
 }
 
+// Winograd's transforms spread such a value beyond its window, which is why that variant must be asked for.
+bool has_outlier(const Net& net) {
+  return std::ranges::any_of(net.input_values(), [](const std::vector<float>& values) {
+    return std::ranges::any_of(values, [](float value) { return !std::isfinite(value); });
+  });
+}
+
 class OpCase : public ::testing::TestWithParam<Case> {};
 
 TEST_P(OpCase, Matches) {
@@ -156,6 +164,7 @@ TEST_P(OpCase, Matches) {
   Tried tried;
   for (const Trial& trial : exhaustive_seeds() > 0 ? all_trials(net.graph(), exhaustive_seeds())
                                                    : sampled_trials(net.graph(), Random(~seed))) {
+    if (trial.options.variant == Variant::kWinograd && has_outlier(net)) continue;
     Data& data = answers[trial.options.precision];
     if (data.outputs.empty()) {
       data.inputs = inputs_for(net, trial.options.precision);
@@ -177,6 +186,7 @@ INSTANTIATE_TEST_SUITE_P(Movements, OpCase, ValuesIn(movement_cases()), kCaseNam
 INSTANTIATE_TEST_SUITE_P(Blocks, OpCase, ValuesIn(block_cases()), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Attention, OpCase, ValuesIn(attention_cases()), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Edges, OpCase, ValuesIn(edge_cases()), kCaseName);
+INSTANTIATE_TEST_SUITE_P(NonFinite, OpCase, ValuesIn(non_finite_cases()), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Random, OpCase, ValuesIn(random_cases(random_graphs())), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Exact, OpCase, ValuesIn(exact_cases(random_graphs())), kCaseName);
 
@@ -213,6 +223,7 @@ TEST(OpHarness, NoticesEveryKindOfWrongNumber) {
   EXPECT_NE(with_first(INFINITY), "");
   EXPECT_NE(compare(std::vector<float>(10000, 1.01F), expected, 3e-3), "");
   EXPECT_NE(compare(std::vector{1.0F}, std::vector{INFINITY}, 3e-3), "");
+  EXPECT_NE(compare(std::vector{1.0F}, std::vector{NAN}, 3e-3), "");
 }
 
 }  // namespace

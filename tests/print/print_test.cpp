@@ -231,14 +231,16 @@ TEST(Print, MultipliesMatricesAndShuffles) {
 ir::Kernel limits_kernel() {
   KernelBuilder k("limits", 1, 1);
   const Values x = load(k, input(k, kF32), 0, 4);
+  const auto one_if_nan = [](const Value& y) { return select(equal(y, y), 0.0F, 1.0F); };
   k.store(output(k, kF32), 0,
-          Values{min(x[0], x[1]), max(x[1], x[0]), ir::apply(Op::kTanh, {x[2]}), ir::apply(Op::kFastReciprocal, {x[2]}),
-                 ir::apply(Op::kFastExp2, {ir::apply(Op::kNeg, {x[2]})}), ir::apply(Op::kRound, {x[3]})});
+          Values{one_if_nan(min(x[0], x[1])), one_if_nan(max(x[1], x[0])), ir::apply(Op::kTanh, {x[2]}),
+                 ir::apply(Op::kFastReciprocal, {x[2]}), ir::apply(Op::kFastExp2, {ir::apply(Op::kNeg, {x[2]})}),
+                 ir::apply(Op::kRound, {x[3]})});
   return k.finish(0);
 }
 
 TEST(Print, KeepsThePromisesAtTheLimits) {
-  expect_everywhere<float>(limits_kernel(), {Bytes::of<float>({NAN, 3, INFINITY, 2.5F})}, {3, 3, 1, 0, 0, 2});
+  expect_everywhere<float>(limits_kernel(), {Bytes::of<float>({NAN, 3, INFINITY, 2.5F})}, {1, 1, 1, 0, 0, 2});
 }
 
 TEST(PrintCuda, PrintsOnlyTheHelpersInUse) {

@@ -80,7 +80,9 @@ std::string Compiler::architecture_option() const {
   return fmt::format("--gpu-architecture=sm_{}{}", architecture_, architecture_ == 90 ? "a" : "");
 }
 
-std::string Compiler::identity() const { return fmt::format("NVRTC {}.{} {}", major_, minor_, architecture_option()); }
+std::string Compiler::identity() const {
+  return fmt::format("NVRTC {}.{} {} --fmad=false", major_, minor_, architecture_option());
+}
 
 std::string Compiler::compile(const std::string& name, const std::string& text) const {
   NvrtcProgram program = nullptr;
@@ -94,7 +96,8 @@ std::string Compiler::compile(const std::string& name, const std::string& text) 
     return contents;
   };
   const std::string architecture = architecture_option();
-  const std::array options = {architecture.c_str()};
+  // Only fmaf may be fused. Otherwise a product could be rounded for one reader and not for another.
+  const std::array options = {architecture.c_str(), "--fmad=false"};
   if (const int result = nvrtc_.compile(program, options.size(), options.data()); result != 0) {
     const std::string log = fetch(nvrtc_.log_size, nvrtc_.log);
     fail("NVRTC could not compile kernel {} (error {}):\n{}", name, result, log.substr(0, log.find('\0')));
