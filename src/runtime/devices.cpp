@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cctype>
+#include <cstdio>
 #include <mutex>
 
 #include "backends/cuda/backend.h"
@@ -10,6 +12,7 @@
 #include "backends/opencl/backend.h"
 #include "backends/vulkan/backend.h"
 #include "base/error.h"
+#include "base/text.h"
 
 namespace litefuse {
 namespace {
@@ -61,6 +64,26 @@ FoundDevice best_match(std::span<const std::string_view> backends, const std::st
   return *first_cpu;
 }
 
+// A broken driver would otherwise show only as a program that is far slower than it was with LiteRT.
+void say_once_if_no_gpu(const FoundDevice& chosen,
+                        const std::function<const BackendSurvey&(std::string_view)>& survey) {
+  if (chosen.is_gpu) return;
+  std::string reasons;
+  for (const std::string_view backend : kNames) {
+    if (backend == kReferenceBackend) continue;
+    const BackendSurvey& found = survey(backend);
+    if (std::ranges::any_of(found.devices, &FoundDevice::is_gpu)) return;
+    reasons += fmt::format("  {}: {}\n", backend, found.devices.empty() ? found.problem : "its devices are all CPUs");
+  }
+  static std::atomic_flag said;
+  if (said.test_and_set()) return;
+  const std::string notice = fmt::format(
+      "litefuse: no GPU was found, so models run on {} ({}), which is far slower than LiteRT's own CPU kernels. "
+      "Name a back end, as in LITEFUSE_BACKEND={}, to go without this notice.\n{}",
+      chosen.name, chosen.backend, chosen.backend, reasons);
+  static_cast<void>(std::fputs(printable(notice).c_str(), stderr));
+}
+
 }  // namespace
 
 void FoundDevice::check_process() const {
@@ -104,8 +127,13 @@ std::vector<FoundDevice> all_devices() {
 
 FoundDevice choose_device(const std::string& backend, const std::string& device,
                           const std::function<const BackendSurvey&(std::string_view)>& survey) {
-  if (backend.empty() && !is_index(device)) return best_match(kNames, device, survey);
-  const size_t position = position_of(backend.empty() ? best_match(kNames, "", survey).backend : backend);
+  if (backend.empty()) {
+    const FoundDevice best = best_match(kNames, is_index(device) ? "" : device, survey);
+    FoundDevice chosen = is_index(device) ? choose_device(best.backend, device, survey) : best;
+    say_once_if_no_gpu(chosen, survey);
+    return chosen;
+  }
+  const size_t position = position_of(backend);
   if (const BackendSurvey& found = survey(kNames[position]); found.devices.empty()) {
     fail("the {} back end is not available: {}", backend, found.problem);
   }

@@ -44,6 +44,7 @@ std::vector<FoundDevice> all_devices();
 
 // `device` is an index or part of a name, and either may be empty. Among those that match, a GPU is preferred to a CPU
 // driver, and that to the reference. An index without a back end counts within the default device's back end.
+// If no back end is named and there is no GPU, the first such call in a process says so on standard error.
 FoundDevice choose_device(const std::string& backend, const std::string& device,
                           const std::function<const BackendSurvey&(std::string_view)>& survey = survey_backend);
 

@@ -6,7 +6,7 @@ import sys
 import textwrap
 
 import pytest
-from interface_support import every_backend
+from interface_support import command, difference_model, every_backend
 from model_builder import SAME, ModelBuilder
 from structure_models import build
 
@@ -97,3 +97,24 @@ def test_exit_with_a_thread_still_running(backend, tmp_path):
         time.sleep(0.1)
     """
     assert output_of(script, build("counted_loop")[1], backend, tmp_path) == ["4", "50"]
+
+
+LOADERS = {
+    "interpreter": "for _ in range(2): litefuse.Interpreter(sys.argv[1])",
+    "delegate": "for _ in range(2): load_delegate(litefuse.delegate_path())",
+    "command": "sys.argv[1:] = ['inspect', sys.argv[1]]; runpy.run_module('litefuse', run_name='__main__')",
+}
+
+
+@pytest.mark.parametrize("named", ["", "cpu"])
+@pytest.mark.parametrize("loader", LOADERS)
+def test_no_gpu_is_said_once_unless_a_backend_is_named(loader, named, tmp_path):
+    has_gpu = " GPU " in "".join(line[:16] for line in command("devices").stdout.splitlines())
+    (tmp_path / "model.tflite").write_bytes(difference_model())
+    script = f"import litefuse, runpy, sys\nfrom ai_edge_litert.interpreter import load_delegate\n{LOADERS[loader]}"
+    line = [sys.executable, "-c", script, tmp_path / "model.tflite"]
+    environment = os.environ | {"LITEFUSE_BACKEND": named, "LITEFUSE_DEVICE": ""}
+    said = subprocess.run(line, capture_output=True, text=True, env=environment, check=True).stderr
+    expected = 0 if named or has_gpu else 1
+    assert said.count("litefuse: no GPU was found") == expected
+    assert [said.count(f"\n  {backend}: ") for backend in ("cuda", "metal", "vulkan", "opencl")] == [expected] * 4
