@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/files.h"
+#include "base/os.h"
 #include "commands.h"
 #include "conversion.h"
 
@@ -39,7 +40,7 @@ Source split_name(const Engine& engine, const std::string& argument) {
   }
   std::error_code ignored;
   if (const size_t equals = argument.find('=');
-      equals != std::string::npos && !std::filesystem::exists(argument, ignored)) {
+      equals != std::string::npos && !std::filesystem::exists(os::native_path(argument), ignored)) {
     reject("{} has no input \"{}\"; its inputs are:{}", engine.file().source, argument.substr(0, equals),
            list_inputs(engine));
   }

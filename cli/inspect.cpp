@@ -2,6 +2,7 @@
 #include <map>
 
 #include "base/files.h"
+#include "base/os.h"
 #include "base/text.h"
 #include "commands.h"
 #include "print/print.h"
@@ -69,7 +70,7 @@ void print_dispatches(const Program& program) {
 
 void emit_kernels(const Program& program, const Target& target, const std::string& folder, size_t first_number) {
   std::error_code error;
-  std::filesystem::create_directories(folder, error);
+  std::filesystem::create_directories(os::native_path(folder), error);
   if (error) fail("cannot make the folder {}: {}", folder, error.message());
   constexpr std::array kExtensions = {"cl", "cu", "spv", "metal"};  // In the order of Language.
   const char* extension = kExtensions.at(static_cast<size_t>(target.language));

@@ -5,6 +5,7 @@
 
 #include "arrays.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "graph/infer.h"
 
 namespace litefuse::cli {
@@ -75,7 +76,10 @@ std::string to_row_major(const std::string& data, const Shape& shape, int64_t el
 }  // namespace
 
 Array parse_npy(std::string_view file) {
-  if (!file.starts_with(kMagic) || file.size() < 12) reject("it is not a .npy file, nor a .npz, PNG or JPEG file");
+  if (!file.starts_with(kMagic) || file.size() < 12) {
+    reject("it is not a .npy file, nor a .npz, PNG or JPEG file; {}",
+           file.empty() ? "it is empty" : "it begins with " + quote_first_bytes(file));
+  }
   if (file[6] < 1 || file[6] > 3) reject("it has the unknown .npy version {}", static_cast<int>(file[6]));
   const size_t header_start = file[6] == 1 ? 10 : 12;
   size_t header_size = 0;

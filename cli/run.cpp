@@ -3,6 +3,7 @@
 
 #include "arrays.h"
 #include "base/files.h"
+#include "base/os.h"
 #include "base/text.h"
 #include "commands.h"
 
@@ -36,7 +37,8 @@ NamedFile output_file(Engine& engine, size_t index, const std::vector<NamedFile>
 
 void protect(const std::string& source, const std::string& path) {
   std::error_code ignored;
-  if (std::filesystem::equivalent(source, path, ignored)) reject("the output would overwrite {}", source);
+  if (std::filesystem::equivalent(os::native_path(source), os::native_path(path), ignored))
+    reject("the output would overwrite {}", source);
 }
 
 std::string describe_port(const Engine& engine, const Port& port) {

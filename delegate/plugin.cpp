@@ -1,9 +1,7 @@
 // LiteRT's external delegate: the two functions that it loads, and the node that runs each claimed partition.
-#include <dlfcn.h>
-
-#include <filesystem>
 
 #include "base/library.h"
+#include "base/os.h"
 #include "base/text.h"
 #include "claim.h"
 #include "runtime/engine.h"
@@ -109,9 +107,9 @@ host::Status claim_ops(host::Context* context, host::Delegate* delegate) {
 
 // In a Python package, the library lies beside the one that pip's NVRTC is in.
 void look_in_own_package_folder() {
-  Dl_info self{};
-  if (dladdr(reinterpret_cast<void*>(claim_ops), &self) == 0) return;
-  const std::string folder = std::filesystem::path(self.dli_fname).parent_path().parent_path();
+  const auto self = os::library_containing(reinterpret_cast<void*>(claim_ops));
+  if (!self) return;
+  const std::string folder = os::path_string(os::native_path(*self).parent_path().parent_path());
   if (folder.ends_with("-packages")) set_package_folders({folder});
 }
 

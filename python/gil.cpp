@@ -1,13 +1,13 @@
 #include "gil.h"
 
 #include <nanobind/nanobind.h>
-#include <pthread.h>
 
 #include <atomic>
 #include <chrono>
 #include <thread>
 
 #include "base/error.h"
+#include "base/os.h"
 #include "runtime/stopwatch.h"
 
 namespace nb = nanobind;
@@ -54,7 +54,7 @@ void raise_signals() {
 void watch_python_threads() {
   main_thread = nb::cast<uint64_t>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   Py_AtExit(await_working_threads);
-  pthread_atfork(nullptr, nullptr, [] {
+  os::on_fork_in_child([] {
     working_threads = 0;
     main_thread = PyThread_get_thread_ident();
   });

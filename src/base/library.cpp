@@ -1,8 +1,9 @@
 #include "base/library.h"
 
-#include <dlfcn.h>
-
 #include <mutex>
+#include <utility>
+
+#include "base/os.h"
 
 namespace litefuse {
 namespace {
@@ -22,20 +23,20 @@ PackageFolders& registered_folders() {
 Library::Library(const std::vector<std::string>& candidates) {
   std::string first_error;
   for (const std::string& candidate : candidates) {
-    handle_ = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (handle_ != nullptr) {
+    try {
+      handle_ = os::open_library(candidate);
       path_ = candidate;
       return;
+    } catch (const RunError& error) {
+      if (first_error.empty()) first_error = error.what();
     }
-    const char* error = dlerror();  // NOLINT(concurrency-mt-unsafe): its state belongs to the thread.
-    if (first_error.empty() && error != nullptr) first_error = error;
   }
   fail("{}", first_error);
 }
 
-Library::Library() : handle_(dlopen(nullptr, RTLD_NOW)), path_("the program") {}
+Library::Library() : handle_(os::open_program()), path_("the program") {}
 
-void* Library::address_of(const char* symbol) const { return dlsym(handle_, symbol); }
+void* Library::address_of(const char* symbol) const { return os::find_symbol(handle_, symbol); }
 
 void set_package_folders(std::vector<std::string> folders) {
   const std::scoped_lock lock(registered_folders().mutex);

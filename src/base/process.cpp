@@ -1,9 +1,10 @@
 #include "base/process.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cstdlib>
+#include <utility>
+
+#include "base/os.h"
 
 namespace litefuse {
 namespace {
@@ -20,7 +21,10 @@ std::atomic<Abandoned*> abandoned = nullptr;  // No lock, since a fork may have 
 }  // namespace
 
 uint64_t process_generation() {
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++generation; });
+  [[maybe_unused]] static const bool registered = [] {
+    os::on_fork_in_child([] { ++generation; });
+    return true;
+  }();
   return generation.load(std::memory_order_relaxed);
 }
 

@@ -38,4 +38,19 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string quote_first_bytes(std::string_view contents) {
+  constexpr size_t kQuotedBytes = 48;  // The whole first line of a Git LFS pointer.
+  std::string quoted = "\"";
+  for (const char c : contents.substr(0, kQuotedBytes)) {
+    if (c == '\n') {
+      quoted += "\\n";
+    } else if (c == '"' || c == '\\') {
+      quoted += {'\\', c};
+    } else {
+      quoted += printable({&c, 1});
+    }
+  }
+  return quoted + (contents.size() > kQuotedBytes ? "\"..." : "\"");
+}
+
 }  // namespace litefuse

@@ -9,4 +9,7 @@ namespace litefuse {
 // escapes such as \x1b.
 std::string printable(std::string_view text);
 
+// How a file begins, escaped, on one line and in quotes, so that one of the wrong kind names itself in an error.
+std::string quote_first_bytes(std::string_view contents);
+
 }  // namespace litefuse

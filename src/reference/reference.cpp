@@ -1,10 +1,9 @@
 #include "reference/reference.h"
 
-#include <unistd.h>
-
 #include <utility>
 
 #include "base/error.h"
+#include "base/os.h"
 #include "reference/kernels.h"
 
 namespace litefuse::reference {
@@ -14,7 +13,7 @@ namespace {
 // The system may grant more than it has, and end the process later.
 void check_memory(const Graph& graph, std::vector<int> readers) {
   const auto size = [&](TensorId id) { return element_count(graph.shape(id)) * byte_size(graph.tensors[id].type); };
-  static const int64_t kMemory = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  static const int64_t kMemory = os::physical_memory_bytes();
   int64_t live = 0;
   for (const TensorId id : graph.inputs) live += size(id);
   for (const Op& op : graph.ops) {

@@ -1,10 +1,11 @@
 #include "runtime/progress_bar.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+
+#include "base/os.h"
 
 namespace litefuse {
 namespace {
@@ -16,7 +17,7 @@ void replace_line(const char* text) {
 
 }  // namespace
 
-ProgressBar::ProgressBar() : visible_(isatty(STDERR_FILENO) != 0) { show(0, 0); }
+ProgressBar::ProgressBar() : visible_(os::stderr_is_terminal()) { show(0, 0); }
 
 ProgressBar::~ProgressBar() {
   if (visible_) replace_line("");

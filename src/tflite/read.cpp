@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "lower/budget.h"
 #include "tflite/options.h"
 #include "tflite/schema.h"
@@ -308,7 +309,8 @@ model::Model read_tflite(const Bytes& file, std::string_view source) {
   const std::span<const char> text = file.as<char>();
   if (text.empty()) reject("{}: the file is empty", source);
   if (text.size() < 8 || std::string_view(&text[4], 4) != "TFL3") {
-    reject("{}: not a .tflite model (it lacks the identifier \"TFL3\")", source);
+    reject("{}: not a .tflite model (it lacks the identifier \"TFL3\"); it begins with {}", source,
+           quote_first_bytes({text.data(), text.size()}));
   }
   try {
     return Reader(file).read();

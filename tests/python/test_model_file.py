@@ -115,11 +115,24 @@ def test_damage_is_named(part, field, value, message):
         load(b.finish())
 
 
-def test_error_names_the_file(tmp_path):
-    path = tmp_path / "notes.tflite"
-    path.write_text("These are not the weights.")
-    with pytest.raises(ValueError, match=r"notes\.tflite: not a \.tflite model"):
+@pytest.mark.parametrize(
+    ("content", "quoted"),
+    [
+        (
+            b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\n",
+            r'"version https://git-lfs.github.com/spec/v1\noid s"...',
+        ),
+        (b'<html lang="en">', r'"<html lang=\"en\">"'),
+        (b"\x1b[2J\x00\xff\\", r'"\x1b[2J\x00\xff\\"'),
+    ],
+)
+def test_a_file_that_is_no_model_is_named_and_quoted(tmp_path, content, quoted):
+    (path := tmp_path / "notes.tflite").write_bytes(content)
+    with pytest.raises(ValueError, match=r"notes\.tflite: not a \.tflite model") as error:
         litefuse.Interpreter(str(path), backend="cpu")
+    assert str(error.value).endswith(quoted)
+    with pytest.raises(ValueError, match=re.escape(quoted)):
+        load(content)
 
 
 def test_all_unsupported_ops_are_listed_at_once():
