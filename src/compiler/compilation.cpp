@@ -145,7 +145,9 @@ passes::Options choose_passes(const Graph& graph, const Target& target, const Co
   const std::vector<bool> small = find_small_integers(graph);
   const bool has_halves =
       options.precision != Precision::kF32 || std::find(small.begin(), small.end(), true) != small.end();
-  passes::Options chosen{.matrix_units = has_halves && target.matrix, .compute_units = target.compute_units};
+  passes::Options chosen{.matrix_units = has_halves && target.matrix,
+                         .fp16 = options.precision != Precision::kF32,
+                         .compute_units = target.compute_units};
   if (!target.is_mobile())
     chosen.shared_elements = target.max_shared_bytes / (options.precision == Precision::kF32 ? 4 : 2);
   // Never by default: Winograd's transforms spread an outlier or a NaN to outputs whose window does not hold it.

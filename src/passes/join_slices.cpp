@@ -14,7 +14,8 @@ struct Selection {
 
 bool cuts_one_axis(const op::Slice& slice, const Shape& input, int64_t axis) {
   for (int64_t other = 0; other < std::ssize(input); ++other) {
-    if (other != axis && (slice.shape[other] != input[other] || slice.start[other] != 0)) return false;
+    const bool is_whole = slice.shape[other] == input[other] && (slice.step[other] == 1 || input[other] == 1);
+    if (other != axis && !is_whole) return false;
   }
   return true;
 }
@@ -61,7 +62,7 @@ void join_slices(Graph& graph) {
     if (op.as<op::Concat>() == nullptr || op.inputs.size() <= kMostConcatInputs) return std::nullopt;
     const int64_t axis = op.as<op::Concat>()->axis;
     const Shape joined = graph.shape(op.output);
-    if (element_count(joined) == 0 || joined[axis] > kLongestAxis) return std::nullopt;
+    if (joined[axis] > kLongestAxis) return std::nullopt;
     const std::optional<Selection> selection = find_selection(graph, op, producer_of);
     if (!selection) return std::nullopt;
     if (joined.size() < kMaxRank && repeats_each(selection->places, graph.shape(selection->source)[axis]))

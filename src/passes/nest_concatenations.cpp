@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "passes/passes.h"
 #include "passes/rewrite.h"

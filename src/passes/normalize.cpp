@@ -1,4 +1,8 @@
 #include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <variant>
+#include <vector>
 
 #include "passes/passes.h"
 #include "passes/rewrite.h"
@@ -31,13 +35,18 @@ std::optional<TensorId> multiply_by_plain_matrix(Graph& graph, const Op& product
   return graph.shape(result) == shape ? result : writer.reshape(result, shape);
 }
 
+TensorId add_zeros_like(Graph& graph, TensorId id) {
+  const Tensor like = graph.tensors[id];
+  std::vector<std::byte> zeros(element_count(like.shape) * byte_size(like.type));
+  return graph.add_constant(like.type, like.shape, Bytes::of(std::move(zeros)));
+}
+
 }  // namespace
 
 void normalize(Graph& graph) {
   const auto is_empty = [&](TensorId id) { return element_count(graph.shape(id)) == 0; };
   rewrite_ops(graph, [&](const Op& op, const ProducerOf&) -> std::optional<TensorId> {
     const op::Reshape same_shape{graph.shape(op.output)};
-    if (is_empty(op.output)) return std::nullopt;
     if (op.as<op::Concat>() != nullptr) {
       std::vector<TensorId> parts = op.inputs;
       std::erase_if(parts, is_empty);
@@ -45,7 +54,9 @@ void normalize(Graph& graph) {
     }
     if (std::ranges::any_of(op.inputs, is_empty)) {
       // No value can matter: this is padding alone, or a reduction of nothing.
-      return graph.add_op(same_shape, {fold(graph, op.attributes, op.inputs)}, op.origin);
+      std::vector<TensorId> zeros;
+      for (const TensorId id : op.inputs) zeros.push_back(add_zeros_like(graph, id));
+      return graph.add_op(same_shape, {fold(graph, op.attributes, zeros)}, op.origin);
     }
     if (op.as<op::MatMul>() != nullptr) return multiply_by_plain_matrix(graph, op);
     const bool moves_a_scalar = same_shape.shape.empty() && op.as<op::Elementwise>() == nullptr;
@@ -54,6 +65,9 @@ void normalize(Graph& graph) {
   });
   for (Tensor& tensor : graph.tensors) {
     if (tensor.shape.empty()) tensor.shape = {1};
+  }
+  for (Op& op : graph.ops) {
+    if (auto* reshape = std::get_if<op::Reshape>(&op.attributes)) reshape->shape = graph.shape(op.output);
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <span>
+#include <string_view>
 
 #include "graph/graph.h"
 
@@ -17,12 +19,24 @@ struct WinogradLimits {
 
 struct Options {
   bool matrix_units = false;  // Products will run on them.
+  bool fp16 = false;          // Those of float layers too, and not only those of quantized ones.
   std::optional<WinogradLimits> winograd;
   int compute_units = 0;
   int64_t shared_elements = 0;  // The floats or halves that a group's shared memory holds, if it is faster than caches.
 };
 
-// Runs those below in order.
+struct Pass {
+  std::string_view name;
+  void (*run)(Graph& graph, const Options& options);  // It does nothing if the options leave it out.
+};
+
+// Those below, in the order in which they run.
+std::span<const Pass> all_passes();
+
+// Verifies the graph afterwards, in every build. Throws an InternalError that names the pass if it broke the graph.
+void run_pass(const Pass& pass, Graph& graph, const Options& options);
+
+// If LITEFUSE_DUMP_GRAPHS names a folder, the graph goes there as text, first and after each pass that changes it.
 void run_all(Graph& graph, const Options& options);
 
 // A concatenation of many slices of one tensor, as in Keras's upsampling, becomes a broadcast or a gather.
@@ -45,7 +59,8 @@ void postpone_scales(Graph& graph);
 // A transpose that moves the last axis of a product's right operand becomes one that keeps it.
 void fold_transposes(Graph& graph);
 // A transposed convolution becomes a plain one, which makes the pixels of each stride as channels, and a view.
-void untranspose_convolutions(Graph& graph);
+// Unless `fp16`, it stays if that would take zero weights that an infinity or a NaN could meet.
+void untranspose_convolutions(Graph& graph, bool fp16);
 // A 3x3 convolution becomes an input transform, 36 matrix products and an output transform.
 void use_winograd(Graph& graph, const WinogradLimits& limits);
 // A convolution of very few channels takes the taps along a row as more channels.

@@ -1,6 +1,7 @@
 #include "passes/rewrite.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -14,16 +15,34 @@ void rewrite_ops(Graph& graph, const std::function<std::optional<TensorId>(const
   const std::vector<Op> ops = std::exchange(graph.ops, {});
   std::vector<const Op*> producers(graph.tensors.size());
   for (const Op& op : ops) producers[op.output] = &op;
+  // Readers turn to a replacement only at the end, so that those among the added ops are not missed.
+  std::map<TensorId, TensorId> replacements;
+  const auto redirect = [&](TensorId& id) {
+    for (auto found = replacements.find(id); found != replacements.end(); found = replacements.find(id))
+      id = found->second;
+  };
   for (const Op& op : ops) {
-    const std::optional<TensorId> result = rule(op, [&](TensorId id) { return producers[id]; });
+    const size_t ops_before = graph.ops.size();
+    const bool is_empty = element_count(graph.shape(op.output)) == 0;
+    const std::optional<TensorId> result =
+        is_empty ? std::nullopt : rule(op, [&](TensorId id) { return producers.at(id); });
     if (!result) {
       graph.ops.push_back(op);
       continue;
     }
-    ensure(graph.ops.back().output == *result && graph.shape(*result) == graph.shape(op.output),
-           "a pass changed a shape");
-    graph.ops.back().output = op.output;
+    const Tensor& made = graph.tensors[*result];
+    ensure(*result != op.output && made.shape == graph.shape(op.output) && made.type == graph.tensors[op.output].type,
+           "an op's replacement is its own result, or has another type or shape");
+    if (graph.ops.size() > ops_before && graph.ops.back().output == *result) {
+      // The old tensor is kept, since it knows its index in the model file.
+      graph.ops.back().output = op.output;
+      replacements[*result] = op.output;
+    } else {
+      replacements[op.output] = *result;
+    }
   }
+  for (Op& op : graph.ops) std::ranges::for_each(op.inputs, redirect);
+  std::ranges::for_each(graph.outputs, redirect);
 }
 
 TensorId fold(Graph& graph, op::Attributes attributes, std::vector<TensorId> constants) {

@@ -8,8 +8,9 @@
 
 namespace litefuse::passes {
 
-// Calls `rule` for each op in order. It may add ops to the graph and return the last one's output, which then takes
-// the op's place; or return nothing, which keeps the op. `producer_of` sees the ops as they were.
+// Calls `rule` for each op in order, but for those whose result is empty. It may add ops to the graph and return any
+// tensor that is made by then, which takes the op's place; or return nothing, which keeps the op. `producer_of` sees
+// the ops as they were. A rule may read any earlier tensor, old or new, whether or not that has been replaced.
 using ProducerOf = std::function<const Op*(TensorId)>;
 void rewrite_ops(Graph& graph, const std::function<std::optional<TensorId>(const Op&, const ProducerOf&)>& rule);
 

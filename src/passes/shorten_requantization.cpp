@@ -33,26 +33,15 @@ struct Encoded {
 class Shortener {
  public:
   explicit Shortener(Graph& graph)
-      : graph_(graph),
-        small_(find_small_integers(graph)),
-        ops_(std::exchange(graph.ops, {})),
-        producers_(graph.tensors.size()) {
+      : graph_(graph), small_(find_small_integers(graph)), ops_(graph.ops), producers_(graph.tensors.size()) {
     for (const Op& op : ops_) producers_[op.output] = &op;
   }
 
   void run() {
     find_encoded();
-    std::map<TensorId, TensorId> replaced;
-    for (Op op : ops_) {
-      if (const std::optional<TensorId> value = decode(op)) {
-        replaced[op.output] = *value;
-        continue;
-      }
-      for (TensorId& id : op.inputs) id = replaced.contains(id) ? replaced[id] : id;
-      graph_.ops.push_back(std::move(op));
-    }
-    for (TensorId& id : graph_.outputs) id = replaced.contains(id) ? replaced[id] : id;
-    if (!encoded_.empty()) remove_unused(graph_);
+    if (encoded_.empty()) return;
+    rewrite_ops(graph_, [&](const Op& op, const ProducerOf&) { return decode(op); });
+    remove_unused(graph_);
   }
 
  private:

@@ -24,8 +24,7 @@ void split_deep_products(Graph& graph, int compute_units) {
     const Shape output = graph.shape(op.output);
     const int64_t depth = graph.shape(op.inputs[0]).back();
     const int64_t results = element_count(output);
-    if (depth <= kDeepestInOneStep || results == 0 || results > most_results || output.size() == kMaxRank)
-      return std::nullopt;
+    if (depth <= kDeepestInOneStep || results > most_results || output.size() == kMaxRank) return std::nullopt;
     // Lowering has cut the depth of quantized layers as their exactness needs.
     if (small_integers[op.inputs[0]]) return std::nullopt;
     const OpWriter writer{&graph, op.origin};

@@ -31,7 +31,7 @@ class AttentionSplitter {
   std::optional<TensorId> split(int64_t shared_elements) {
     const std::optional<TensorId> scores = find_scores();
     const Shape output = graph_.shape(product_.output);
-    if (!scores || element_count(output) == 0 || output.size() + 2 > kMaxRank || keys_ > kMostKeys) return std::nullopt;
+    if (!scores || output.size() + 2 > kMaxRank || keys_ > kMostKeys) return std::nullopt;
     // Keys are as a rule as wide as values, and the two may take a third of shared memory.
     const int64_t width = output.back();
     const int64_t fitting = shared_elements / (6 * width) / kPartMultiple * kPartMultiple;

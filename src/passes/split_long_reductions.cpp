@@ -47,7 +47,7 @@ void split_long_reductions(Graph& graph) {
     const auto* reduce = op.as<op::Reduce>();
     const Shape output = graph.shape(op.output);
     const int64_t results = element_count(output);
-    if (reduce == nullptr || results == 0 || results > kMostResults || output.size() == kMaxRank) return std::nullopt;
+    if (reduce == nullptr || results > kMostResults || output.size() == kMaxRank) return std::nullopt;
     const int64_t terms = element_count(graph.shape(op.inputs[0])) / results;
     if (terms <= kMostTermsInOneStep) return std::nullopt;
     const Split split = find_split(graph.shape(op.inputs[0]), reduce->axes, static_cast<int64_t>(std::sqrt(terms)));

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "graph/infer.h"
+#include "graph/small_integers.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 
@@ -55,15 +56,23 @@ bool is_worth_rewriting(const Graph& graph, const Op& op) {
   const auto is_dense = [](const WindowAxis& axis) { return axis.dilation == 1 && axis.stride <= axis.size; };
   if (conv == nullptr || conv->window.size() != 2 || !std::ranges::all_of(conv->window, is_dense)) return false;
   const Shape& filter = graph.shape(op.inputs[1]);
-  return graph.is_constant(op.inputs[1]) && element_count(graph.shape(op.output)) > 0 && filter[3] >= kFewestInputs &&
+  return graph.is_constant(op.inputs[1]) && filter[3] >= kFewestInputs &&
          filter[0] * conv->window[0].stride * conv->window[1].stride >= kFewestOutputs;
+}
+
+// Phases with fewer taps than others are filled up with zero weights. Zero times an infinity or a NaN is NaN, which
+// would reach outputs whose window never held it.
+bool needs_zero_weights(const op::TransposedConv& conv) {
+  return std::ranges::any_of(conv.window, [](const WindowAxis& axis) { return axis.size % axis.stride != 0; });
 }
 
 }  // namespace
 
-void untranspose_convolutions(Graph& graph) {
+void untranspose_convolutions(Graph& graph, bool fp16) {
+  const std::vector<bool> small_integers = find_small_integers(graph);
   rewrite_ops(graph, [&](const Op& op, const ProducerOf&) -> std::optional<TensorId> {
     if (!is_worth_rewriting(graph, op)) return std::nullopt;
+    if (!fp16 && !small_integers[op.inputs[0]] && needs_zero_weights(*op.as<op::TransposedConv>())) return std::nullopt;
     const WindowAxis down = op.as<op::TransposedConv>()->window[0];
     const WindowAxis across = op.as<op::TransposedConv>()->window[1];
     const Shape input = graph.shape(op.inputs[0]);

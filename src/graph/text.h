@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "graph/graph.h"
+
+namespace litefuse {
+
+// For people: one line for each input, constant, op and output. Ops that no output needs are left out, and tensors are
+// numbered as they appear, so that a diff of two graphs shows only what differs.
+std::string to_string(const Graph& graph);
+
+}  // namespace litefuse
