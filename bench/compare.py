@@ -21,7 +21,7 @@ import report
 import suite
 from case import Case, Result
 from command import TOLERANCE, Litefuse, Setup
-from tflite_file import Model
+from model import Model, export_schema
 
 ROOT = Path(__file__).resolve().parent.parent
 DISTINCT_IMAGES = 3
@@ -124,6 +124,7 @@ def main(scratch: Path) -> int:
     print("Getting the models and their right outputs", file=sys.stderr)
     if args.fetch:
         prepare_cases(wanted, args, litefuse)
+        export_schema(args.models / "python")
         return 0
 
     runs: report.Runs = {}

@@ -1,6 +1,6 @@
 """Three well-known architectures from outside the suite, laid out as in their papers."""
 
-from tflite_writer import Network
+from network import Network
 
 
 def densenet121() -> bytes:

@@ -11,7 +11,7 @@ from typing import Any
 import litert_gpu
 import numpy as np
 from case import Case, Result, median_us
-from tflite_file import Model
+from model import Model
 from translate import Jax, Torch, translate
 
 # torch.compile's options. Every PyTorch peer is then replayed as one CUDA graph.

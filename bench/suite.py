@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from tflite_file import Model
 
 HOLLOW = Path(__file__).parent / "hollow"
 MEDIAPIPE_MODELS = [
@@ -75,6 +74,8 @@ def fill(hollow: Path) -> bytes:
     A hollow model is the TensorFlow converter's output with each float constant of 16 elements or more zeroed but for
     its first element, which holds a scale that keeps activations near 1. It packs to a few kilobytes.
     """
+    from model import Model  # It needs LiteRT's schema, which most users of this module do without.
+
     model = Model(lzma.decompress(hollow.read_bytes()))
     constants = {tensor.buffer: tensor.value.reshape(-1) for tensor in model.tensors if tensor.value is not None}
     for buffer, flat in constants.items():
@@ -84,7 +85,7 @@ def fill(hollow: Path) -> bytes:
 
 
 def generate(name: str) -> bytes:
-    import outside  # It needs the flatbuffers package.
+    import outside  # Likewise.
 
     return bytes(getattr(outside, name)())
 

@@ -1,5 +1,7 @@
 """The benchmark's own checks and arithmetic."""
 
+import os
+import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,8 +18,10 @@ from beside_cpu import difference, get_record, measure
 from case import Case, Result
 from command import Litefuse, Setup
 from litert_gpu import gpu_in
+from model import Model, export_schema
+from network import Network
 from report import draw, read, table, to_json
-from tflite_writer import Network
+from suite import HOLLOW
 
 H100 = "NVIDIA H100 80GB HBM3 (cuda, f32_f16)"
 
@@ -96,6 +100,18 @@ def test_written_networks_mean_the_same_to_litert():
     actual = run(litefuse.Interpreter(model_content=content, backend="cpu"), inputs)
     assert actual[0].shape == (1, 5)
     assert_same(actual, run(litert_interpreter(content), inputs))
+
+
+def test_hollow_models_are_filled_with_only_numpy_and_the_exported_schema(tmp_path):
+    export_schema(tmp_path)
+    for package in Path(np.__file__).parents[1].glob("numpy*"):
+        (tmp_path / package.name).symlink_to(package)
+    program = "import suite, sys; sys.stdout.buffer.write(suite.fill(suite.HOLLOW / 'mobilenet_v2.tflite.xz'))"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(HOLLOW.parent)])}
+    filled = Model(subprocess.check_output([sys.executable, "-S", "-c", program], env=environment))
+    weights = [filled.tensors[op.inputs[1]].value for op in filled.ops if op.name == "CONV_2D"]
+    assert len(weights) > 30
+    assert all(np.count_nonzero(values) == values.size for values in weights)
 
 
 def test_a_quantized_model_is_timed_and_checked_beside_the_cpu(tmp_path):
