@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,13 +32,20 @@ std::string npy_header(std::string_view type_name, ElementType stored, const Sha
 std::string zip_archive(const std::vector<NamedFile>& members);
 
 // The members of a zip file, which other data may precede. Throws an InputError.
-std::vector<NamedFile> unzip(std::string_view archive);
+std::vector<NamedFile> unzip(std::string_view file);
 
 // The low `count` bytes of `value`, little-endian.
 inline std::string little_endian(uint64_t value, size_t count) {
   std::string bytes;
   for (size_t i = 0; i < count; ++i) bytes.push_back(static_cast<char>(value >> (8 * i)));
   return bytes;
+}
+
+// Of at most 8 bytes.
+inline uint64_t read_little_endian(std::string_view bytes) {
+  uint64_t value = 0;
+  for (size_t i = bytes.size(); i-- > 0;) value = value * 256 + static_cast<uint8_t>(bytes[i]);
+  return value;
 }
 
 }  // namespace litefuse::cli

@@ -74,7 +74,7 @@ void bench(const Request& request) {
   const double driver_start_ms = opening.milliseconds();
   resize_inputs(request, engine);
   const std::vector<Sample> inputs =
-      request.inputs.empty() ? random_samples(engine.inputs()) : read_inputs(request, engine);
+      request.inputs.empty() ? random_samples(engine.inputs()) : read_inputs(request, engine).samples;
 
   const Stopwatch preparing;
   engine.prepare();

@@ -27,7 +27,7 @@ std::string describe(const Finding& finding) {
 void check(const Request& request) {
   Engine engine(load_model_file(request.model), resolve(request.options));
   const std::vector<Bytes> inputs =
-      bytes_of(request.inputs.empty() ? random_samples(engine.inputs()) : read_inputs(request, engine));
+      bytes_of(request.inputs.empty() ? random_samples(engine.inputs()) : read_inputs(request, engine).samples);
   fmt::print("Device    {}\n", describe_device(engine));
   const double tolerance = request.tolerance.value_or(kTolerances.at(static_cast<size_t>(engine.precision())));
   const CheckReport report = check_run(engine, inputs, tolerance);

@@ -65,7 +65,12 @@ void add_run_options(CLI::App& command, Request& request) {
   command.add_option("--labels", request.labels, "Their names, one to a line (default: those packed in the model)")
       ->type_name("FILE")
       ->needs(top);
-  command.add_option("--mask", request.mask, "Write an output as a picture")->type_name("[NAME=]FILE.png");
+  CLI::Option* mask =
+      command.add_option("--mask", request.mask, "Write an output as a picture")->type_name("[NAME=]FILE.png");
+  command
+      .add_option("--mask-bits", request.mask_bits, "For a grey mask (default: 16 if an input picture has 16, else 8)")
+      ->check(CLI::IsMember({8, 16}))
+      ->needs(mask);
   command.callback([&request] {
     if (request.output.empty() && request.top == 0 && request.mask.empty())
       throw CLI::RequiredError("--output, --top or --mask");

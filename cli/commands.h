@@ -20,6 +20,7 @@ struct Request {
   size_t top = 0;
   std::string labels;
   std::string mask;
+  int mask_bits = 0;                // 0 follows the input pictures.
   std::vector<std::string> shapes;  // As in "1,224,224,3".
   std::vector<std::string> shaped_inputs;
   std::optional<int> warm_up_runs;
@@ -42,13 +43,18 @@ void profile(const Request& request);
 void check(const Request& request);
 void tune(const Request& request);
 
+struct Inputs {
+  std::vector<Sample> samples;
+  int picture_bits = 0;  // The greatest bit depth of the pictures among them, or 0 if there are none.
+};
+
 // Reads the request's --input files, and resizes the engine's inputs to fit.
-std::vector<Sample> read_inputs(const Request& request, Engine& engine);
+Inputs read_inputs(const Request& request, Engine& engine);
 // Writes the outputs of the last run to a .npz file.
 void write_outputs(Engine& engine, const std::string& path);
 // Both are for after a run. The mask is a PNG file, and its path is empty if none is asked for.
 void print_top_classes(const Request& request, Engine& engine);
-std::string draw_mask(const Request& request, Engine& engine);
+std::string draw_mask(const Request& request, Engine& engine, int picture_bits);
 std::string mask_path(const Request& request, const Engine& engine);
 // Throws an InputError if writing `path` would destroy `source`.
 void protect(const std::string& source, const std::string& path);

@@ -124,6 +124,8 @@ Sample convert_picture(Engine& engine, size_t input, const Picture& picture, con
   const Scaling scaling = choose_scaling(engine, input, asked, axes.channels);
   const std::vector<float> pixels = resample(picture, port.shape[axes.height], port.shape[axes.width], axes.channels);
   const int64_t area = std::ssize(pixels) / axes.channels;
+  // Scalings are stated for pixels from 0 to 255. A 16-bit picture's further levels are fractions between those.
+  const double levels_per_step = picture.white() / 255.0;
   const model::Quantization& quantization = tensor.quantization;
   const Bounds bounds = bounds_of(port.type);
   std::vector<double> values(element_count(port.shape));
@@ -131,6 +133,7 @@ Sample convert_picture(Engine& engine, size_t input, const Picture& picture, con
     const int64_t at = i % std::ssize(pixels);  // Each item of a batch gets the picture.
     const int64_t channel = axes.channels_first ? at / area : at % axes.channels;
     double value = pixels[axes.channels_first ? at % area * axes.channels + channel : at];
+    value /= levels_per_step;
     if (!scaling.mean.empty()) {
       value = (value - scaling.mean[channel]) / scaling.deviation[channel];
       if (!is_float(port.type) && !quantization.scales.empty()) {

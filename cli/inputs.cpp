@@ -1,4 +1,5 @@
 // Gives each of a model's inputs its value from the --input files.
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 
@@ -127,18 +128,20 @@ Scaling asked_scaling(const Request& request) {
 
 }  // namespace
 
-std::vector<Sample> read_inputs(const Request& request, Engine& engine) {
+Inputs read_inputs(const Request& request, Engine& engine) {
   const Scaling scaling = asked_scaling(request);
-  std::vector<Sample> inputs;
-  bool has_picture = false;
+  Inputs inputs;
   for (const Source& source : find_sources(request, engine)) {
-    has_picture = has_picture || is_picture(source.contents);
-    inputs.push_back(blaming(source, [&] {
-      if (!is_picture(source.contents)) return convert_array(engine, inputs.size(), parse_npy(source.contents));
-      return convert_picture(engine, inputs.size(), decode_picture(source.contents), scaling);
+    const size_t input = inputs.samples.size();
+    inputs.samples.push_back(blaming(source, [&] {
+      if (!is_picture(source.contents)) return convert_array(engine, input, parse_npy(source.contents));
+      const Picture picture = decode_picture(source.contents);
+      inputs.picture_bits = std::max(inputs.picture_bits, picture.bits);
+      return convert_picture(engine, input, picture, scaling);
     }));
   }
-  if (!has_picture && !scaling.mean.empty()) reject("--range, --mean and --std scale pictures, but no input is one");
+  if (inputs.picture_bits == 0 && !scaling.mean.empty())
+    reject("--range, --mean and --std scale pictures, but no input is one");
   return inputs;
 }
 

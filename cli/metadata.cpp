@@ -1,51 +1,42 @@
 #include "metadata.h"
 
-#include <algorithm>
-
 #include "arrays.h"
 #include "base/files.h"
-#include "tflite/table.h"
+#include "cli/metadata_generated.h"
+#include "labels.h"
+#include "tflite/flatbuffer_reader.h"
 
 namespace litefuse::cli {
 namespace {
 
-using tflite::Table;
+namespace schema = metadata_schema;
+using tflite::FlatBufferReader;
 
-// Ids of fields in the metadata's schema.
-constexpr int kModelSubgraphs = 3;
-constexpr int kSubgraphInputs = 2;
-constexpr int kSubgraphOutputs = 3;
-constexpr int kTensorProcessUnits = 4;
-constexpr int kTensorFiles = 6;
-constexpr int kUnitOptionsType = 0;
-constexpr int kUnitOptions = 1;
-constexpr int kNormalizationMean = 0;
-constexpr int kNormalizationDeviation = 1;
-constexpr int kFileName = 0;
-constexpr int kFileType = 2;
-
-constexpr uint8_t kNormalization = 1;
-constexpr uint8_t kAxisLabels = 2;
-
-// The tables in one field of a tensor's description.
-std::vector<Table> tables_of(const ModelFile& file, int role, size_t index, int field) {
+std::span<const std::byte> metadata_bytes(const ModelFile& file) {
   for (const model::Metadata& entry : file.model.metadata) {
-    if (entry.name != "TFLITE_METADATA") continue;
-    const std::vector<Table> subgraphs = Table::root(entry.bytes.as<std::byte>()).tables(kModelSubgraphs);
-    if (subgraphs.empty()) break;
-    const std::vector<Table> tensors = subgraphs[0].tables(role);
-    if (index < tensors.size()) return tensors[index].tables(field);
+    if (entry.name == "TFLITE_METADATA") return entry.bytes.as<std::byte>();
   }
   return {};
+}
+
+// The description of an input or an output of the main subgraph, or null if there is none.
+const schema::TensorMetadata* describe(FlatBufferReader& reader, bool is_input, size_t index) {
+  const auto subgraphs = reader.tables(reader.verified_root<schema::ModelMetadata>().subgraphs());
+  if (subgraphs.empty()) return nullptr;
+  const auto tensors = reader.tables(is_input ? subgraphs[0]->inputs() : subgraphs[0]->outputs());
+  return index < tensors.size() ? tensors[index] : nullptr;
 }
 
 }  // namespace
 
 Scaling packed_scaling(const ModelFile& file, size_t input) try {
-  for (const Table& unit : tables_of(file, kSubgraphInputs, input, kTensorProcessUnits)) {
-    if (unit.scalar<uint8_t>(kUnitOptionsType) != kNormalization) continue;
-    const Table options = unit.table(kUnitOptions);
-    return {options.vector<float, double>(kNormalizationMean), options.vector<float, double>(kNormalizationDeviation)};
+  const std::span<const std::byte> bytes = metadata_bytes(file);
+  FlatBufferReader reader(bytes);
+  const schema::TensorMetadata* tensor = bytes.empty() ? nullptr : describe(reader, /*is_input=*/true, input);
+  if (tensor == nullptr) return {};
+  for (const schema::ProcessUnit* unit : reader.tables(tensor->process_units())) {
+    if (const schema::NormalizationOptions* options = unit->options_as_NormalizationOptions())
+      return {reader.vector<double>(options->mean()), reader.vector<double>(options->deviation())};
   }
   return {};
 } catch (const InputError& error) {
@@ -53,28 +44,21 @@ Scaling packed_scaling(const ModelFile& file, size_t input) try {
 }
 
 std::vector<std::string> packed_labels(const ModelFile& file, size_t output) try {
-  for (const Table& entry : tables_of(file, kSubgraphOutputs, output, kTensorFiles)) {
-    if (entry.scalar<uint8_t>(kFileType) != kAxisLabels) continue;
-    const std::string name = entry.string(kFileName);
+  const std::span<const std::byte> bytes = metadata_bytes(file);
+  FlatBufferReader reader(bytes);
+  const schema::TensorMetadata* tensor = bytes.empty() ? nullptr : describe(reader, /*is_input=*/false, output);
+  if (tensor == nullptr) return {};
+  for (const schema::AssociatedFile* entry : reader.tables(tensor->associated_files())) {
+    if (entry->type() != schema::AssociatedFileType::TENSOR_AXIS_LABELS) continue;
+    const std::string name = reader.string(entry->name());
     for (const NamedFile& member : unzip(read_whole_file(file.source))) {
-      if (member.name == name) return split_lines(member.contents);
+      if (member.name == name) return parse_labels(member.contents);
     }
     reject("it lacks \"{}\"", name);
   }
   return {};
 } catch (const InputError& error) {
   reject("cannot read the labels that are packed in {}: {}", file.source, error.what());
-}
-
-std::vector<std::string> split_lines(std::string_view text) {
-  std::vector<std::string> lines;
-  text = text.substr(0, text.find_last_not_of("\r\n") + 1);
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    lines.emplace_back(line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0)));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-  }
-  return lines;
 }
 
 }  // namespace litefuse::cli

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "runtime/model_file.h"
@@ -19,7 +18,5 @@ struct Scaling {
 Scaling packed_scaling(const ModelFile& file, size_t input);
 // From the zip at the end of the file; none if the output has no labels.
 std::vector<std::string> packed_labels(const ModelFile& file, size_t output);
-
-std::vector<std::string> split_lines(std::string_view text);
 
 }  // namespace litefuse::cli

@@ -82,8 +82,7 @@ Array parse_npy(std::string_view file) {
   }
   if (file[6] < 1 || file[6] > 3) reject("it has the unknown .npy version {}", static_cast<int>(file[6]));
   const size_t header_start = file[6] == 1 ? 10 : 12;
-  size_t header_size = 0;
-  for (size_t i = header_start; i-- > 8;) header_size = header_size * 256 + static_cast<uint8_t>(file[i]);
+  const size_t header_size = read_little_endian(file.substr(8, header_start - 8));
   if (header_size > file.size() - header_start) reject("it ends inside its header");
   const std::string_view header = file.substr(header_start, header_size);
 

@@ -100,7 +100,7 @@ Profile measure(const Request& request) {
   Profile profile{printable(request.model), printable(describe_device(engine)),
                   find_peaks(engine.opened_device(), engine.precision())};
   const std::vector<Sample> inputs =
-      request.inputs.empty() ? random_samples(engine.inputs()) : read_inputs(request, engine);
+      request.inputs.empty() ? random_samples(engine.inputs()) : read_inputs(request, engine).samples;
   measure_runs(engine, inputs, profile);
 
   // A segment whose shapes change within a run is timed with its first.

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "commands.h"
+#include "labels.h"
 #include "metadata.h"
 #include "numbers.h"
 #include "picture.h"
@@ -56,6 +57,15 @@ void print_row(std::span<const double> scores, size_t count, const std::vector<s
   }
 }
 
+std::vector<std::string> read_labels(const std::string& path) {
+  const std::string text = read_whole_file(path);
+  try {
+    return parse_labels(text);
+  } catch (const InputError& error) {
+    reject("cannot use the labels in {}: {}", path, error.what());
+  }
+}
+
 bool holds_mask(const Shape& shape) {
   return (shape.size() == 3 || shape.size() == 4) && shape[0] == 1 && shape[1] > 1 && shape[2] > 1 && shape.back() > 0;
 }
@@ -89,11 +99,11 @@ std::vector<uint8_t> class_colours() {
 }
 
 std::string class_picture(Picture picture, const std::vector<double>& values, int64_t classes) {
-  for (size_t pixel = 0; pixel < picture.values.size(); ++pixel) {
+  for (size_t pixel = 0; pixel < picture.bytes.size(); ++pixel) {
     const auto first = values.begin() + pixel * classes;
     const double index = classes == 1 ? *first : std::min_element(first, first + classes, is_better) - first;
     if (index < 0 || index >= kPaletteSize) reject("a mask holds classes 0 to 255, but one pixel's is {}", index);
-    picture.values[pixel] = static_cast<uint8_t>(index);
+    picture.bytes[pixel] = static_cast<uint8_t>(index);
   }
   return encode_png(picture, class_colours());
 }
@@ -109,7 +119,7 @@ std::string grey_picture(Picture picture, const std::vector<double>& values) {
     fmt::print(stderr, "The mask is not within 0 to 1, so black stands for {:g} and white for {:g}.\n", black, white);
   }
   for (size_t i = 0; i < values.size() && white > black; ++i) {
-    picture.values[i] = std::lround(255 * std::clamp((values[i] - black) / (white - black), 0.0, 1.0));
+    picture.set_level(i, std::lround(picture.white() * std::clamp((values[i] - black) / (white - black), 0.0, 1.0)));
   }
   return encode_png(picture);
 }
@@ -118,7 +128,7 @@ std::string grey_picture(Picture picture, const std::vector<double>& values) {
 
 void print_top_classes(const Request& request, Engine& engine) {
   const bool has_file = !request.labels.empty();
-  const auto given = has_file ? split_lines(read_whole_file(request.labels)) : std::vector<std::string>();
+  const auto given = has_file ? read_labels(request.labels) : std::vector<std::string>();
   bool printed = false;
   for (size_t i = 0; i < engine.outputs().size(); ++i) {
     const Port& port = engine.outputs()[i];
@@ -146,16 +156,19 @@ std::string mask_path(const Request& request, const Engine& engine) {
   return request.mask.substr(named ? engine.outputs()[*named].key.size() + 1 : 0);
 }
 
-std::string draw_mask(const Request& request, Engine& engine) {
+std::string draw_mask(const Request& request, Engine& engine, int picture_bits) {
   const size_t output = find_mask(request, engine);
   const Port& port = engine.outputs()[output];
-  Picture picture;
-  picture.allocate(port.shape[1], port.shape[2], 1);
   const int64_t classes = port.shape.size() == 4 ? port.shape[3] : 1;
   const bool is_real =
       is_float(port.type) || port.type == ElementType::kBool || !tensor_of(engine, output).quantization.scales.empty();
   const std::vector<double> values = read_values(engine, output);
-  return classes == 1 && is_real ? grey_picture(picture, values) : class_picture(picture, values, classes);
+  if (classes == 1 && is_real) {
+    const int bits = request.mask_bits != 0 ? request.mask_bits : std::max(picture_bits, 8);
+    return grey_picture(Picture(port.shape[1], port.shape[2], 1, bits), values);
+  }
+  if (request.mask_bits == 16) reject("--mask-bits 16 is for grey masks, but \"{}\" holds classes", port.key);
+  return class_picture(Picture(port.shape[1], port.shape[2], 1), values, classes);
 }
 
 }  // namespace litefuse::cli

@@ -54,7 +54,7 @@ void write_outputs(Engine& engine, const std::string& path) {
 void run(const Request& request) {
   if (request.output.ends_with(".png")) reject("--output writes arrays; --mask writes a picture");
   Engine engine(load_model_file(request.model), resolve(request.options));
-  const std::vector<Sample> inputs = read_inputs(request, engine);
+  const auto [inputs, picture_bits] = read_inputs(request, engine);
   const std::string mask_file = mask_path(request, engine);
   for (const std::string& source : {request.model, request.labels}) {
     protect(source, request.output);
@@ -66,7 +66,7 @@ void run(const Request& request) {
   engine.run();
 
   // Whatever may be refused comes before the first file is written.
-  const std::string mask = mask_file.empty() ? "" : draw_mask(request, engine);
+  const std::string mask = mask_file.empty() ? "" : draw_mask(request, engine, picture_bits);
   if (request.top > 0) print_top_classes(request, engine);
   if (!request.output.empty()) write_outputs(engine, request.output);
   if (!mask_file.empty()) replace_file(mask_file, mask);

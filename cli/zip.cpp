@@ -1,7 +1,10 @@
-#define ZLIB_CONST
-#include <zlib.h>
+#include <zip.h>
 
+#include <array>
 #include <cstdint>
+#include <memory>
+#include <new>
+#include <tuple>
 
 #include "arrays.h"
 #include "base/error.h"
@@ -9,109 +12,100 @@
 namespace litefuse::cli {
 namespace {
 
-constexpr uint64_t kStored = 0;
-constexpr uint64_t kDeflated = 8;
-constexpr uint64_t kMostUnpackedBytes = UINT32_MAX;
+using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
+using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
-uint32_t checksum(const std::string& bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+// It borrows the bytes.
+Source memory_source(std::string_view bytes) {
+  Source source(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), zip_source_free);
+  if (!source) throw std::bad_alloc();
+  return source;
 }
 
-std::string field(uint64_t value, size_t bytes) {
-  if (value >> (8 * bytes) != 0) reject("the outputs do not fit in a .npz file without zip64: it holds under 4 GiB");
-  return little_endian(value, bytes);
+Archive open_archive(const Source& source, int flags) {
+  zip_error_t error;
+  zip_error_init(&error);
+  const std::unique_ptr<zip_error_t, decltype(&zip_error_fini)> error_owner(&error, zip_error_fini);
+  Archive archive(zip_open_from_source(source.get(), flags, &error), zip_discard);
+  if (!archive) reject("the zip file is damaged or cut short: {}", zip_error_strerror(&error));
+  zip_source_keep(source.get());  // The archive has taken a reference.
+  return archive;
 }
 
-// What a member's own header and its entry in the directory have in common.
-std::string describe(const NamedFile& member) {
-  constexpr uint64_t kVersion = 20;
-  constexpr uint64_t kNameIsUtf8 = 0x800;
-  constexpr uint64_t kNewYear1980 = 0x00210000;
-  const std::string size = field(member.contents.size(), 4);
-  return field(kVersion, 2) + field(kNameIsUtf8, 2) + field(kStored, 2) + field(kNewYear1980, 4) +
-         field(checksum(member.contents), 4) + size + size + field(member.name.size(), 2) + field(0, 2);
+// libzip counts offsets from the first byte that it is given. An archive that was joined to a model by `cat` counts
+// from its own start, which lies before the directory by the offset that the end record gives.
+std::string_view from_origin(std::string_view file) {
+  constexpr size_t kEndRecordBytes = 22;
+  constexpr size_t kDirectorySizeField = 12;
+  constexpr size_t kDirectoryOffsetField = 16;
+  const size_t end = file.rfind("PK\5\6");
+  if (file.starts_with("PK") || end == std::string_view::npos || file.size() - end < kEndRecordBytes) return file;
+  const uint64_t length = read_little_endian(file.substr(end + kDirectorySizeField, 4)) +
+                          read_little_endian(file.substr(end + kDirectoryOffsetField, 4));
+  return length <= end && file.substr(end - length).starts_with("PK\3\4") ? file.substr(end - length) : file;
 }
 
-std::string_view part(std::string_view bytes, uint64_t at, uint64_t count) {
-  if (at > bytes.size() || count > bytes.size() - at) reject("the zip file is damaged or cut short");
-  return bytes.substr(at, count);
-}
-
-uint64_t number(std::string_view bytes, uint64_t at, size_t count) {
-  const std::string_view digits = part(bytes, at, count);
-  uint64_t value = 0;
-  for (size_t i = count; i-- > 0;) value = value * 256 + static_cast<uint8_t>(digits[i]);
-  return value;
-}
-
-// Empty if the data is damaged.
-std::string inflated(std::string_view packed, size_t size) {
-  constexpr size_t kBestRatio = 1032;  // Deflate's.
-  if (size / kBestRatio > packed.size()) return "";
-  std::string contents(size, '\0');
-  z_stream stream{};
-  stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
-  stream.avail_in = packed.size();
-  stream.next_out = reinterpret_cast<Bytef*>(contents.data());
-  stream.avail_out = size;
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) fail("zlib could not start");
-  const bool whole = inflate(&stream, Z_FINISH) == Z_STREAM_END;
-  inflateEnd(&stream);
-  contents.resize(whole ? stream.total_out : 0);
-  return contents;
-}
-
-// `entry` begins at the member's entry in the directory, and `local` at its own header.
-NamedFile read_member(std::string_view entry, std::string_view local) {
-  NamedFile member{std::string(part(entry, 46, number(entry, 28, 2)))};
-  const uint64_t method = number(entry, 10, 2);
-  if (method != kStored && method != kDeflated) reject("{} is compressed by a method other than deflate", member.name);
-  const std::string_view packed = part(local, 30 + number(local, 26, 2) + number(local, 28, 2), number(entry, 20, 4));
-  const uint64_t size = number(entry, 24, 4);
-  member.contents = method == kStored ? std::string(packed) : inflated(packed, size);
-  if (member.contents.size() != size || checksum(member.contents) != number(entry, 16, 4))
-    reject("{} is damaged", member.name);
+// The size that the archive claims is not trusted: memory grows only with what really unpacks, up to `allowance`.
+NamedFile read_member(zip_t* archive, uint64_t index, uint64_t allowance) {
+  const char* name = zip_get_name(archive, index, 0);
+  if (name == nullptr) reject("the zip file is damaged: {}", zip_strerror(archive));
+  NamedFile member{name};
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0), zip_fclose);
+  if (!file) reject("{} cannot be unpacked: {}", member.name, zip_strerror(archive));
+  std::array<char, 65536> chunk{};
+  while (const zip_int64_t count = zip_fread(file.get(), chunk.data(), chunk.size())) {
+    if (count < 0) reject("{} is damaged: {}", member.name, zip_file_strerror(file.get()));
+    member.contents.append(chunk.data(), count);
+    if (member.contents.size() > allowance) reject("the zip file unpacks to far more than its size");
+  }
   return member;
 }
 
 }  // namespace
 
-std::vector<NamedFile> unzip(std::string_view archive) {
-  const size_t end = archive.rfind("PK\5\6");
-  const std::string_view summary = part(archive, end, 22);
-  const uint64_t directory_size = number(summary, 12, 4);
-  std::string_view directory = part(archive, end - directory_size, directory_size);
-  // Offsets count from the start of the file, or from that of the archive.
-  const uint64_t origin = end - directory_size - number(summary, 16, 4);
+std::vector<NamedFile> unzip(std::string_view file) {
+  // Deflate's best ratio. Only members that overlap, or that are packed by a rarer method, can pass it.
+  constexpr uint64_t kMaxRatio = 1032;
+  const std::string_view bytes = from_origin(file);
+  if (bytes.empty()) reject("the zip file is empty");
+  const Source source = memory_source(bytes);
+  const Archive archive = open_archive(source, ZIP_RDONLY);
   std::vector<NamedFile> members;
-  uint64_t unpacked = 0;
-  while (!directory.empty()) {
-    if (!directory.starts_with("PK\1\2")) reject("the zip file is damaged, or is too large to be without zip64");
-    unpacked += number(directory, 24, 4);
-    if (unpacked >= kMostUnpackedBytes) reject("the zip file holds 4 GiB or more");
-    const uint64_t start = origin + number(directory, 42, 4);
-    members.push_back(read_member(directory, part(archive, start, end - start)));
-    const uint64_t size = 46 + number(directory, 28, 2) + number(directory, 30, 2) + number(directory, 32, 2);
-    directory.remove_prefix(part(directory, 0, size).size());
+  uint64_t allowance = kMaxRatio * bytes.size();
+  for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
+    members.push_back(read_member(archive.get(), i, allowance));
+    allowance -= members.back().contents.size();
   }
   return members;
 }
 
 std::string zip_archive(const std::vector<NamedFile>& members) {
-  std::string archive;
-  std::string directory;
+  // libzip writes nothing for an archive without members, which is its end record alone.
+  if (members.empty()) return std::string("PK\5\6").append(18, '\0');
+  constexpr uint16_t kNewYear1980 = 0x21;  // A fixed date, so that the same outputs give the same file.
+  const Source target = memory_source({});
+  Archive archive = open_archive(target, ZIP_TRUNCATE);
+  const auto check = [&](zip_int64_t result) {
+    if (result < 0) fail("cannot make the zip file: {}", zip_strerror(archive.get()));
+  };
   for (const NamedFile& member : members) {
-    const std::string description = describe(member);
-    // The ten zeros say: no comment, the first disk, and no attributes.
-    directory.append("PK\1\2").append(field(20, 2)).append(description).append(10, '\0');
-    directory.append(field(archive.size(), 4)).append(member.name);
-    archive.append("PK\3\4").append(description).append(member.name).append(member.contents);
+    Source contents = memory_source(member.contents);
+    const zip_int64_t index = zip_file_add(archive.get(), member.name.c_str(), contents.get(), ZIP_FL_ENC_UTF_8);
+    check(index);
+    std::ignore = contents.release();  // The archive owns it now.
+    check(zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0));
+    check(zip_file_set_dostime(archive.get(), index, 0, kNewYear1980, 0));
+    // libzip's default would let everybody write the unpacked files.
+    check(zip_file_set_external_attributes(archive.get(), index, 0, ZIP_OPSYS_DOS, 0));
   }
-  const std::string count = field(members.size(), 2);
-  const std::string end =
-      "PK\5\6" + field(0, 4) + count + count + field(directory.size(), 4) + field(archive.size(), 4) + field(0, 2);
-  archive.append(directory).append(end);
-  return archive;
+  check(zip_close(archive.get()));
+  std::ignore = archive.release();
+
+  zip_stat_t status;
+  if (zip_source_stat(target.get(), &status) < 0 || zip_source_open(target.get()) < 0) fail("cannot make the zip file");
+  std::string file(status.size, '\0');
+  if (zip_source_read(target.get(), file.data(), file.size()) != std::ssize(file)) fail("cannot make the zip file");
+  return file;
 }
 
 }  // namespace litefuse::cli

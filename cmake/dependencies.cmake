@@ -1,4 +1,5 @@
-# Each library comes from the system if it is there, and else from its repository at a pinned release.
+# Each library comes from the system if it is there, and else from its repository at a pinned release. Those for pictures
+# must be installed.
 include(FetchContent)
 
 macro(litefuse_fetch name repository tag)
@@ -6,6 +7,19 @@ macro(litefuse_fetch name repository tag)
   FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag} GIT_SHALLOW ON)
   FetchContent_MakeAvailable(${name})
 endmacro()
+
+# Usage: litefuse_import(TARGET HEADER LIBRARY). Makes TARGET if the library is installed. It is for libexif, which has no
+# CMake package, and for libzip, whose package in Debian and Ubuntu fails unless libzip's programs are installed too.
+function(litefuse_import target header library)
+  string(TOUPPER LITEFUSE_${library} prefix)
+  find_path(${prefix}_INCLUDE ${header})
+  find_library(${prefix}_LIBRARY ${library})
+  if(${prefix}_INCLUDE AND ${prefix}_LIBRARY AND NOT TARGET ${target})
+    add_library(${target} UNKNOWN IMPORTED)
+    set_target_properties(${target} PROPERTIES IMPORTED_LOCATION ${${prefix}_LIBRARY}
+                                               INTERFACE_INCLUDE_DIRECTORIES ${${prefix}_INCLUDE})
+  endif()
+endfunction()
 
 set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)  # So that the variables below override the libraries' options.
 find_package(Threads REQUIRED)
@@ -22,15 +36,23 @@ if(SKBUILD)
   set(litefuse_fmt fmt::fmt-header-only)
 endif()
 
+set(LITEFUSE_FLATC "" CACHE FILEPATH "When cross-compiling: a flatc for this machine, of the FlatBuffers headers' version")
 find_package(FlatBuffers CONFIG QUIET NAMES FlatBuffers Flatbuffers flatbuffers)
-if(NOT TARGET flatbuffers::flatbuffers)
+if(TARGET flatbuffers::flatbuffers AND (LITEFUSE_FLATC OR TARGET flatbuffers::flatc))
+  set(litefuse_flatbuffers flatbuffers::flatbuffers)
+  set(litefuse_flatc flatbuffers::flatc)
+else()
   set(FLATBUFFERS_BUILD_TESTS OFF)
-  set(FLATBUFFERS_BUILD_FLATC OFF)
   set(FLATBUFFERS_INSTALL OFF)
+  if(LITEFUSE_FLATC)
+    set(FLATBUFFERS_BUILD_FLATC OFF)
+  endif()
   litefuse_fetch(flatbuffers google/flatbuffers v24.3.25)
   set(litefuse_flatbuffers flatbuffers)
-else()
-  set(litefuse_flatbuffers flatbuffers::flatbuffers)
+  set(litefuse_flatc flatc)
+endif()
+if(LITEFUSE_FLATC)
+  set(litefuse_flatc ${LITEFUSE_FLATC})
 endif()
 
 # Only the headers, of version 1.3 or later: the loader is opened at run time.
@@ -43,10 +65,35 @@ if(NOT litefuse_vulkan_1_3)
   set(LITEFUSE_VULKAN_INCLUDE ${vulkan_headers_SOURCE_DIR}/include)
 endif()
 
+if(LITEFUSE_CLI OR LITEFUSE_PYTHON OR LITEFUSE_SANITIZE)
+  litefuse_import(libzip::zip zip.h zip)
+  if(NOT TARGET libzip::zip)
+    foreach(option BUILD_TOOLS BUILD_REGRESS BUILD_OSSFUZZ BUILD_EXAMPLES BUILD_DOC BUILD_SHARED_LIBS LIBZIP_DO_INSTALL
+                   ENABLE_BZIP2 ENABLE_LZMA ENABLE_ZSTD ENABLE_COMMONCRYPTO ENABLE_GNUTLS ENABLE_MBEDTLS ENABLE_OPENSSL
+                   ENABLE_WINDOWS_CRYPTO)
+      set(${option} OFF)
+    endforeach()
+    litefuse_fetch(libzip nih-at/libzip v1.11.3)
+  endif()
+endif()
+
+if((LITEFUSE_CLI OR LITEFUSE_PYTHON) AND LITEFUSE_PICTURES)
+  find_package(PNG 1.6.32)
+  find_package(JPEG)
+  litefuse_import(libexif::exif libexif/exif-data.h exif)
+  find_path(LITEFUSE_STB_INCLUDE stb_image_resize.h PATH_SUFFIXES stb)
+  if(NOT (PNG_FOUND AND JPEG_FOUND AND TARGET libexif::exif AND LITEFUSE_STB_INCLUDE))
+    message(FATAL_ERROR "Pictures need libpng, libjpeg, libexif and stb_image_resize.h: on Debian, libpng-dev libjpeg-dev "
+                        "libexif-dev libstb-dev. Install those, or build with -DLITEFUSE_PICTURES=OFF.")
+  endif()
+endif()
+
 if(LITEFUSE_CLI OR LITEFUSE_PYTHON)
-  find_package(ZLIB REQUIRED)
-  find_package(PNG 1.6.32 REQUIRED)
-  find_package(JPEG REQUIRED)
+  find_path(LITEFUSE_UTF8_INCLUDE utf8.h PATH_SUFFIXES utf8cpp)
+  if(NOT LITEFUSE_UTF8_INCLUDE)
+    litefuse_fetch(utfcpp nemtrif/utfcpp v4.0.6)
+    set(LITEFUSE_UTF8_INCLUDE ${utfcpp_SOURCE_DIR}/source)
+  endif()
   find_package(CLI11 2 QUIET)
   if(NOT CLI11_FOUND)
     litefuse_fetch(CLI11 CLIUtils/CLI11 v2.4.2)

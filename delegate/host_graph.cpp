@@ -8,6 +8,7 @@
 #include "lower/lower.h"
 #include "lower/structure.h"
 #include "parameters.h"
+#include "tflite/read.h"
 #include "tflite/sparse.h"
 
 namespace litefuse::delegate {
@@ -133,8 +134,7 @@ HostGraph read_graph(host::Context& context) {
     check(context.get_node(&context, index, &node, &kind), "describe an op");
     model::Op& op = subgraph.ops.emplace_back();
     op.is_custom = kind->builtin_code == host::kCustomOp;
-    op.name =
-        op.is_custom && kind->custom_name != nullptr ? kind->custom_name : model::builtin_name(kind->builtin_code);
+    op.name = op.is_custom && kind->custom_name != nullptr ? kind->custom_name : builtin_op_name(kind->builtin_code);
     op.inputs = copy_of<int>(node->inputs);
     op.outputs = copy_of<int>(node->outputs);
     std::string& problem = graph.problems.emplace_back();

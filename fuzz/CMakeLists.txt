@@ -8,11 +8,10 @@ if(NOT LITEFUSE_SANITIZE)
   return()
 endif()
 
-find_package(ZLIB REQUIRED)
 add_executable(fuzz_model)
 target_link_libraries(fuzz_model PRIVATE fuzz_model_target -fsanitize=fuzzer)
 add_executable(fuzz_npy ../cli/npy.cpp ../cli/zip.cpp)
-target_link_libraries(fuzz_npy PRIVATE fuzz_npy_target ZLIB::ZLIB -fsanitize=fuzzer)
+target_link_libraries(fuzz_npy PRIVATE fuzz_npy_target libzip::zip -fsanitize=fuzzer)
 
 # The tests that need no driver, no emulator and no compiler at run time.
 if(LITEFUSE_TESTS)
@@ -20,7 +19,7 @@ if(LITEFUSE_TESTS)
        ../tests/lower/*.cpp ../tests/passes/*.cpp ../tests/reference/*.cpp ../tests/runtime/*.cpp)
   list(FILTER host_tests EXCLUDE REGEX op_table_test)  # It checks the docs.
   add_executable(host_tests ${host_tests} ../tests/ops/net.cpp)
-  target_include_directories(host_tests PRIVATE ../tests)
+  target_include_directories(host_tests PRIVATE ../tests ${litefuse_generated})
   target_link_libraries(host_tests PRIVATE litefuse_core GTest::gtest_main)
   target_precompile_headers(host_tests PRIVATE <gtest/gtest.h>)
 endif()

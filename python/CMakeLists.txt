@@ -5,14 +5,19 @@ find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
 
 # The stable ABI takes effect in a wheel for Python 3.12 or later.
 nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS device_call.cpp gil.cpp native.cpp)
-target_link_libraries(_native PRIVATE litefuse_commands)
+target_link_libraries(_native PRIVATE litefuse_core)
 target_compile_definitions(_native PRIVATE LITEFUSE_VERSION="${PROJECT_VERSION}")
-target_link_options(_native PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
-install(TARGETS _native LIBRARY DESTINATION litefuse COMPONENT python EXCLUDE_FROM_ALL)
+nanobind_add_module(_command STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS command.cpp)
+target_link_libraries(_command PRIVATE litefuse_commands)
+add_dependencies(_native _command)  # The package needs both.
+foreach(extension _native _command)
+  target_link_options(${extension} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+  install(TARGETS ${extension} LIBRARY DESTINATION litefuse COMPONENT python EXCLUDE_FROM_ALL)
+endforeach()
 install(TARGETS litefuse_delegate LIBRARY DESTINATION litefuse COMPONENT python EXCLUDE_FROM_ALL)
 
 # So that PYTHONPATH=build/python imports the package.
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/litefuse)
+set_target_properties(_native _command PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/litefuse)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/litefuse)
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} litefuse/*.py)
 foreach(module IN LISTS modules)

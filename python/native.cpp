@@ -11,7 +11,6 @@
 
 #include "base/library.h"
 #include "base/text.h"
-#include "command_line.h"
 #include "device_call.h"
 #include "gil.h"
 #include "runtime/engine.h"
@@ -192,5 +191,4 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_device_call(module);
   nb::set_leak_warnings(false);  // Other libraries may hold outputs until the process ends.
   module.def("set_package_folders", [](const nb::list& folders) { set_package_folders(texts_of(folders)); });
-  module.def("run_command_line", [](const nb::list& arguments) { return cli::run_command_line(texts_of(arguments)); });
 }

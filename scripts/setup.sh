@@ -37,8 +37,9 @@ need_python() {
 
 # Usage: build TESTS TARGET..., where TESTS is ON or OFF. The package is then importable from build/python.
 build() {
-  need_debian g++ cmake ninja-build python3-dev python3-venv libfmt-dev libflatbuffers-dev \
-    libcli11-dev nlohmann-json3-dev libpng-dev libjpeg-dev zlib1g-dev libvulkan-dev ocl-icd-libopencl1 pocl-opencl-icd
+  need_debian g++ cmake ninja-build python3-dev python3-venv libfmt-dev libflatbuffers-dev flatbuffers-compiler \
+    libcli11-dev nlohmann-json3-dev libzip-dev libutfcpp-dev libpng-dev libjpeg-dev libexif-dev libstb-dev \
+    libvulkan-dev ocl-icd-libopencl1 pocl-opencl-icd
   need_python 'nanobind>=2.5' 'numpy>=1.23'
   say "Building in build/ (a few minutes the first time)"
   local first_time=()
@@ -54,7 +55,8 @@ build() {
 
 # Usage: build_sanitized TARGET..., in build-sanitize/.
 build_sanitized() {
-  need_debian clang-16 libclang-rt-16-dev cmake ninja-build libfmt-dev libflatbuffers-dev libgtest-dev zlib1g-dev libvulkan-dev
+  need_debian clang-16 libclang-rt-16-dev cmake ninja-build libfmt-dev libflatbuffers-dev flatbuffers-compiler \
+    libgtest-dev libzip-dev libvulkan-dev
   say "Building with ASan and UBSan in build-sanitize/"
   cmake -B build-sanitize -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER="$(command -v clang++-16 || echo clang++)" \
     -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 -DLITEFUSE_SANITIZE=ON -DLITEFUSE_LIBRARIES=OFF -DLITEFUSE_CLI=OFF

@@ -12,4 +12,5 @@ __version__ = _native.version
 
 # NVIDIA's wheels put NVRTC there. The working folder is left out, as libraries would be loaded from it.
 _folders = [folder for folder in sys.path if str(folder).endswith("-packages")]
-_native.set_package_folders([os.fsencode(f) for f in [*_folders, os.path.dirname(os.path.dirname(_native.__file__))]])
+_package_folders = [os.fsencode(f) for f in [*_folders, os.path.dirname(os.path.dirname(_native.__file__))]]
+_native.set_package_folders(_package_folders)

@@ -1,137 +1,143 @@
 #include "tflite/options.h"
 
-#include <algorithm>
-#include <variant>
-
-#include "tflite/schema.h"
+#include <string>
+#include <type_traits>
 
 namespace litefuse::tflite {
 namespace {
 
-using O = model::Options;
-
-// How a field is stored, and the member that it fills.
-struct Byte {
-  int32_t O::*member;
-};
-struct Word {
-  int32_t O::*member;
-};
-struct Float {
-  float O::*member;
-};
-struct Text {
-  std::string O::*member;
-};
-struct Dims {};
-struct Unused {};
-
-// One member of the schema's BuiltinOptions union, or of its BuiltinOptions2.
-struct Layout {
-  std::vector<std::string_view> ops;
-  uint8_t type;
-  std::vector<std::variant<Byte, Word, Float, Text, Dims, Unused>> fields;  // By id.
-  bool is_in_second_union = false;
-};
-
-const std::vector<Layout>& layouts() {
-  constexpr Byte kActivation{&O::activation};
-  constexpr Byte kPadding{&O::padding};
-  constexpr Word kStrideW{&O::stride_w};
-  constexpr Word kStrideH{&O::stride_h};
-  constexpr Word kDilationW{&O::dilation_w};
-  constexpr Word kDilationH{&O::dilation_h};
-  constexpr Word kAxis{&O::axis};
-  constexpr Byte kAlignCorners{&O::align_corners};
-  constexpr Byte kHalfPixelCenters{&O::half_pixel_centers};
-  constexpr Byte kBiasType{&O::quantized_bias_type};
-  constexpr Float kCellClip{&O::cell_clip};
-  constexpr Float kProjClip{&O::proj_clip};
-  static const std::vector<Layout> kLayouts = {
-      {{"CONV_2D"}, 1, {kPadding, kStrideW, kStrideH, kActivation, kDilationW, kDilationH, kBiasType}},
-      {{"DEPTHWISE_CONV_2D"}, 2, {kPadding, kStrideW, kStrideH, Unused{}, kActivation, kDilationW, kDilationH}},
-      {{"AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"},
-       5,
-       {kPadding, kStrideW, kStrideH, Word{&O::filter_w}, Word{&O::filter_h}, kActivation}},
-      {{"FULLY_CONNECTED"}, 8, {kActivation, Byte{&O::weights_format}, Byte{&O::keep_dims}, Unused{}, kBiasType}},
-      {{"SOFTMAX"}, 9, {Float{&O::beta}}},
-      {{"CONCATENATION"}, 10, {kAxis, kActivation}},
-      {{"ADD"}, 11, {kActivation, Byte{&O::pot_scale_int16}}},
-      {{"L2_NORMALIZATION"}, 12, {kActivation}},
-      {{"RESIZE_BILINEAR"}, 15, {Unused{}, Unused{}, kAlignCorners, kHalfPixelCenters}},
-      {{"RESHAPE"}, 17, {Dims{}}},
-      {{"SPACE_TO_DEPTH"}, 19, {Word{&O::block_size}}},
-      {{"MUL"}, 21, {kActivation}},
-      {{"GATHER"}, 23, {kAxis, Word{&O::batch_dims}}},
-      {{"MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ALL", "REDUCE_ANY"},
-       27,
-       {Byte{&O::keep_dims}}},
-      {{"SUB"}, 28, {kActivation, Byte{&O::pot_scale_int16}}},
-      {{"DIV"}, 29, {kActivation}},
-      {{"SQUEEZE"}, 30, {Dims{}}},
-      {{"STRIDED_SLICE"},
-       32,
-       {Word{&O::begin_mask}, Word{&O::end_mask}, Word{&O::ellipsis_mask}, Word{&O::new_axis_mask},
-        Word{&O::shrink_axis_mask}, Byte{&O::offset}}},
-      {{"TRANSPOSE_CONV"}, 49, {kPadding, kStrideW, kStrideH, kActivation, kBiasType}},
-      {{"PACK"}, 59, {Unused{}, kAxis}},
-      {{"UNPACK"}, 64, {Unused{}, kAxis}},
-      {{"RESIZE_NEAREST_NEIGHBOR"}, 74, {kAlignCorners, kHalfPixelCenters}},
-      {{"LEAKY_RELU"}, 75, {Float{&O::alpha}}},
-      {{"MIRROR_PAD"}, 77, {Byte{&O::mirror_mode}}},
-      {{"DEPTH_TO_SPACE"}, 94, {Word{&O::block_size}}},
-      {{"BATCH_MATMUL"}, 101, {Byte{&O::adj_x}, Byte{&O::adj_y}}},
-      {{"LOCAL_RESPONSE_NORMALIZATION"}, 13, {Word{&O::radius}, Float{&O::bias}, Float{&O::alpha}, Float{&O::beta}}},
-      {{"ONE_HOT"}, 61, {kAxis}},
-      {{"CUMSUM"}, 102, {Byte{&O::exclusive}, Byte{&O::reverse}}},
-      {{"CONV_3D"},
-       106,
-       {kPadding, Word{&O::stride_d}, kStrideW, kStrideH, kActivation, Word{&O::dilation_d}, kDilationW, kDilationH}},
-      {{"GELU"}, 116, {Byte{&O::approximate}}},
-      {{"LSTM"}, 14, {kActivation, kCellClip, kProjClip, Byte{&O::kernel_type}}},
-      {{"UNIDIRECTIONAL_SEQUENCE_LSTM"},
-       71,
-       {kActivation, kCellClip, kProjClip, Byte{&O::time_major}, Unused{}, Byte{&O::diagonal_recurrent_tensors}}},
-      {{"REVERSE_SEQUENCE"}, 87, {Word{&O::seq_dim}, Word{&O::batch_dim}}},
-      {{"IF"}, 92, {Word{&O::then_subgraph}, Word{&O::else_subgraph}}},
-      {{"WHILE"}, 93, {Word{&O::cond_subgraph}, Word{&O::body_subgraph}}},
-      {{"CALL_ONCE"}, 103, {Word{&O::init_subgraph}}},
-      {{"VAR_HANDLE"}, 111, {Text{&O::container}, Text{&O::shared_name}}},
-      {{"STABLEHLO_COMPOSITE"}, 21, {Text{&O::composite_name}, Word{&O::decomposition_subgraph}}, true},
-  };
-  return kLayouts;
+template <typename Member, typename Field>
+void assign(Member& member, Field field, FlatBufferReader& reader) {
+  if constexpr (std::is_same_v<Member, std::string>) {
+    member = reader.string(field);
+  } else if constexpr (std::is_pointer_v<Field>) {
+    member = reader.vector<typename Member::value_type>(field);
+  } else {
+    member = static_cast<Member>(field);
+  }
 }
 
-struct FieldReader {
-  const Table& table;
-  int id;
-  O& options;
-
-  void operator()(Byte field) const {
-    options.*field.member = table.scalar(id, static_cast<uint8_t>(options.*field.member));
-  }
-  void operator()(Word field) const { options.*field.member = table.scalar(id, options.*field.member); }
-  void operator()(Float field) const { options.*field.member = table.scalar<float>(id); }
-  void operator()(Text field) const { options.*field.member = table.string(id); }
-  void operator()(Dims /*field*/) const { options.dims = table.vector<int32_t, int64_t>(id); }
-  void operator()(Unused /*field*/) const {}
-};
+// A field's name means the same in every table that has it, so one list serves them all.
+template <typename Table>
+model::Options copy_fields(const Table* table, FlatBufferReader& reader) {
+  model::Options options;
+  if (table == nullptr) return options;
+#define COPY_IF_PRESENT(member, field) \
+  if constexpr (requires { table->field(); }) assign(options.member, table->field(), reader)
+  COPY_IF_PRESENT(activation, fused_activation_function);
+  COPY_IF_PRESENT(padding, padding);
+  COPY_IF_PRESENT(stride_w, stride_w);
+  COPY_IF_PRESENT(stride_h, stride_h);
+  COPY_IF_PRESENT(stride_d, stride_d);
+  COPY_IF_PRESENT(dilation_w, dilation_w_factor);
+  COPY_IF_PRESENT(dilation_h, dilation_h_factor);
+  COPY_IF_PRESENT(dilation_d, dilation_d_factor);
+  COPY_IF_PRESENT(filter_w, filter_width);
+  COPY_IF_PRESENT(filter_h, filter_height);
+  COPY_IF_PRESENT(axis, axis);
+  COPY_IF_PRESENT(batch_dims, batch_dims);
+  COPY_IF_PRESENT(block_size, block_size);
+  COPY_IF_PRESENT(keep_dims, keep_dims);
+  COPY_IF_PRESENT(keep_dims, keep_num_dims);
+  COPY_IF_PRESENT(weights_format, weights_format);
+  COPY_IF_PRESENT(quantized_bias_type, quantized_bias_type);
+  COPY_IF_PRESENT(adj_x, adj_x);
+  COPY_IF_PRESENT(adj_y, adj_y);
+  COPY_IF_PRESENT(align_corners, align_corners);
+  COPY_IF_PRESENT(half_pixel_centers, half_pixel_centers);
+  COPY_IF_PRESENT(approximate, approximate);
+  COPY_IF_PRESENT(mirror_mode, mode);
+  COPY_IF_PRESENT(begin_mask, begin_mask);
+  COPY_IF_PRESENT(end_mask, end_mask);
+  COPY_IF_PRESENT(ellipsis_mask, ellipsis_mask);
+  COPY_IF_PRESENT(new_axis_mask, new_axis_mask);
+  COPY_IF_PRESENT(shrink_axis_mask, shrink_axis_mask);
+  COPY_IF_PRESENT(offset, offset);
+  COPY_IF_PRESENT(exclusive, exclusive);
+  COPY_IF_PRESENT(reverse, reverse);
+  COPY_IF_PRESENT(seq_dim, seq_dim);
+  COPY_IF_PRESENT(batch_dim, batch_dim);
+  COPY_IF_PRESENT(pot_scale_int16, pot_scale_int16);
+  COPY_IF_PRESENT(radius, radius);
+  COPY_IF_PRESENT(bias, bias);
+  COPY_IF_PRESENT(alpha, alpha);
+  COPY_IF_PRESENT(beta, beta);
+  COPY_IF_PRESENT(time_major, time_major);
+  COPY_IF_PRESENT(kernel_type, kernel_type);
+  COPY_IF_PRESENT(diagonal_recurrent_tensors, diagonal_recurrent_tensors);
+  COPY_IF_PRESENT(cell_clip, cell_clip);
+  COPY_IF_PRESENT(proj_clip, proj_clip);
+  COPY_IF_PRESENT(cond_subgraph, cond_subgraph_index);
+  COPY_IF_PRESENT(body_subgraph, body_subgraph_index);
+  COPY_IF_PRESENT(then_subgraph, then_subgraph_index);
+  COPY_IF_PRESENT(else_subgraph, else_subgraph_index);
+  COPY_IF_PRESENT(init_subgraph, init_subgraph_index);
+  COPY_IF_PRESENT(decomposition_subgraph, decomposition_subgraph_index);
+  COPY_IF_PRESENT(dims, new_shape);
+  COPY_IF_PRESENT(dims, squeeze_dims);
+  COPY_IF_PRESENT(container, container);
+  COPY_IF_PRESENT(shared_name, shared_name);
+  COPY_IF_PRESENT(composite_name, name);
+#undef COPY_IF_PRESENT
+  return options;
+}
 
 }  // namespace
 
-model::Options read_options(std::string_view name, const Table& op) {
-  model::Options options;
-  namespace field = schema::operator_;
-  for (const Layout& layout : layouts()) {
-    const auto type =
-        op.scalar<uint8_t>(layout.is_in_second_union ? field::kBuiltinOptions2Type : field::kBuiltinOptionsType);
-    // As in LiteRT, options that belong to another op count as none.
-    if (layout.type != type || std::find(layout.ops.begin(), layout.ops.end(), name) == layout.ops.end()) continue;
-    const Table table = op.table(layout.is_in_second_union ? field::kBuiltinOptions2 : field::kBuiltinOptions);
-    for (int id = 0; id < std::ssize(layout.fields); ++id)
-      std::visit(FieldReader{table, id, options}, layout.fields[id]);
+model::Options read_options(schema::BuiltinOperator code, const schema::Operator& op, FlatBufferReader& reader) {
+  using enum schema::BuiltinOperator;
+  const auto from = [&](const auto* table) { return copy_fields(table, reader); };
+  // As in LiteRT, options that belong to another op count as none: these accessors then give null.
+  switch (code) {
+    case CONV_2D: return from(op.builtin_options_as_Conv2DOptions());
+    case DEPTHWISE_CONV_2D: return from(op.builtin_options_as_DepthwiseConv2DOptions());
+    case TRANSPOSE_CONV: return from(op.builtin_options_as_TransposeConvOptions());
+    case CONV_3D: return from(op.builtin_options_as_Conv3DOptions());
+    case AVERAGE_POOL_2D:
+    case MAX_POOL_2D:
+    case L2_POOL_2D: return from(op.builtin_options_as_Pool2DOptions());
+    case FULLY_CONNECTED: return from(op.builtin_options_as_FullyConnectedOptions());
+    case BATCH_MATMUL: return from(op.builtin_options_as_BatchMatMulOptions());
+    case ADD: return from(op.builtin_options_as_AddOptions());
+    case SUB: return from(op.builtin_options_as_SubOptions());
+    case MUL: return from(op.builtin_options_as_MulOptions());
+    case DIV: return from(op.builtin_options_as_DivOptions());
+    case LEAKY_RELU: return from(op.builtin_options_as_LeakyReluOptions());
+    case GELU: return from(op.builtin_options_as_GeluOptions());
+    case MEAN:
+    case SUM:
+    case REDUCE_MAX:
+    case REDUCE_MIN:
+    case REDUCE_PROD:
+    case REDUCE_ALL:
+    case REDUCE_ANY: return from(op.builtin_options_as_ReducerOptions());
+    case CUMSUM: return from(op.builtin_options_as_CumsumOptions());
+    case SOFTMAX: return from(op.builtin_options_as_SoftmaxOptions());
+    case L2_NORMALIZATION: return from(op.builtin_options_as_L2NormOptions());
+    case LOCAL_RESPONSE_NORMALIZATION: return from(op.builtin_options_as_LocalResponseNormalizationOptions());
+    case RESHAPE: return from(op.builtin_options_as_ReshapeOptions());
+    case SQUEEZE: return from(op.builtin_options_as_SqueezeOptions());
+    case CONCATENATION: return from(op.builtin_options_as_ConcatenationOptions());
+    case PACK: return from(op.builtin_options_as_PackOptions());
+    case UNPACK: return from(op.builtin_options_as_UnpackOptions());
+    case STRIDED_SLICE: return from(op.builtin_options_as_StridedSliceOptions());
+    case MIRROR_PAD: return from(op.builtin_options_as_MirrorPadOptions());
+    case SPACE_TO_DEPTH: return from(op.builtin_options_as_SpaceToDepthOptions());
+    case DEPTH_TO_SPACE: return from(op.builtin_options_as_DepthToSpaceOptions());
+    case REVERSE_SEQUENCE: return from(op.builtin_options_as_ReverseSequenceOptions());
+    case RESIZE_BILINEAR: return from(op.builtin_options_as_ResizeBilinearOptions());
+    case RESIZE_NEAREST_NEIGHBOR: return from(op.builtin_options_as_ResizeNearestNeighborOptions());
+    case GATHER: return from(op.builtin_options_as_GatherOptions());
+    case ONE_HOT: return from(op.builtin_options_as_OneHotOptions());
+    case LSTM: return from(op.builtin_options_as_LSTMOptions());
+    case UNIDIRECTIONAL_SEQUENCE_LSTM: return from(op.builtin_options_as_UnidirectionalSequenceLSTMOptions());
+    case IF: return from(op.builtin_options_as_IfOptions());
+    case WHILE: return from(op.builtin_options_as_WhileOptions());
+    case CALL_ONCE: return from(op.builtin_options_as_CallOnceOptions());
+    case VAR_HANDLE: return from(op.builtin_options_as_VarHandleOptions());
+    case STABLEHLO_COMPOSITE: return from(op.builtin_options_2_as_StableHLOCompositeOptions());
+    default: return {};
   }
-  return options;
 }
 
 }  // namespace litefuse::tflite

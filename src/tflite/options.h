@@ -1,13 +1,11 @@
 #pragma once
 
-#include <string_view>
-
 #include "lower/model.h"
-#include "tflite/table.h"
+#include "tflite/flatbuffer_reader.h"
+#include "tflite/schema_generated.h"
 
 namespace litefuse::tflite {
 
-// Reads the options of the builtin op `name` from its Operator table.
-model::Options read_options(std::string_view name, const Table& op);
+model::Options read_options(schema::BuiltinOperator code, const schema::Operator& op, FlatBufferReader& reader);
 
 }  // namespace litefuse::tflite

@@ -1,54 +1,56 @@
 #include "tflite/read.h"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "lower/budget.h"
+#include "tflite/flatbuffer_reader.h"
 #include "tflite/options.h"
-#include "tflite/schema.h"
+#include "tflite/schema_generated.h"
 #include "tflite/sparse.h"
-#include "tflite/table.h"
 
 namespace litefuse {
 namespace {
 
-using tflite::Table;
 namespace schema = tflite::schema;
 
-struct TensorType {
-  std::string_view name;
+static_assert(std::endian::native == std::endian::little, "constants are used as the file stores them");
+
+// How litefuse holds one of the schema's types.
+struct Representation {
   std::optional<ElementType> type;
   model::Kind kind = model::Kind::kPlain;
   int packed_bits = 0;
 };
 
-// Indexed by the schema's TensorType.
-constexpr std::array<TensorType, 23> kTypes = {{{"float32", ElementType::kF32},
-                                                {"float16", ElementType::kF16},
-                                                {"int32", ElementType::kI32},
-                                                {"uint8", ElementType::kU8},
-                                                {"int64", ElementType::kI64},
-                                                {"string"},
-                                                {"bool", ElementType::kBool},
-                                                {"int16", ElementType::kI16},
-                                                {"complex64", ElementType::kI64, model::Kind::kComplex},
-                                                {"int8", ElementType::kI8},
-                                                {"float64"},
-                                                {"complex128"},
-                                                {"uint64"},
-                                                {"resource", std::nullopt, model::Kind::kResource},
-                                                {"variant"},
-                                                {"uint32"},
-                                                {"uint16"},
-                                                {"int4", ElementType::kI8, model::Kind::kPlain, 4},
-                                                {"bfloat16"},
-                                                {"int2", ElementType::kI8, model::Kind::kPlain, 2},
-                                                {"uint4"},
-                                                {"float8_e4m3fn"},
-                                                {"float8_e5m2"}}};
+Representation represent(schema::TensorType type) {
+  using enum schema::TensorType;
+  switch (type) {
+    case FLOAT32: return {ElementType::kF32};
+    case FLOAT16: return {ElementType::kF16};
+    case INT64: return {ElementType::kI64};
+    case INT32: return {ElementType::kI32};
+    case INT16: return {ElementType::kI16};
+    case INT8: return {ElementType::kI8};
+    case INT4: return {ElementType::kI8, model::Kind::kPlain, 4};
+    case INT2: return {ElementType::kI8, model::Kind::kPlain, 2};
+    case UINT8: return {ElementType::kU8};
+    case BOOL: return {ElementType::kBool};
+    case COMPLEX64: return {ElementType::kI64, model::Kind::kComplex};
+    case RESOURCE: return {std::nullopt, model::Kind::kResource};
+    default: return {};
+  }
+}
+
+// As in "float32".
+std::string name_of(schema::TensorType type) {
+  std::string name = schema::EnumNameTensorType(type);
+  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;  // Whatever the locale.
+  return name.empty() ? fmt::format("type {}", static_cast<uint8_t>(type)) : name;
+}
 
 bool is_aligned(const std::byte* address, int64_t alignment) {
   return reinterpret_cast<uintptr_t>(address) % alignment == 0;
@@ -61,126 +63,100 @@ int checked_index(int64_t index, size_t count, const char* what) {
   return static_cast<int>(index);
 }
 
-model::Quantization read_quantization(const Table& table) {
-  namespace field = schema::quantization_parameters;
-  model::Quantization quantization{table.vector<float>(field::kScale), table.vector<int64_t>(field::kZeroPoint),
-                                   table.scalar<int32_t>(field::kQuantizedDimension)};
-  const size_t count = quantization.scales.size();
-  if (count == 0) return {};
-  if (quantization.zero_points.size() == 1)
-    quantization.zero_points.assign(count, int64_t{quantization.zero_points[0]});
-  if (quantization.zero_points.size() != count) {
-    reject("it has {} scales but {} zero points", count, quantization.zero_points.size());
+// Null unless the tensor is quantized in blocks along its last axis.
+const schema::BlockwiseQuantization* blocks_of(const schema::Tensor& tensor) {
+  if (tensor.quantization() == nullptr) return nullptr;
+  const schema::BlockwiseQuantization* blocks = tensor.quantization()->details_as_BlockwiseQuantization();
+  return blocks != nullptr && flatbuffers::VectorLength(blocks->block_shape()) == 0 ? blocks : nullptr;
+}
+
+bool has_unknown_quantization(const schema::Tensor& tensor) {
+  return tensor.quantization() != nullptr &&
+         tensor.quantization()->details_type() != schema::QuantizationDetails::NONE && blocks_of(tensor) == nullptr;
+}
+
+void check_counts(const std::vector<const schema::SubGraph*>& subgraphs) {
+  uint64_t tensors = 0;
+  uint64_t ops = 0;
+  for (const schema::SubGraph* subgraph : subgraphs) {
+    tensors += flatbuffers::VectorLength(subgraph->tensors());
+    ops += flatbuffers::VectorLength(subgraph->operators());
   }
-  return quantization;
+  if (tensors > kMaxOps) reject("it has {} tensors, above the limit of {}", tensors, kMaxOps);
+  if (ops > kMaxOps) reject("it has {} ops, above the limit of {}", ops, kMaxOps);
 }
 
-std::vector<model::NamedTensor> read_names(const std::vector<Table>& tables, const model::Subgraph& subgraph) {
-  std::vector<model::NamedTensor> names;
-  for (const Table& table : tables) {
-    const auto index = table.scalar<uint32_t>(schema::tensor_map::kTensorIndex);
-    names.push_back({table.string(schema::tensor_map::kName), checked_index(index, subgraph.tensors.size(), "tensor")});
-  }
-  return names;
-}
-
-// Absent unless the tensor is quantized in blocks along its last axis.
-Table blocks_of(const Table& tensor) {
-  constexpr uint8_t kBlockwise = 2;
-  const Table quantization = tensor.table(schema::tensor::kQuantization);
-  if (quantization.scalar<uint8_t>(schema::quantization_parameters::kDetailsType) != kBlockwise) return {};
-  const Table blocks = quantization.table(schema::quantization_parameters::kDetails);
-  return blocks.view(schema::blockwise_quantization::kBlockShape).empty() ? blocks : Table();
-}
-
-void read_blocks(const Table& source, const model::Subgraph& subgraph, model::Tensor& tensor) {
-  namespace field = schema::blockwise_quantization;
-  const Table blocks = blocks_of(source);
-  if (!blocks.is_present()) return;
-  const auto at = [&](int32_t index) {
-    return &subgraph.tensors[checked_index(index, subgraph.tensors.size(), "tensor")];
-  };
-  const model::Tensor& scales = *at(blocks.scalar<int32_t>(field::kScales));
-  const auto zero_points = blocks.scalar<int32_t>(field::kZeroPoints);
-  source.charge(element_count(scales.shape) * (sizeof(float) + sizeof(int64_t)));
-  model::set_block_quantization(tensor, blocks.scalar<int32_t>(field::kBlockSize), scales,
-                                zero_points < 0 ? nullptr : at(zero_points));
-}
-
-void check_count(const std::vector<Table>& subgraphs, int field, const char* what) {
-  size_t count = 0;
-  for (const Table& subgraph : subgraphs) count += subgraph.view(field, sizeof(uint32_t)).size() / sizeof(uint32_t);
-  if (count > kMaxOps) reject("it has {} {}, above the limit of {}", count, what, kMaxOps);
-}
-
-class Reader {
+class ModelReader {
  public:
-  explicit Reader(const Bytes& file)
+  explicit ModelReader(const Bytes& file)
       : file_(std::make_shared<const Bytes>(is_aligned(file.data(), 8) ? file : aligned_copy(file.as<std::byte>()))),
-        root_(Table::root(file_->as<std::byte>())),
-        buffers_(root_.tables(schema::model::kBuffers)),
-        codes_(root_.tables(schema::model::kOperatorCodes)) {}
+        reader_(file_->as<std::byte>()),
+        root_(reader_.verified_root<schema::Model>()),
+        buffers_(reader_.tables(root_.buffers())),
+        codes_(reader_.tables(root_.operator_codes())) {}
 
-  model::Model read() const {
-    const auto version = root_.scalar<uint32_t>(schema::model::kVersion);
-    if (version != 3) reject("the file has schema version {}, and only version 3 is known", version);
+  model::Model read() {
+    if (root_.version() != 3) reject("the file has schema version {}, and only version 3 is known", root_.version());
     model::Model model;
-    const std::vector<Table> subgraphs = root_.tables(schema::model::kSubgraphs);
-    check_count(subgraphs, schema::sub_graph::kTensors, "tensors");
-    check_count(subgraphs, schema::sub_graph::kOperators, "ops");
-    for (const Table& table : subgraphs) {
+    const std::vector<const schema::SubGraph*> subgraphs = reader_.tables(root_.subgraphs());
+    check_counts(subgraphs);
+    for (const schema::SubGraph* table : subgraphs) {
       const std::string where = model.subgraphs.empty() ? "" : fmt::format("subgraph {}, ", model.subgraphs.size());
-      model.subgraphs.push_back(read_subgraph(table, where));
+      model.subgraphs.push_back(read_subgraph(*table, where));
     }
     if (model.subgraphs.empty()) reject("the model has no subgraph");
-    for (const Table& table : root_.tables(schema::model::kSignatureDefs)) {
-      model.signatures.push_back(read_signature(table, model));
+    for (const schema::SignatureDef* table : reader_.tables(root_.signature_defs())) {
+      model.signatures.push_back(read_signature(*table, model));
     }
-    for (const Table& table : root_.tables(schema::model::kMetadata)) {
+    for (const schema::Metadata* table : reader_.tables(root_.metadata())) {
       // LiteRT, too, passes over an entry that names no buffer.
-      const auto index = table.scalar<uint32_t>(schema::metadata::kBuffer);
-      if (index < buffers_.size())
-        model.metadata.push_back({table.string(schema::metadata::kName), aligned(buffer_bytes(index), 8)});
+      if (table->buffer() < buffers_.size())
+        model.metadata.push_back({reader_.string(table->name()), aligned(buffer_bytes(table->buffer()), 8)});
     }
     return model;
   }
 
  private:
-  static model::Signature read_signature(const Table& table, const model::Model& model) {
-    namespace field = schema::signature_def;
-    model::Signature signature{.key = table.string(field::kSignatureKey)};
+  model::Signature read_signature(const schema::SignatureDef& table, const model::Model& model) {
+    model::Signature signature{.key = reader_.string(table.signature_key())};
+    const auto read_names = [&](const auto* entries) {
+      const size_t tensor_count = model.subgraphs[signature.subgraph].tensors.size();
+      std::vector<model::NamedTensor> names;
+      for (const schema::TensorMap* entry : reader_.tables(entries))
+        names.push_back({reader_.string(entry->name()), checked_index(entry->tensor_index(), tensor_count, "tensor")});
+      return names;
+    };
     try {
-      signature.subgraph =
-          checked_index(table.scalar<uint32_t>(field::kSubgraphIndex), model.subgraphs.size(), "subgraph");
-      signature.inputs = read_names(table.tables(field::kInputs), model.subgraphs[signature.subgraph]);
-      signature.outputs = read_names(table.tables(field::kOutputs), model.subgraphs[signature.subgraph]);
+      signature.subgraph = checked_index(table.subgraph_index(), model.subgraphs.size(), "subgraph");
+      signature.inputs = read_names(table.inputs());
+      signature.outputs = read_names(table.outputs());
     } catch (const InputError& error) {
       reject("signature \"{}\": {}", signature.key, error.what());
     }
     return signature;
   }
 
-  model::Subgraph read_subgraph(const Table& table, const std::string& where) const {
-    namespace field = schema::sub_graph;
-    model::Subgraph subgraph{.name = table.string(field::kName),
-                             .inputs = table.vector<int32_t>(field::kInputs),
-                             .outputs = table.vector<int32_t>(field::kOutputs)};
-    const std::vector<Table> sources = table.tables(field::kTensors);
+  model::Subgraph read_subgraph(const schema::SubGraph& table, const std::string& where) {
+    model::Subgraph subgraph{.name = reader_.string(table.name()),
+                             .inputs = reader_.vector<int>(table.inputs()),
+                             .outputs = reader_.vector<int>(table.outputs())};
+    const std::vector<const schema::Tensor*> sources = reader_.tables(table.tensors());
     subgraph.tensors.resize(sources.size());
     const auto for_each_tensor = [&](const auto& read) {
       for (size_t index = 0; index < sources.size(); ++index) {
         try {
-          read(sources[index], subgraph.tensors[index]);
+          read(*sources[index], subgraph.tensors[index]);
         } catch (const InputError& error) {
           reject("{}tensor {} (\"{}\"): {}", where, index, subgraph.tensors[index].name, error.what());
         }
       }
     };
-    for_each_tensor([&](const Table& source, model::Tensor& tensor) { read_tensor(source, tensor); });
-    for_each_tensor([&](const Table& source, model::Tensor& tensor) { read_blocks(source, subgraph, tensor); });
-    for (const Table& source : table.tables(field::kOperators)) {
+    for_each_tensor([&](const schema::Tensor& source, model::Tensor& tensor) { read_tensor(source, tensor); });
+    for_each_tensor(
+        [&](const schema::Tensor& source, model::Tensor& tensor) { read_blocks(source, subgraph, tensor); });
+    for (const schema::Operator* source : reader_.tables(table.operators())) {
       try {
-        subgraph.ops.push_back(read_op(source, subgraph.tensors.size()));
+        subgraph.ops.push_back(read_op(*source, subgraph.tensors.size()));
       } catch (const InputError& error) {
         reject("{}op {}: {}", where, subgraph.ops.size(), error.what());
       }
@@ -194,50 +170,70 @@ class Reader {
     return subgraph;
   }
 
-  void read_tensor(const Table& table, model::Tensor& tensor) const {
-    namespace field = schema::tensor;
-    tensor.name = table.string(field::kName);
-    tensor.shape = table.vector<int32_t, int64_t>(field::kShape);
+  void read_tensor(const schema::Tensor& table, model::Tensor& tensor) {
+    tensor.name = reader_.string(table.name());
+    tensor.shape = reader_.vector<int64_t>(table.shape());
     check_stored_shape(tensor.shape);
-    tensor.shape_signature = table.vector<int32_t, int64_t>(field::kShapeSignature);
+    tensor.shape_signature = reader_.vector<int64_t>(table.shape_signature());
     if (tensor.shape_signature.size() != tensor.shape.size()) tensor.shape_signature = tensor.shape;
-    tensor.is_variable = table.scalar<uint8_t>(field::kIsVariable) != 0;
-    const Table quantization = table.table(field::kQuantization);
-    tensor.quantization = read_quantization(quantization);
+    tensor.is_variable = table.is_variable();
+    if (table.quantization() != nullptr) tensor.quantization = read_quantization(*table.quantization());
 
-    const auto code = table.scalar<uint8_t>(field::kType);
-    if (code >= kTypes.size()) {
-      tensor.type_name = fmt::format("type {}", code);
-    } else if (quantization.scalar<uint8_t>(schema::quantization_parameters::kDetailsType) != 0 &&
-               !blocks_of(table).is_present()) {
-      tensor.type_name = fmt::format("{} with an unknown kind of quantization", kTypes[code].name);
-    } else if (table.scalar<uint32_t>(field::kExternalBuffer) != 0) {
-      tensor.type_name = fmt::format("{} stored in another file", kTypes[code].name);
+    tensor.type_name = name_of(table.type());
+    if (has_unknown_quantization(table)) {
+      tensor.type_name += " with an unknown kind of quantization";
+    } else if (table.external_buffer() != 0) {
+      tensor.type_name += " stored in another file";
     } else {
-      tensor.type_name = kTypes[code].name;
-      tensor.type = kTypes[code].type;
-      tensor.kind = kTypes[code].kind;
-      tensor.packed_bits = kTypes[code].packed_bits;
+      const Representation representation = represent(table.type());
+      tensor.type = representation.type;
+      tensor.kind = representation.kind;
+      tensor.packed_bits = representation.packed_bits;
     }
     if (tensor.type) read_constant(table, *tensor.type, tensor);
     if (tensor.packed_bits > 0 && !tensor.constant) tensor.type.reset();
   }
 
-  void read_constant(const Table& table, ElementType type, model::Tensor& tensor) const {
+  model::Quantization read_quantization(const schema::QuantizationParameters& table) {
+    model::Quantization quantization{reader_.vector<float>(table.scale()), reader_.vector<int64_t>(table.zero_point()),
+                                     table.quantized_dimension()};
+    const size_t count = quantization.scales.size();
+    if (count == 0) return {};
+    if (quantization.zero_points.size() == 1)
+      quantization.zero_points.assign(count, int64_t{quantization.zero_points[0]});
+    if (quantization.zero_points.size() != count) {
+      reject("it has {} scales but {} zero points", count, quantization.zero_points.size());
+    }
+    return quantization;
+  }
+
+  // The scales are another tensor, so this comes after all are read.
+  void read_blocks(const schema::Tensor& source, const model::Subgraph& subgraph, model::Tensor& tensor) {
+    const schema::BlockwiseQuantization* blocks = blocks_of(source);
+    if (blocks == nullptr) return;
+    const auto at = [&](int32_t index) {
+      return &subgraph.tensors[checked_index(index, subgraph.tensors.size(), "tensor")];
+    };
+    const model::Tensor& scales = *at(blocks->scales());
+    reader_.charge(element_count(scales.shape) * (sizeof(float) + sizeof(int64_t)));
+    model::set_block_quantization(tensor, blocks->block_size(), scales,
+                                  blocks->zero_points() < 0 ? nullptr : at(blocks->zero_points()));
+  }
+
+  void read_constant(const schema::Tensor& table, ElementType type, model::Tensor& tensor) {
     constexpr int64_t kSparseExpansion = 16;  // Even a model with one weight in 250 left passes.
-    const auto index = table.scalar<uint32_t>(schema::tensor::kBuffer);
-    if (index == 0) return;
-    const std::span<const std::byte> bytes = buffer_bytes(index);
+    if (table.buffer() == 0) return;
+    const std::span<const std::byte> bytes = buffer_bytes(table.buffer());
     const int64_t size = element_count(tensor.shape) * byte_size(type);
-    if (const Table sparsity = table.table(schema::tensor::kSparsity); sparsity.is_present()) {
+    if (table.sparsity() != nullptr) {
       if (tensor.packed_bits > 0) reject("sparse {} is not supported", tensor.type_name);
-      table.charge(size / kSparseExpansion);
-      tensor.constant = tflite::densify(tensor.sparsity.emplace(tflite::read_sparsity(sparsity)), tensor.shape,
-                                        byte_size(type), bytes);
+      reader_.charge(size / kSparseExpansion);
+      tensor.sparsity = tflite::read_sparsity(*table.sparsity(), reader_);
+      tensor.constant = tflite::densify(*tensor.sparsity, tensor.shape, byte_size(type), bytes);
     } else if (bytes.empty()) {
       return;
     } else if (tensor.packed_bits > 0) {
-      table.charge(bytes.size());
+      reader_.charge(bytes.size());
       model::set_packed_constant(tensor, Bytes(file_, bytes));
     } else if (std::ssize(bytes) == size) {
       tensor.constant = aligned(bytes, byte_size(type));
@@ -248,62 +244,68 @@ class Reader {
   }
 
   std::span<const std::byte> buffer_bytes(uint32_t index) const {
-    const Table& buffer = buffers_[checked_index(index, buffers_.size(), "buffer")];
-    return payload(buffer, schema::buffer::kData, schema::buffer::kOffset, schema::buffer::kSize);
+    const schema::Buffer& buffer = *buffers_[checked_index(index, buffers_.size(), "buffer")];
+    return payload(buffer.data(), buffer.offset(), buffer.size());
   }
 
-  Bytes aligned(std::span<const std::byte> bytes, int64_t alignment) const {
+  Bytes aligned(std::span<const std::byte> bytes, int64_t alignment) {
     if (is_aligned(bytes.data(), alignment)) return {file_, bytes};
-    root_.charge(bytes.size());
+    reader_.charge(bytes.size());
     return aligned_copy(bytes);
   }
 
-  // Bytes that are either a vector of the table or, in a large file, a range after the FlatBuffer.
-  std::span<const std::byte> payload(const Table& table, int vector_field, int offset_field, int size_field) const {
-    const auto offset = table.scalar<uint64_t>(offset_field);
-    if (offset <= 1) return table.view(vector_field);
-    const auto size = table.scalar<uint64_t>(size_field);
+  // Bytes that are either a vector of a table or, in a large file, a range after the FlatBuffer.
+  std::span<const std::byte> payload(const flatbuffers::Vector<uint8_t>* vector, uint64_t offset, uint64_t size) const {
+    if (offset <= 1) {
+      if (vector == nullptr) return {};
+      return std::as_bytes(std::span(vector->data(), vector->size()));
+    }
     if (offset > file_->size() || size > file_->size() - offset) {
       reject("its {} bytes at offset {} lie outside the file, which has {}", size, offset, file_->size());
     }
-    return {file_->data() + offset, size};
+    return file_->as<std::byte>().subspan(offset, size);
   }
 
-  model::Op read_op(const Table& table, size_t tensor_count) const {
-    namespace field = schema::operator_;
-    const Table& code = codes_[checked_index(table.scalar<uint32_t>(field::kOpcodeIndex), codes_.size(), "op code")];
-    model::Op op{.name = model::builtin_name(
-                     std::max<int32_t>(code.scalar<int8_t>(schema::operator_code::kDeprecatedBuiltinCode),
-                                       code.scalar<int32_t>(schema::operator_code::kBuiltinCode))),
-                 .inputs = table.vector<int32_t>(field::kInputs),
-                 .outputs = table.vector<int32_t>(field::kOutputs),
-                 .intermediates = table.vector<int32_t>(field::kIntermediates)};
+  model::Op read_op(const schema::Operator& table, size_t tensor_count) {
+    const schema::OperatorCode& entry = *codes_[checked_index(table.opcode_index(), codes_.size(), "op code")];
+    const auto code =
+        std::max(static_cast<schema::BuiltinOperator>(entry.deprecated_builtin_code()), entry.builtin_code());
+    model::Op op{.is_custom = code == schema::BuiltinOperator::CUSTOM,
+                 .inputs = reader_.vector<int>(table.inputs()),
+                 .outputs = reader_.vector<int>(table.outputs()),
+                 .intermediates = reader_.vector<int>(table.intermediates())};
     for (const int index : op.intermediates) checked_index(index, tensor_count, "tensor");
     for (const int index : op.inputs) {
       if (index != model::kAbsent) checked_index(index, tensor_count, "tensor");
     }
     for (const int index : op.outputs) checked_index(index, tensor_count, "tensor");
 
-    op.is_custom = op.name == "CUSTOM";
     if (op.is_custom) {
-      op.name = code.string(schema::operator_code::kCustomCode);
+      op.name = reader_.string(entry.custom_code());
       const auto bytes =
-          payload(table, field::kCustomOptions, field::kLargeCustomOptionsOffset, field::kLargeCustomOptionsSize);
-      table.charge(bytes.size());
+          payload(table.custom_options(), table.large_custom_options_offset(), table.large_custom_options_size());
+      reader_.charge(bytes.size());
       for (const std::byte byte : bytes) op.options.custom.push_back(std::to_integer<uint8_t>(byte));
     } else {
-      op.options = tflite::read_options(op.name, table);
+      op.name = builtin_op_name(static_cast<int>(code));
+      op.options = tflite::read_options(code, table, reader_);
     }
     return op;
   }
 
   std::shared_ptr<const Bytes> file_;
-  Table root_;
-  std::vector<Table> buffers_;
-  std::vector<Table> codes_;
+  tflite::FlatBufferReader reader_;
+  const schema::Model& root_;
+  std::vector<const schema::Buffer*> buffers_;
+  std::vector<const schema::OperatorCode*> codes_;
 };
 
 }  // namespace
+
+std::string builtin_op_name(int code) {
+  const std::string name = schema::EnumNameBuiltinOperator(static_cast<schema::BuiltinOperator>(code));
+  return name.empty() ? fmt::format("BUILTIN_{}", code) : name;
+}
 
 model::Model read_tflite(const Bytes& file, std::string_view source) {
   const std::span<const char> text = file.as<char>();
@@ -313,7 +315,7 @@ model::Model read_tflite(const Bytes& file, std::string_view source) {
            quote_first_bytes({text.data(), text.size()}));
   }
   try {
-    return Reader(file).read();
+    return ModelReader(file).read();
   } catch (const InputError& error) {
     reject("{}: {}", source, error.what());
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "lower/model.h"
@@ -10,5 +11,8 @@ namespace litefuse {
 // Verifies and reads the contents of a .tflite file, which need not be trusted. Constants share `file`'s memory.
 // Throws an InputError that starts with `source` (a path, say) if the bytes are not a sound model.
 model::Model read_tflite(const Bytes& file, std::string_view source);
+
+// The name of LiteRT's builtin operator with this code, as in "CONV_2D".
+std::string builtin_op_name(int code);
 
 }  // namespace litefuse

@@ -4,7 +4,8 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "tflite/schema.h"
+#include "tflite/flatbuffer_reader.h"
+#include "tflite/schema_generated.h"
 
 namespace litefuse::tflite {
 namespace {
@@ -22,12 +23,14 @@ void expect(bool holds) {
   if (!holds) reject("its sparse encoding is inconsistent");
 }
 
-std::vector<int64_t> read_indices(const Table& dimension, int type_field, int field) {
-  const Table vector = dimension.table(field);
-  switch (dimension.scalar<uint8_t>(type_field)) {
-    case 1: return vector.vector<int32_t, int64_t>(schema::int32_vector::kValues);
-    case 2: return vector.vector<uint16_t, int64_t>(schema::int32_vector::kValues);
-    case 3: return vector.vector<uint8_t, int64_t>(schema::int32_vector::kValues);
+std::vector<int64_t> read_indices(schema::SparseIndexVector type, const void* table, FlatBufferReader& reader) {
+  const auto values = [&](const auto* typed) {
+    return typed == nullptr ? std::vector<int64_t>() : reader.vector<int64_t>(typed->values());
+  };
+  switch (type) {
+    case schema::SparseIndexVector::Int32Vector: return values(static_cast<const schema::Int32Vector*>(table));
+    case schema::SparseIndexVector::Uint16Vector: return values(static_cast<const schema::Uint16Vector*>(table));
+    case schema::SparseIndexVector::Uint8Vector: return values(static_cast<const schema::Uint8Vector*>(table));
     default: reject("its sparse indices have an unknown type");
   }
 }
@@ -82,17 +85,16 @@ void descend(std::span<const Level> levels, int64_t node, int64_t offset, const 
 
 }  // namespace
 
-model::Sparsity read_sparsity(const Table& parameters) {
-  namespace field = schema::dimension_metadata;
-  model::Sparsity sparsity{parameters.vector<int32_t>(schema::sparsity_parameters::kTraversalOrder),
-                           parameters.vector<int32_t>(schema::sparsity_parameters::kBlockMap)};
-  for (const Table& table : parameters.tables(schema::sparsity_parameters::kDimMetadata)) {
+model::Sparsity read_sparsity(const schema::SparsityParameters& parameters, FlatBufferReader& reader) {
+  model::Sparsity sparsity{reader.vector<int32_t>(parameters.traversal_order()),
+                           reader.vector<int32_t>(parameters.block_map())};
+  for (const schema::DimensionMetadata* table : reader.tables(parameters.dim_metadata())) {
     model::Sparsity::Dimension& dimension = sparsity.dimensions.emplace_back();
-    dimension.is_compressed = table.scalar<uint8_t>(field::kFormat) != 0;
-    dimension.dense_size = table.scalar<int32_t>(field::kDenseSize);
+    dimension.is_compressed = table->format() != schema::DimensionType::DENSE;
+    dimension.dense_size = table->dense_size();
     if (!dimension.is_compressed) continue;
-    dimension.segments = read_indices(table, field::kArraySegmentsType, field::kArraySegments);
-    dimension.indices = read_indices(table, field::kArrayIndicesType, field::kArrayIndices);
+    dimension.segments = read_indices(table->array_segments_type(), table->array_segments(), reader);
+    dimension.indices = read_indices(table->array_indices_type(), table->array_indices(), reader);
   }
   return sparsity;
 }

@@ -5,11 +5,15 @@
 #include "lower/model.h"
 #include "tensor/bytes.h"
 #include "tensor/shape.h"
-#include "tflite/table.h"
 
 namespace litefuse::tflite {
 
-model::Sparsity read_sparsity(const Table& parameters);
+class FlatBufferReader;
+namespace schema {
+struct SparsityParameters;
+}
+
+model::Sparsity read_sparsity(const schema::SparsityParameters& parameters, FlatBufferReader& reader);
 
 // Expands the stored `values` of a sparse constant.
 Bytes densify(const model::Sparsity& sparsity, const Shape& shape, int64_t element_size,

@@ -2,13 +2,17 @@
 
 import io
 import json
+import struct
+import subprocess
+import sys
 import zipfile
+import zlib
 from pathlib import Path
 
 import flatbuffers
 import numpy as np
 import pytest
-from interface_support import assert_refused, command, difference_model, sample
+from interface_support import PACKAGE_FOLDER, assert_refused, command, difference_model, sample
 from model_builder import ModelBuilder, record
 from PIL import Image, ImageOps
 
@@ -67,7 +71,7 @@ def result(*arguments, key="y"):
     return np.load("out.npz")[key]
 
 
-@pytest.mark.parametrize("size", [(40, 30), (13, 7), (64, 45)])
+@pytest.mark.parametrize("size", [(40, 30), (13, 7), (64, 45), (28, 21), (1, 1), (80, 9)])
 def test_a_picture_is_resized_as_pillow_does(size):
     write_identity(1, size[1], size[0], 3)
     expected = np.stack([band.convert("F").resize(size, Image.BILINEAR) for band in PHOTO.split()], -1)
@@ -91,6 +95,69 @@ def test_sixteen_bits_and_grey_inputs():
     Image.fromarray(grey * 257).save("deep.png")
     np.testing.assert_array_equal(result("--input", "deep.png")[0, ..., 0], grey)
     np.testing.assert_allclose(result("--input", "photo.png")[0, ..., 0], grey.astype(int), atol=1)
+
+
+def write_deep_png(levels, exif=b""):
+    """deep.png, with 16 bits for each of up to four channels. Pillow writes only grey ones."""
+    height, width, channels = levels.shape
+    header = struct.pack(">IIBBBBB", width, height, 16, [0, 4, 2, 6][channels - 1], 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in levels))
+    chunks = [b"IHDR" + header, *([b"eXIf" + exif] if exif else []), b"IDAT" + rows, b"IEND"]
+    framed = [struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks]
+    Path("deep.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+
+
+@pytest.mark.parametrize(("stored", "taken"), [(1, [0]), (2, [0, 0, 0, 1]), (3, [0, 1, 2]), (4, [0, 1, 2, 3])])
+def test_a_16_bit_png_keeps_its_levels(stored, taken):
+    levels = np.random.RandomState(0).randint(0, 65536, (18, 20, stored))
+    write_deep_png(levels)
+    write_identity(1, 18, 20, len(taken))
+    np.testing.assert_array_equal(result("--input", "deep.png", "--range", "0,65535")[0], levels[..., taken])
+
+
+def test_a_depth_map_keeps_its_levels_when_turned_resized_or_quantized():
+    depths = np.arange(1000, 1324).reshape(18, 18, 1)
+    exif = Image.Exif()
+    exif[0x112] = 6
+    write_deep_png(np.rot90(depths), exif.tobytes()[6:])
+    write_identity(1, 18, 18, 1, dtype="int16", scale=(1 / 65535, -32768))
+    np.testing.assert_array_equal(result("--input", "deep.png", "--range", "0,1")[0], depths - 32768)
+    write_identity(1, 7, 25, 1)
+    expected = Image.fromarray(np.float32(depths[..., 0])).resize((25, 7), Image.BILINEAR)
+    np.testing.assert_allclose(result("--input", "deep.png", "--range", "0,65535")[0, ..., 0], expected, atol=1e-2)
+
+
+def test_a_grey_mask_has_the_bits_of_the_input_or_those_asked_for():
+    depths = np.arange(1000, 1324).reshape(18, 18)
+    write_deep_png(depths[..., None])
+    np.save("x.npy", np.float32(depths / 65535)[..., None])
+    write_identity(1, 18, 18, 1)
+    picture = ["--input", "deep.png", "--range", "0,1"]
+    for flags, expected in [
+        (picture, depths),
+        (["--input", "x.npy", "--mask-bits", "16"], depths),
+        ([*picture, "--mask-bits", "8"], np.round(depths / 257)),
+    ]:
+        result(*flags, "--mask", "mask.png")
+        np.testing.assert_array_equal(Image.open("mask.png"), expected)
+    write_identity(1, 18, 18, 3)
+    assert_refused([*RUN, *picture, "--mask", "mask.png", "--mask-bits", "16"], "holds classes")
+
+
+def test_only_the_command_loads_codecs_and_it_does_so_beside_pillows():
+    write_identity(1, 30, 40, 3, dtype="uint8")
+    program = """
+import litefuse, pathlib, sys
+maps = pathlib.Path("/proc/self/maps")
+assert not maps.exists() or not any(name in maps.read_text() for name in ("libzip", "libpng", "libjpeg", "libexif"))
+from PIL import Image
+Image.open("photo.png").save("photo.jpg")
+from litefuse.__main__ import main
+sys.exit(main())
+"""
+    line = [sys.executable, "-c", f"import sys; sys.path.insert(0, {str(PACKAGE_FOLDER)!r}){program}"]
+    subprocess.run([*line, *RUN, "--input", "photo.jpg"], check=True)
+    np.testing.assert_allclose(np.load("out.npz")["y"][0], np.asarray(Image.open("photo.jpg"), int), atol=1)
 
 
 @pytest.mark.parametrize(("turn", "suffix"), [*((turn, "png") for turn in range(1, 9)), (6, "jpg")])
@@ -162,6 +229,43 @@ def test_top_classes_with_packed_and_given_labels():
     assert_refused([*top, "--labels", "names"], "each of the 2 labels")
 
 
+def give_labels(content, way):
+    """The arguments that print three labels in their order."""
+    write_identity(1, 3, packed=metadata([0], [1]))
+    np.save("x.npy", np.float32([3, 2, 1]))
+    Path("labels.txt").write_bytes(content)
+    if way != "given":
+        with zipfile.ZipFile("model.tflite" if way == "packed" else "labels.zip", "a") as archive:
+            archive.write("labels.txt")
+    if way == "joined":
+        Path("model.tflite").write_bytes(Path("model.tflite").read_bytes() + Path("labels.zip").read_bytes())
+    return ["run", "model.tflite", "--input", "x.npy", "--top", "3", *(["--labels", "labels.txt"] * (way == "given"))]
+
+
+@pytest.mark.parametrize(
+    ("way", "encoding", "end", "last"),
+    [
+        ("given", "utf-8", "\r", "\r\r"),
+        ("given", "utf-8-sig", "\r\n", ""),
+        ("given", "utf-8", "\n", "\n \t\n\r\n "),
+        ("packed", "utf-8-sig", "\r", "\r \r"),
+        ("joined", "utf-8", "\n", "\n"),
+    ],
+)
+def test_labels_as_people_save_them(way, encoding, end, last):
+    names = ["crème brûlée", "", "猫"]
+    lines = command(*give_labels((end.join(names) + last).encode(encoding), way)).stdout.split("\n")
+    assert [line[19:] for line in lines[1:-1]] == names
+
+
+@pytest.mark.parametrize(
+    ("way", "encoding", "line"),
+    [("given", "cp1252", 3), ("given", "utf-16", 1), ("given", "utf-16-le", 1), ("packed", "utf-32", 1)],
+)
+def test_labels_in_another_encoding_are_refused(way, encoding, line):
+    assert_refused(give_labels("ant\nbee\ncafé\n".encode(encoding), way), "labels", f"line {line} (", "is not UTF-8")
+
+
 @pytest.mark.parametrize(
     ("array", "expected"),
     [
@@ -215,6 +319,25 @@ def test_npz_files():
     for content in (whole[:-30], whole.replace(X.tobytes(), Y.tobytes())):
         Path("bad.npz").write_bytes(content)
         assert_refused([*RUN, "--input", "bad.npz"], "bad.npz", "damaged")
+
+
+def test_npz_files_with_zip64(monkeypatch):
+    Path("model.tflite").write_bytes(difference_model())
+    with monkeypatch.context() as patch:
+        patch.setattr(zipfile, "ZIP64_LIMIT", 1)  # So that small files get the records of those above 4 GiB.
+        np.savez("wide.npz", x=X, y=Y)
+    assert b"PK\6\6" in Path("wide.npz").read_bytes()
+    np.testing.assert_array_equal(result("--input", "wide.npz", key="a/b"), X - Y)
+
+
+def test_outputs_keep_their_permissions_and_links():
+    write_identity(1, 30, 40, 1)
+    Path("out.npz").symlink_to("private.npz")
+    for name in ("private.npz", "mask.png"):
+        Path(name).touch(0o600)
+    assert result("--input", "photo.png", "--range", "0,1", "--mask", "mask.png").shape == (1, 30, 40, 1)
+    assert Path("out.npz").is_symlink()
+    assert [Path(name).stat().st_mode & 0o777 for name in ("private.npz", "mask.png")] == [0o600] * 2
 
 
 def test_an_outputs_name_cannot_leave_the_archive():

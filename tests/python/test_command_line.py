@@ -96,6 +96,7 @@ def test_run_follows_a_free_extent_and_a_batch():
         (npy(X).replace(b"(1,", b"(x,"), "shape is damaged"),
         (npy(X).replace(b"shape", b"other"), 'lacks "shape"'),
         (b"", "not a .npy file"),
+        (b"<!DOCTYPE html>\r\n", r'it begins with "<!DOCTYPE html>\x0d\n"'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

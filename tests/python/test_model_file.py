@@ -28,21 +28,43 @@ def names_by_value(enum):
     return [name for _, name in sorted((v, k) for k, v in vars(enum).items() if isinstance(v, int))]
 
 
-def test_field_ids_are_the_schemas():
-    tables = re.findall(r"namespace (\w+) \{\s*constexpr int ([^;]+);", (SOURCES / "tflite/schema.h").read_text())
-    assert len(tables) > 10
-    for table, fields in tables:
-        for field, number in re.findall(r"k(\w+) = (\d+)", fields):
-            writer = getattr(schema, f"{table.title().replace('_', '')}Add{field}")
-            assert f"Slot({number}," in inspect.getsource(writer), (table, field)
+SCHEMA = re.sub(r"//.*", "", "".join(path.read_text() for path in SOURCES.rglob("*.fbs")))
+SCALARS = {"bool": "Bool", "byte": "Int8", "int": "Int32", "long": "Int64", "float": "Float32"}
+SCALARS |= {"ubyte": "Uint8", "ushort": "Uint16", "uint": "Uint32", "ulong": "Uint64"}
 
 
-def test_op_names_are_the_schemas():
-    ours = re.findall(r'"(\w+)",', (SOURCES / "lower/builtin_names.cpp").read_text())
-    theirs = names_by_value(schema.BuiltinOperator)
-    known = min(len(ours), len(theirs))
-    assert known > 200
-    assert ours[:known] == theirs[:known]
+def test_enums_and_unions_are_literts():
+    enums = re.findall(r"(?:enum|union) (\w+)[^{]*\{([^}]*)\}", SCHEMA)
+    assert len(enums) > 15
+    for name, body in enums:
+        theirs, value = {k: v for k, v in vars(getattr(schema, name)).items() if isinstance(v, int)}, -1
+        for member, number in re.findall(r"(\w+)(?: = (\d+))?", body):
+            value = int(number or value + 1)
+            # Some of LiteRT's members repeat their enum's name as a prefix.
+            assert any(f"_{k}".endswith(f"_{member}") and v == value for k, v in theirs.items()), (name, member)
+        assert name != "BuiltinOperator" or value >= schema.BuiltinOperator.STABLEHLO_CASE
+
+
+def test_fields_have_literts_ids_types_and_defaults():
+    stored = SCALARS | {name: SCALARS[kind] for name, kind in re.findall(r"enum (\w+): (\w+)", SCHEMA)}
+    tables = re.findall(r"table (\w+) \{([^}]*)\}", SCHEMA)
+    assert len(tables) > 90
+    for table, body in tables:
+        slot = -1
+        for field, is_vector, kind, default, deprecated in re.findall(
+            r"(\w+): (\[?)(\w+)\]?(?: = (\w+))?( \(deprecated\))?;", body
+        ):
+            slot += 2 if f"union {kind} " in SCHEMA else 1  # A union's type has an id too.
+            if deprecated:
+                continue
+            name = field.title().replace("_", "")
+            source = inspect.getsource(getattr(getattr(schema, table), name))
+            assert f".Offset({4 + 2 * slot})" in source, (table, field)
+            assert bool(is_vector) == ("(self, j)" in source), (table, field)
+            if kind in stored:
+                assert f"_tab.Get(flatbuffers.number_types.{stored[kind]}Flags" in source, (table, field)
+                expected = {"": 0, "1": 1, "true": 1, "INT32": schema.TensorType.INT32}[default]
+                assert is_vector or getattr(record(table), name[0].lower() + name[1:]) == expected, (table, field)
 
 
 def test_every_supported_op_has_a_case():
@@ -156,6 +178,13 @@ def test_records_that_share_one_object_cannot_exhaust_memory():
     b.graph.tensors = [huge] * 10_000
     with pytest.raises(ValueError, match="far more than its size"):
         load(b.finish())
+
+
+def test_options_of_another_op_count_as_none():
+    b = ModelBuilder()
+    content = b.finish(b.op("ADD", [b.input(8), b.input(8)], "Mul", fusedActivationFunction=1))
+    inputs = b.sample()
+    assert_same(run(load(content), inputs), [inputs[0] + inputs[1]])
 
 
 def test_huge_folded_constant_is_refused():

@@ -7,7 +7,7 @@
 #include "litefuse/litefuse.h"
 #include "runtime/engine.h"
 #include "runtime/logged_device.h"
-#include "tflite/schema.h"
+#include "tflite/schema_generated.h"
 
 namespace litefuse {
 namespace {
@@ -15,29 +15,16 @@ namespace {
 // c = a + b, all of shape [1, 2].
 std::vector<std::byte> sum_model() {
   namespace schema = tflite::schema;
-  using Field = std::pair<int, flatbuffers::Offset<void>>;
   flatbuffers::FlatBufferBuilder builder;
-  const auto slot = [](int id) { return flatbuffers::FieldIndexToOffset(id); };
-  const auto table = [&](const std::vector<Field>& fields, bool is_root = false) {
-    const auto start = builder.StartTable();
-    for (const auto& [id, offset] : fields) builder.AddOffset(slot(id), offset);
-    if (is_root) builder.AddElement<uint32_t>(slot(schema::model::kVersion), 3);
-    return flatbuffers::Offset<void>(builder.EndTable(start));
-  };
-  const auto list = [&](auto... items) { return builder.CreateVector(std::vector{items...}).Union(); };
+  const auto list = [&](auto... items) { return builder.CreateVector(std::vector{items...}); };
   const auto tensor = [&](const char* name) {
-    return table({{schema::tensor::kShape, list(1, 2)}, {schema::tensor::kName, builder.CreateString(name).Union()}});
+    return schema::CreateTensor(builder, list(1, 2), schema::TensorType::FLOAT32, 0, builder.CreateString(name));
   };
-  const auto add = table({{schema::operator_::kInputs, list(0, 1)}, {schema::operator_::kOutputs, list(2)}});
-  const auto graph = table({{schema::sub_graph::kTensors, list(tensor("a"), tensor("b"), tensor("c"))},
-                            {schema::sub_graph::kInputs, list(0, 1)},
-                            {schema::sub_graph::kOutputs, list(2)},
-                            {schema::sub_graph::kOperators, list(add)}});
-  builder.Finish(table({{schema::model::kOperatorCodes, list(table({}))},
-                        {schema::model::kSubgraphs, list(graph)},
-                        {schema::model::kBuffers, list(table({}))}},
-                       true),
-                 "TFL3");
+  const auto add = schema::CreateOperator(builder, 0, list(0, 1), list(2));
+  const auto graph =
+      schema::CreateSubGraph(builder, list(tensor("a"), tensor("b"), tensor("c")), list(0, 1), list(2), list(add));
+  schema::FinishModelBuffer(builder, schema::CreateModel(builder, 3, list(schema::CreateOperatorCode(builder)),
+                                                         list(graph), list(schema::CreateBuffer(builder))));
   const auto bytes = std::as_bytes(std::span(builder.GetBufferPointer(), builder.GetSize()));
   return {bytes.begin(), bytes.end()};
 }
