@@ -71,7 +71,8 @@ size_t litefuse_session_output_count(const litefuse_session* session);
 const litefuse_tensor* litefuse_session_input(const litefuse_session* session, size_t index);
 const litefuse_tensor* litefuse_session_output(const litefuse_session* session, size_t index);
 
-// Takes a shape for each of the `count` inputs, and compiles for them unless it has lately.
+// Takes a shape for each of the `count` inputs, and compiles for them unless it has lately. If any shape changes, the
+// session's variable tensors are reset, as in LiteRT.
 litefuse_status litefuse_session_resize_inputs(litefuse_session* session, size_t count, const size_t* ranks,
                                                const int64_t* const* shapes);
 // Values are dense and row-major, and `size` is exactly the tensor's bytes. An input keeps its value between runs.

@@ -82,7 +82,8 @@ class Session {
   // A shape that depends on the data is known only after a run.
   std::vector<TensorInfo> outputs() const;
 
-  // Compiles for these shapes, unless it has lately. An input whose shape changes becomes zeros.
+  // Compiles for these shapes, unless it has lately. An input whose shape changes becomes zeros. If any does, this
+  // signature's variable tensors are reset, as in LiteRT.
   void resize_inputs(const std::vector<std::vector<int64_t>>& shapes);
 
   // `data` must have exactly the tensor's size. An input keeps its value from one run to the next.

@@ -197,8 +197,18 @@ class Lowering {
     assign(outline_.key_of(frame.index(), tensor), builder_.reshape(value, declared.shape));
   }
 
+  void reset_variable_tensors(int subgraph) {
+    for (const Key key : outline_.variable_tensors_of(subgraph)) {
+      const model::Tensor& tensor = *outline_.variables().at(key).tensor;
+      const TensorId element = builder_.scalar(tensor.type.value_or(ElementType::kF32), reset_value(tensor));
+      assign(key, builder_.emit(op::Broadcast{tensor.shape}, {element}));
+    }
+  }
+
   // check_supported has counted the inputs and outputs.
   std::vector<Passed> lower_structure(Frame& frame, const model::Op& op) {
+    // LiteRT allocates a called subgraph anew each time that the calling op runs, which resets its variable tensors.
+    for (const int callee : callees_of(op)) reset_variable_tensors(callee);
     switch (structure_of(op)) {
       case Structure::kComposite: return call(op.options.decomposition_subgraph, pass_all(frame, op.inputs));
       case Structure::kIf: {

@@ -71,6 +71,11 @@ std::vector<int> arguments_of(const model::Op& op) {
   return {op.inputs.begin() + (has_condition ? 1 : 0), op.inputs.end()};
 }
 
+int8_t reset_value(const model::Tensor& variable) {
+  const std::vector<int64_t>& zero_points = variable.quantization.zero_points;
+  return static_cast<int8_t>(variable.type == ElementType::kI8 && !zero_points.empty() ? zero_points[0] : 0);
+}
+
 Outline::Outline(const model::Model& model) : model_(model) {
   for (int index = 0; index < std::ssize(model.subgraphs); ++index) {
     const model::Subgraph& subgraph = model.subgraphs[index];
@@ -96,6 +101,13 @@ Key Outline::add_variable(Variable variable) {
 Key Outline::key_of(int subgraph, int tensor) const {
   const auto found = variable_tensors_.find({subgraph, tensor});
   return found == variable_tensors_.end() ? tensor : found->second;
+}
+
+std::vector<Key> Outline::variable_tensors_of(int subgraph) const {
+  std::vector<Key> keys;
+  const auto end = variable_tensors_.lower_bound({subgraph + 1, 0});
+  for (auto each = variable_tensors_.lower_bound({subgraph, 0}); each != end; ++each) keys.push_back(each->second);
+  return keys;
 }
 
 Key Outline::resource_of(const model::Op& var_handle) const {

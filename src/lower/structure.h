@@ -40,6 +40,9 @@ std::vector<int> arguments_of(const model::Op& op);
 using Key = int;
 constexpr bool is_variable(Key key) { return key < 0; }
 
+// What each element of a variable tensor is reset to: the zero point for int8, and else zero.
+int8_t reset_value(const model::Tensor& variable);
+
 // What lowering needs to know of a whole model, which must outlive it.
 class Outline {
  public:
@@ -55,6 +58,8 @@ class Outline {
   const std::map<Key, Variable>& variables() const { return variables_; }
   // The tensor's own index, unless it is a variable tensor.
   Key key_of(int subgraph, int tensor) const;
+  // The subgraph's own, without those of the subgraphs that it calls.
+  std::vector<Key> variable_tensors_of(int subgraph) const;
   Key resource_of(const model::Op& var_handle) const;
   // Whether the op at `position` or a later one reads the tensor, or it is an output.
   bool is_live(int subgraph, int tensor, size_t position) const { return position < live_until_[subgraph][tensor]; }

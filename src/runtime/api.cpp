@@ -80,22 +80,7 @@ DeviceInfo Session::device() const { return describe(engine_->device()); }
 std::vector<TensorInfo> Session::inputs() const { return describe(*engine_, engine_->inputs()); }
 std::vector<TensorInfo> Session::outputs() const { return describe(*engine_, engine_->outputs()); }
 
-void Session::resize_inputs(const std::vector<Shape>& shapes) {
-  const std::vector<Port> before = engine_->inputs();
-  if (shapes.size() != before.size())
-    reject("the model has {} inputs, but {} shapes were given", before.size(), shapes.size());
-  const bool was_prepared = engine_->is_prepared();
-  try {
-    for (size_t i = 0; i < shapes.size(); ++i) engine_->resize_input(i, shapes[i]);
-    engine_->prepare();
-  } catch (const std::exception&) {
-    // Shapes that fail leave the session as it was.
-    for (size_t i = 0; i < before.size(); ++i) engine_->resize_input(i, before[i].shape);
-    if (was_prepared) engine_->prepare();
-    throw;
-  }
-}
-
+void Session::resize_inputs(const std::vector<Shape>& shapes) { engine_->resize_inputs(shapes); }
 void Session::set_input(size_t index, std::span<const std::byte> data) { engine_->write_input(index, data); }
 void Session::run() { engine_->run(); }
 void Session::get_output(size_t index, std::span<std::byte> data) { engine_->read_output(index, data); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "base/text.h"
 #include "graph/infer.h"
@@ -80,8 +81,24 @@ void Engine::resize_input(size_t index, const Shape& shape) {
   } catch (const InputError& error) {
     reject("cannot resize input \"{}\" to {}: {}", port.key, to_string(shape), error.what());
   }
-  if (shape != port.shape) prepared_ = false;
+  if (shape == port.shape) return;
   inputs_[index].shape = shape;
+  prepared_ = false;
+  resized_ = true;
+}
+
+void Engine::resize_inputs(const std::vector<Shape>& shapes) {
+  if (shapes.size() != inputs_.size())
+    reject("the model has {} inputs, but {} shapes were given", inputs_.size(), shapes.size());
+  auto before = std::tuple(inputs_, prepared_, resized_);
+  try {
+    for (size_t i = 0; i < shapes.size(); ++i) resize_input(i, shapes[i]);
+    prepare();
+  } catch (const std::exception&) {
+    // The plan in use is still the first.
+    std::tie(inputs_, prepared_, resized_) = std::move(before);
+    throw;
+  }
 }
 
 const model::Tensor& Engine::tensor_at(int tensor) const {
@@ -151,14 +168,15 @@ void Engine::prepare() {
   const auto fits = [&](const Plan& plan) { return !kept_changed_ && same_shapes(plan.inputs, inputs_); };
   auto wanted = std::ranges::find_if(plans_, fits);
   if (wanted == plans_.end()) wanted = plans_.insert(plans_.end(), load_plan());
+  if (wanted != plans_.begin()) carry_inputs(plans_.front(), *wanted);
+  if (resized_) instance_->state.reset_variable_tensors(instance_->outline, subgraph_);
   if (wanted != plans_.begin()) {
-    carry_inputs(plans_.front(), *wanted);
     plans_.splice(plans_.begin(), plans_, wanted);
     has_run_ = false;
   }
   while (plans_.size() > (kept_changed_ ? 1 : kKeptPlans)) plans_.pop_back();
   outputs_ = wanted->outputs;
-  kept_changed_ = false;
+  resized_ = kept_changed_ = false;
   prepared_ = true;
 }
 

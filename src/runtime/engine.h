@@ -35,10 +35,13 @@ class Engine {
   const std::vector<Port>& outputs() const { return outputs_; }
 
   void resize_input(size_t index, const Shape& shape);
+  // Resizes every input and prepares. Shapes that fail leave the engine and the state as they were.
+  void resize_inputs(const std::vector<Shape>& shapes);
   // Makes these tensors readable after a run, from the next `prepare` on. No kernel can then fuse them away.
   void keep_tensors(std::vector<int> tensors);
   void keep_all_tensors();
   // Readies the present input shapes. Inputs keep their values, but for those whose shape changed, which become zeros.
+  // As in LiteRT, the subgraph's variable tensors are reset if an input was resized, even if it was then resized back.
   void prepare();
   bool is_prepared() const { return prepared_; }
   const Plan& plan() const;
@@ -94,6 +97,7 @@ class Engine {
   std::vector<int> kept_;
   std::list<Plan> plans_;  // The one in use first, and then by how lately they were.
   bool prepared_ = false;
+  bool resized_ = false;  // Since the last `prepare`.
   bool kept_changed_ = false;
   bool has_run_ = false;
 };

@@ -1,5 +1,8 @@
 #include "runtime/instance.h"
 
+#include <utility>
+#include <vector>
+
 #include "graph/infer.h"
 
 namespace litefuse {
@@ -12,6 +15,15 @@ std::unique_ptr<Device> open(const FoundDevice& found) {
 }
 
 }  // namespace
+
+void State::reset_variable_tensors(const lowering::Outline& outline, int subgraph) {
+  for (const lowering::Key key : outline.variable_tensors_of(subgraph)) {
+    const model::Tensor& tensor = *outline.variables().at(key).tensor;
+    const ElementType type = tensor.type.value_or(ElementType::kF32);
+    std::vector bytes(element_count(tensor.shape) * byte_size(type), lowering::reset_value(tensor));
+    variables[key] = host_value({type, tensor.shape, Bytes::of(std::move(bytes))});
+  }
+}
 
 Instance::Instance(std::shared_ptr<const ModelFile> file, Settings settings, FoundDevice found)
     : file(std::move(file)),
@@ -32,15 +44,8 @@ void Instance::reset_variable_tensors() {
     total += element_count(variable.tensor->shape) * byte_size(variable.tensor->type.value_or(ElementType::kF32));
     if (total > kMaxBytes) reject("its variable tensors are above the limit of 2 GiB");
   }
-  for (const auto& [key, variable] : outline.variables()) {
-    if (variable.tensor == nullptr) continue;
-    const model::Tensor& tensor = *variable.tensor;
-    const ElementType type = tensor.type.value_or(ElementType::kF32);
-    const std::vector<int64_t>& zero_points = tensor.quantization.zero_points;
-    const auto zero = static_cast<std::byte>(type == ElementType::kI8 && !zero_points.empty() ? zero_points[0] : 0);
-    state.variables[key] =
-        host_value({type, tensor.shape, Bytes::of(std::vector(element_count(tensor.shape) * byte_size(type), zero))});
-  }
+  for (int subgraph = 0; subgraph < std::ssize(file->model.subgraphs); ++subgraph)
+    state.reset_variable_tensors(outline, subgraph);
 }
 
 }  // namespace litefuse

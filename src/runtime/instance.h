@@ -15,13 +15,15 @@ namespace litefuse {
 struct State {
   std::map<lowering::Key, Value> variables;  // A resource variable is absent until it is assigned.
   std::set<int> initialized;                 // The subgraphs that CALL_ONCE has run.
+
+  void reset_variable_tensors(const lowering::Outline& outline, int subgraph);
 };
 
 // One use of a model on one device: what the engines of its signatures share.
 struct Instance {
   Instance(std::shared_ptr<const ModelFile> file, Settings settings, FoundDevice found);
 
-  // Sets the variable tensors to zero, or to their zero point if they are int8.
+  // Of every subgraph.
   void reset_variable_tensors();
 
   const std::shared_ptr<const ModelFile> file;

@@ -27,6 +27,8 @@ void Stepper::host_step(Call& call, size_t position) {
   const model::Op& op = call.subgraph.ops[position];
   const Structure structure = lowering::structure_of(op);
   if (lowering::callees_of(op).empty() && structure != Structure::kHost) return run_with_arguments(call, position);
+  // As for a call that is inlined; see lower/segment.cpp.
+  for (const int callee : lowering::callees_of(op)) state_.reset_variable_tensors(instance_.outline, callee);
   try {
     std::vector<Value> results;
     if (structure == Structure::kHost) {

@@ -9,7 +9,7 @@ import litefuse
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
-from model_builder import ModelBuilder, record
+from model_builder import RELU, ModelBuilder, record
 
 PACKAGE_FOLDER = Path(litefuse.__file__).absolute().parents[1]
 BUILD = PACKAGE_FOLDER.parent
@@ -114,6 +114,18 @@ def counter_model():
     end("double", [], builder.op("ADD", [total, total], shape=(2,)))
     assign(handle(), builder.constant([10, 20], "float32"))
     return builder.finish()
+
+
+def running_sum(builder, x):
+    """An LSTM that adds up `x` of shape [1, steps, 1], if that is positive. The sum is its cell state."""
+
+    def gates(shape, *values):
+        return [builder.constant(np.full(shape, value, np.float32)) for value in values]
+
+    weights = [*gates((1, 1), 0, 0, 1, 0), *gates((1, 1), 0, 0, 0, 0), -1, -1, -1, *gates(1, 40, 40, 0, 40), -1, -1]
+    inputs = [x, *weights, builder.variable(1, 1), builder.variable(1, 1)]
+    options = {"shape": (1, 2, 1), "fusedActivationFunction": RELU}
+    return builder.op("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, "UnidirectionalSequenceLSTM", **options)
 
 
 def _backend(name):

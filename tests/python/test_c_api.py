@@ -6,7 +6,8 @@ from ctypes import byref, c_char_p, c_int64, c_size_t, c_void_p
 
 import numpy as np
 import pytest
-from interface_support import BUILD, counter_model, difference_model, needs_build, sample
+from interface_support import BUILD, counter_model, difference_model, needs_build, running_sum, sample
+from model_builder import ModelBuilder
 
 pytestmark = needs_build
 INVALID_ARGUMENT = 1
@@ -65,6 +66,19 @@ def test_a_resize_shows_in_a_tensor_that_is_held(api):
     assert api.tensor_bytes(tensor) == 60
     x = sample(0, (1, 5, 3))
     np.testing.assert_array_equal(api.run(session, x, -x), np.maximum(x, 0) * 4)
+    api.session_destroy(session)
+
+
+def test_a_resize_resets_variable_tensors(api):
+    builder = ModelBuilder()
+    x = builder.input(1, 2, 1)
+    session = api.open(builder.finish(running_sum(builder, x)))
+    first_sums = []
+    for steps in (2, 2, 3, 3, 2):
+        shape = (c_int64 * 3)(1, steps, 1)
+        assert api.session_resize_inputs(session, 1, (c_size_t * 1)(3), (c_void_p * 1)(ctypes.addressof(shape))) == 0
+        first_sums.append(api.run(session, np.ones((1, steps, 1), np.float32)).flat[0])
+    assert first_sums == [1, 3, 1, 4, 1]
     api.session_destroy(session)
 
 

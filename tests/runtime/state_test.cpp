@@ -45,6 +45,31 @@ TEST_P(State, OfAVariableTensorIsReadWrittenAndReset) {
   EXPECT_EQ(run_on(engine, 4), 4);
 }
 
+TEST_P(State, OfAVariableTensorIsResetOnlyByAResizeThatChangesAShapeAndSucceeds) {
+  Engine engine(variable_tensor_model(), settings());
+  EXPECT_EQ(run_on(engine, 1), 1);
+  engine.resize_inputs({{1, 4}});
+  EXPECT_EQ(run_on(engine, 1), 2);
+  EXPECT_THROW(engine.resize_inputs({{1, 3}}), InputError);
+  EXPECT_EQ(run_on(engine, 1), 3);
+  engine.keep_all_tensors();
+  Engine other = engine.sibling(0);
+  EXPECT_EQ(run_on(other, 1), 4);
+  EXPECT_EQ(run_on(engine, 1), 5);
+  for (const Shape& shape : {Shape{4}, Shape{1, 4}, Shape{4}}) {
+    engine.resize_inputs({shape});
+    EXPECT_EQ(run_on(engine, 1), 1);
+    EXPECT_EQ(run_on(engine, 1), 2);
+  }
+}
+
+TEST_P(State, OfResourcesSurvivesAResize) {
+  Engine engine(total_model(), settings());
+  EXPECT_EQ(run_on(engine, 1), 1);
+  engine.resize_inputs({{4}});
+  EXPECT_EQ(run_on(engine, 1), 2);
+}
+
 TEST_P(State, IsUntouchedByTuningTracingAndLoadingAgain) {
   Settings tuning = settings();
   tuning.tune = Tune::kFast;
