@@ -9,7 +9,7 @@ from pathlib import Path
 
 import chart
 from case import Result, Results
-from suite import OUTSIDE_MODELS
+from suite import OUTSIDE_MODELS, store
 
 BASELINE = Path(__file__).parent / "baseline.csv"
 BASELINE_DEVICE = "H100 80GB HBM3"
@@ -181,7 +181,7 @@ def main() -> None:
     runs = read(args.results)
     print(tables(runs))
     if args.chart:
-        args.chart.write_text(draw(runs, args.engine))
+        store(args.chart, draw(runs, args.engine).encode())
 
 
 if __name__ == "__main__":

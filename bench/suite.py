@@ -2,6 +2,7 @@
 
 import io
 import lzma
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -62,9 +63,13 @@ def download(wheel: Wheel, names: list[str]) -> dict[str, bytes]:
 
 
 def store(path: Path, content: bytes) -> None:
+    """Whole or not at all. A file that is replaced keeps its permissions, and a symbolic link stays."""
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     partial.write_bytes(content)
+    if path.exists():
+        shutil.copymode(path, partial)
     partial.replace(path)
 
 

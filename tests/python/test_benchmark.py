@@ -21,7 +21,7 @@ from litert_gpu import gpu_in
 from model import Model, export_schema
 from network import Network
 from report import draw, read, table, to_json
-from suite import HOLLOW
+from suite import HOLLOW, store
 
 H100 = "NVIDIA H100 80GB HBM3 (cuda, f32_f16)"
 
@@ -81,6 +81,13 @@ def test_files_of_results_merge_into_one_chart(tmp_path):
     runs = read(list(tmp_path.iterdir()))
     assert runs == parts[0] | parts[1]
     assert {"<a>", "3.5"} <= set(ElementTree.fromstring(draw(runs, [])).itertext())
+
+
+def test_stored_results_keep_their_permissions_and_links(tmp_path):
+    (target := tmp_path / "results.json").touch(0o600)
+    (link := tmp_path / "latest.json").symlink_to(target)
+    store(link, b"{}")
+    assert (link.is_symlink(), target.read_bytes(), target.stat().st_mode & 0o777) == (True, b"{}", 0o600)
 
 
 def test_litert_counts_only_on_a_gpu():
