@@ -1,9 +1,17 @@
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB case_sources CONFIGURE_DEPENDS ops/*_cases.cpp ops/net.cpp)
+file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cpp)
+list(REMOVE_ITEM test_sources ${case_sources} ${tool_sources})
+
+add_library(litefuse_op_cases STATIC ${case_sources})
 add_executable(litefuse_tests ${test_sources})
-set_target_properties(litefuse_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_executable(litefuse_write_code ${tool_sources})
+set_target_properties(litefuse_tests litefuse_write_code PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(generated ${PROJECT_BINARY_DIR}/generated)
-target_include_directories(litefuse_tests PRIVATE . ${generated})
-target_link_libraries(litefuse_tests PRIVATE litefuse_core GTest::gtest_main)
+target_include_directories(litefuse_op_cases PUBLIC . ${generated})
+target_link_libraries(litefuse_op_cases PUBLIC litefuse_core)
+target_link_libraries(litefuse_tests PRIVATE litefuse_op_cases GTest::gtest_main)
+target_link_libraries(litefuse_write_code PRIVATE litefuse_op_cases)
 
 # __FILE__ would not do: ccache can make it relative to the build folder.
 set_source_files_properties(lower/op_table_test.cpp PROPERTIES COMPILE_DEFINITIONS LITEFUSE_OP_TABLE="${PROJECT_SOURCE_DIR}/docs/ops.md")
