@@ -125,9 +125,7 @@ def write(side: str, folder: Path, arguments: argparse.Namespace) -> None:
 
 def differences(old: Path, new: Path) -> tuple[list[str], list[str], int]:
     """The files that differ, those that only one side has under any name, and the number of files on the new side."""
-    old_names, new_names = (
-        {str(file.relative_to(side)) for file in side.glob("*/*.txt")} for side in (old, new)
-    )
+    old_names, new_names = ({str(file.relative_to(side)) for file in side.glob("*/*.txt")} for side in (old, new))
     changed = []
     for name in sorted(old_names & new_names):
         before, after = (old / name).read_text(), (new / name).read_text()

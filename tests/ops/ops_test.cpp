@@ -190,6 +190,24 @@ INSTANTIATE_TEST_SUITE_P(NonFinite, OpCase, ValuesIn(non_finite_cases()), kCaseN
 INSTANTIATE_TEST_SUITE_P(Random, OpCase, ValuesIn(random_cases(random_graphs())), kCaseName);
 INSTANTIATE_TEST_SUITE_P(Exact, OpCase, ValuesIn(exact_cases(random_graphs())), kCaseName);
 
+// The op cases take a variant only where it fits. This layer fits them all, so none can drop out of the tests unseen.
+TEST(ForcedVariant, IsTakenAndRight) {
+  if (test_devices().empty()) GTEST_SKIP() << "there is no device, and " << emulator::why_unavailable().value_or("");
+  Net net(1);
+  net.output(net.conv(net.input({1, 8, 8, 32}), 32, {same(3), same(3)}));
+  Data data{inputs_for(net, Precision::kF32F16)};
+  data.outputs = reference::run(net.graph(), data.inputs);
+  Tried tried;
+  for (const Trial& trial : all_trials(net.graph(), 0)) {
+    const CompileOptions& options = trial.options;
+    if (!options.variant || options.precision != Precision::kF32F16 || options.storage != Storage::kBuffer) continue;
+    const Program program = compile(net.graph(), trial.device->target, options);
+    const auto takes_it = [&](const Dispatch& each) { return std::ranges::count(each.variants, options.variant) > 0; };
+    EXPECT_TRUE(std::ranges::any_of(program.dispatches, takes_it)) << describe(trial) << describe(program);
+    check(net.graph(), trial, data, tried);
+  }
+}
+
 // Generating code takes a small part of the time to run it, so it can meet many more graphs.
 TEST(RandomGraphs, CompileForEveryTarget) {
   constexpr size_t kMostCodeBytes = 200'000;  // Drivers take minutes for much more.
