@@ -1,4 +1,7 @@
+#include <fmt/format.h>
+
 #include "commands.h"
+#include "runtime/probes.h"
 
 namespace litefuse::cli {
 namespace {
@@ -7,8 +10,10 @@ std::string describe_abilities(const FoundDevice& found) {
   if (!found.open) return "precisions f32";
   try {
     const Target target = found.open()->target();
-    return fmt::format("storages {}; precisions f32, f32_f16, {}", list_storages(target),
-                       target.half_arithmetic ? "f16" : "f16 (stores half, computes in float)");
+    std::vector<std::string> findings = describe_findings(target);
+    if (findings.empty()) findings.emplace_back("all passed");
+    return fmt::format("storages {}; precisions f32, f32_f16, {}\n{:18}probes: {}", list_storages(target),
+                       target.half_arithmetic ? "f16" : "f16 (stores half, computes in float)", "", fmt::join(findings, fmt::format("\n{:26}", "")));
   } catch (const RunError& error) {
     return error.what();
   }

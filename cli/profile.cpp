@@ -73,8 +73,9 @@ struct TimedGraph {
 };
 
 TimedGraph time_graph(const Engine& engine, const Step& step, Peaks& peaks) {
-  const Program program = engine.make_chooser(*step.graph).choose();
-  Executable executable(engine.opened_device(), program);
+  const LoadedProgram loaded = plan_and_load(engine.opened_device(), [&] { return engine.make_chooser(*step.graph).choose(); });
+  const Program& program = loaded.program;
+  Executable& executable = *loaded.executable;
   for (size_t i = 0; i < step.inputs.size(); ++i) executable.write_input(i, step.inputs[i].as<std::byte>());
   median_us(kSeconds / 4, [&] { executable.run_on_device(); });
   std::vector<double> times = added_times(engine.opened_device(), executable.launches());

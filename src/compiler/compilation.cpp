@@ -12,6 +12,7 @@
 #include "base/parallel.h"
 #include "compiler/generate.h"
 #include "compiler/memory_plan.h"
+#include "compiler/op_kinds.h"
 #include "compiler/partition.h"
 #include "graph/small_integers.h"
 #include "passes/passes.h"
@@ -141,6 +142,18 @@ void fill_constants(const std::vector<Group>& groups, const std::vector<KernelPl
   });
 }
 
+// As lowering writes quantized layers, whose sums must be exact.
+bool multiplies_integers(const Graph& graph) {
+  const std::vector<bool> small = find_small_integers(graph);
+  return std::ranges::any_of(graph.ops, [&](const Op& op) {
+    return is_contraction(op) && small[op.inputs[0]] && (small[op.inputs[1]] || !graph.is_constant(op.inputs[1]));
+  });
+}
+
+bool can_use_tensor_cores(const Graph& graph, const Arithmetic& arithmetic) {
+  return arithmetic.float_mma_sums && (arithmetic.integer_mma_sums || !multiplies_integers(graph));
+}
+
 passes::Options choose_passes(const Graph& graph, const Target& target, const CompileOptions& options) {
   const std::vector<bool> small = find_small_integers(graph);
   const bool has_halves =
@@ -159,6 +172,10 @@ passes::Options choose_passes(const Graph& graph, const Target& target, const Co
 
 Compilation::Compilation(Graph graph, Target target, const CompileOptions& options)
     : graph_(std::move(graph)), target_(std::move(target)), options_(options) {
+  if (!can_use_tensor_cores(graph_, target_.arithmetic)) {
+    target_.matrix.reset();
+    target_.warpgroup_matrix = false;
+  }
   passes::run_all(graph_, choose_passes(graph_, target_, options));
   layout_ = plan_layout(graph_, target_, options);
   sequence_ = sequence_ops(graph_, layout_);
@@ -211,7 +228,7 @@ std::optional<Program> Compilation::build(const Choices& choices) const {
         kernels.try_emplace({signature(*group), choice.schedule}, static_cast<int>(plans.size()));
     if (is_new) {
       std::optional<KernelPlan> plan = KernelPlanner(*group, target_).plan(choice.schedule);
-      if (!plan || plan->shared_bytes > target_.max_shared_bytes) return std::nullopt;
+      if (!plan || plan->excess(target_) > 0) return std::nullopt;
       plans.push_back(std::move(*plan));
       examples.push_back(groups.size());
     }

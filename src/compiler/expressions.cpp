@@ -17,8 +17,8 @@ using ir::Value;
 using kernels::Coords;
 using kernels::Source;
 
-Expressions::Expressions(const Group& group)
-    : group_(group),
+Expressions::Expressions(const Group& group, const Arithmetic& arithmetic)
+    : group_(group), arithmetic_(arithmetic),
       producers_(group.ranges.size()),
       readers_(group.ranges.size()),
       composed_(group.ranges.size()),
@@ -79,7 +79,7 @@ Value Expressions::evaluate(TensorId id, const Coords& at, Known& known) const {
   }
   if (const std::optional<Value> fused = as_fma(op, inputs)) return known[id] = *fused;
   return known[id] = kernels::evaluate(elementwise->function, inputs, group_.graph.tensors[op.inputs.back()].type,
-                                       group_.graph.tensors[id].type, accuracy_of(op));
+                                       group_.graph.tensors[id].type, accuracy_of(op), arithmetic_);
 }
 
 // Drivers may not contract: x * s - max(x * s) must be zero at the maximum. A product that nothing else reads, plus a

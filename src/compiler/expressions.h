@@ -15,7 +15,7 @@ namespace litefuse::compiler {
 // Gives a source for any tensor of a group, by composing its ops down to the tensors that are in memory.
 class Expressions {
  public:
-  explicit Expressions(const Group& group);
+  Expressions(const Group& group, const Arithmetic& arithmetic);
 
   void set_buffer(kernels::KernelBuilder& k, TensorId id, const kernels::Buffer& buffer);
   // From now on the tensor is read from there.
@@ -39,6 +39,7 @@ class Expressions {
   kernels::Source compose(const Op& op) const;
 
   const Group& group_;
+  Arithmetic arithmetic_;
   std::vector<const Op*> producers_;
   std::vector<int> readers_;
   std::vector<bool> fits_half_;  // For each tensor, from those before it.

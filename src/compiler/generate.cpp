@@ -8,6 +8,7 @@
 #include "compiler/memory_plan.h"
 #include "compiler/op_kinds.h"
 #include "compiler/pipeline_plan.h"
+#include "ir/legalize/legalize.h"
 #include "kernels/image.h"
 #include "kernels/opaque_matrix_stage.h"
 #include "kernels/views.h"
@@ -44,7 +45,7 @@ class Generator {
         target_(target),
         next_bytes_(next_bytes),
         k_(kernel_name(group, stages_), plan.schedule.threads, plan.groups()),
-        expressions_(group),
+        expressions_(group, target.arithmetic),
         slice_(k_.group_id() % plan.regions.grid.back()) {}
 
   ir::Kernel generate() {
@@ -56,6 +57,7 @@ class Generator {
     }
     ir::Kernel kernel = k_.finish(target_.subgroup_size);
     kernel.resident_groups = plan_.resident;
+    ir::legalize(kernel, target_);
     return kernel;
   }
 

@@ -26,13 +26,23 @@ bool is_well_formed(const Schedule& schedule, const Shape& shape, const Target& 
          });
 }
 
-bool has_too_many_images(const Group& group, const ConstantLayout& constants, const Target& target) {
-  constexpr int kMostWritten = 8;  // All that OpenCL promises.
+bool binds_too_much(const Group& group, const ConstantLayout& constants, const Target& target) {
+  const Graph& graph = group.graph;
   const auto is_image = [&](TensorId id) { return group.homes[id].image.has_value(); };
-  const auto written = std::ranges::count_if(group.graph.outputs, is_image);
-  const auto read = std::ranges::count_if(group.graph.inputs, is_image) +
-                    std::ranges::count(constants.places, ConstantForm::kImage, &ConstantPlace::form);
-  return written > kMostWritten || read + written > target.max_images;
+  const auto written = std::ranges::count_if(graph.outputs, is_image);
+  const auto read = std::ranges::count_if(graph.inputs, is_image);
+  const auto weights = std::ranges::count(constants.places, ConstantForm::kImage, &ConstantPlace::form);
+  const auto buffers = std::ssize(graph.inputs) + std::ssize(graph.outputs) - read - written + (constants.bytes > 0 ? 1 : 0);
+  return written > target.max_written_images || read + weights > target.max_images || buffers > target.max_buffers;
+}
+
+// An upper bound, for the busiest thread.
+int64_t count_iterations(const KernelPlan& plan) {
+  // The loops that fetch weights and clear tiles move 16 bytes in each thread.
+  const int64_t setup = plan.shared_bytes / (kVectorBytes * plan.schedule.threads) + 8 + 2 * std::ssize(plan.places);
+  int64_t per_tile = 2;
+  for (const StagePlan& stage : plan.stage_plans) per_tile += stage.iterations;
+  return setup + plan.rounds * per_tile;
 }
 
 void size_tiles(KernelPlan& plan) {
@@ -146,6 +156,11 @@ std::string join(const Shape& extents) {
 
 }  // namespace
 
+int64_t KernelPlan::excess(const Target& target) const {
+  return std::max<int64_t>(shared_bytes - target.max_shared_bytes, 0) +
+         (target.max_loop_iterations > 0 ? std::max<int64_t>(iterations - target.max_loop_iterations, 0) : 0);
+}
+
 KernelPlanner::KernelPlanner(const Group& group, const Target& target)
     : group_(group), target_(target), prices_(prices_of(target, group.stores_half)) {}
 
@@ -177,7 +192,7 @@ std::optional<KernelPlan> KernelPlanner::plan(const Schedule& schedule) {
   std::optional<ConstantLayout> constants = lay_out_constants(group_, *plan.stages, plan.regions, schedule, target_);
   if (!constants) return std::nullopt;
   plan.constants = std::move(*constants);
-  if (has_too_many_images(group_, plan.constants, target_)) return std::nullopt;
+  if (binds_too_much(group_, plan.constants, target_)) return std::nullopt;
   for (size_t i = 0; i < plan.section_offsets.size(); ++i) {
     plan.section_offsets.at(i) = plan.shared_bytes;
     if (plan.constants.sections.at(i).shared) plan.shared_bytes += plan.constants.sections.at(i).bytes;
@@ -213,6 +228,7 @@ std::optional<KernelPlan> KernelPlanner::plan(const Schedule& schedule) {
   count_work(group_, target_, plan, occupancy);
   plan.work[kCrowding] = 2 * ceil_div(plan.groups(), target_.compute_units) > resident ? 1 : 0;
   plan.microseconds = microseconds(plan.work, prices_);
+  plan.iterations = count_iterations(plan);
   return plan;
 }
 

@@ -36,7 +36,8 @@ struct KernelPlan {
   std::vector<StagePlan> stage_plans;
   std::vector<StagePlace> places;
   std::array<int64_t, 4> section_offsets = {};  // In shared memory.
-  int64_t shared_bytes = 0;                     // It may exceed the target's limit, and then the plan is of no use.
+  int64_t shared_bytes = 0;
+  int64_t iterations = 0;  // Of all loops of a thread, at most.
   int64_t groups_per_slice = 1;                 // For each place along the grid's last axis.
   int64_t rounds = 1;                           // Tiles for each group.
   int64_t signal_offset = 0;                    // In shared memory, behind the sections, for their bulk copies.
@@ -46,6 +47,8 @@ struct KernelPlan {
   double microseconds = 0;
 
   int64_t groups() const { return groups_per_slice * regions.grid.back(); }
+  // How far its shared memory and its loops pass the target's limits. Unless that is 0, the plan is of no use.
+  int64_t excess(const Target& target) const;
 };
 
 // Plans one group under any number of schedules.

@@ -13,7 +13,12 @@ constexpr int kLongestChainOfViews = 32;  // A longer one is computed.
 
 class LayoutPlanner {
  public:
-  LayoutPlanner(Graph& graph, const ImageSupport* images) : graph_(graph), images_(images) { index_ops(); }
+  LayoutPlanner(Graph& graph, const Target& target, const ImageSupport* images) : graph_(graph), images_(images) {
+    layout_.max_bindings = images != nullptr ? std::min(target.max_buffers, target.max_images + 1) : target.max_buffers;
+    layout_.max_outputs = images != nullptr ? target.max_written_images : target.max_buffers;
+    narrow_concatenations();
+    index_ops();
+  }
 
   void isolate_ports() {
     std::vector<Op> ops = std::exchange(graph_.ops, {});
@@ -41,6 +46,19 @@ class LayoutPlanner {
   }
 
  private:
+  // Nests those whose inputs and output are more than a kernel can bind.
+  void narrow_concatenations() {
+    const int most = layout_.max_bindings - 1;
+    for (Op& op : std::exchange(graph_.ops, {})) {
+      while (op.as<op::Concat>() != nullptr && std::ssize(op.inputs) > most) {
+        const TensorId head = graph_.add_op(op.attributes, {op.inputs.begin(), op.inputs.begin() + most}, op.origin);
+        op.inputs.erase(op.inputs.begin() + 1, op.inputs.begin() + most);
+        op.inputs[0] = head;
+      }
+      graph_.ops.push_back(std::move(op));
+    }
+  }
+
   void index_ops() {
     layout_.producers.assign(graph_.tensors.size(), -1);
     for (size_t i = 0; i < graph_.ops.size(); ++i) layout_.producers[graph_.ops[i].output] = static_cast<int>(i);
@@ -86,7 +104,7 @@ class LayoutPlanner {
     int buffers = 1;
     for (const TensorId id : op.inputs) buffers += layout_.reads[id];
     for (const TensorId id : op.inputs) {
-      if (buffers <= kMostBuffers || layout_.reads[id] == 1) continue;
+      if (buffers <= std::min(kMostBuffers, layout_.max_bindings) || layout_.reads[id] == 1) continue;
       buffers -= std::exchange(layout_.reads[id], 1) - 1;
       layout_.computed[layout_.producers[id]] = true;
     }
@@ -174,7 +192,7 @@ Storage favourite_storage(const Target& target) {
 Layout plan_layout(Graph& graph, const Target& target, const CompileOptions& options) {
   const Storage storage = options.storage.value_or(favourite_storage(target));
   check_storage(target, storage);
-  LayoutPlanner planner(graph, target.image_support(storage));
+  LayoutPlanner planner(graph, target, target.image_support(storage));
   if (options.store_ports) planner.isolate_ports();
   Layout layout = planner.plan(options.precision != Precision::kF32);
   layout.computes_half = options.precision == Precision::kF16 && target.half_arithmetic;

@@ -28,6 +28,8 @@ struct Home {
 struct Layout {
   bool stores_half = false;
   bool computes_half = false;
+  int max_bindings = 0;  // What one kernel can surely bind: inputs, outputs and its block of constants.
+  int max_outputs = 0;
   std::vector<int> producers;  // For each tensor an op, or -1.
   // For each op: whether a kernel must compute it. The others are views, and placed concatenations.
   std::vector<bool> computed;

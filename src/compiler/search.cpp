@@ -108,10 +108,10 @@ class Search {
     if (!is_new) return entry->second;
     if (const std::optional<KernelPlan> plan = planner_.plan(schedule)) {
       constexpr double kSpread = 4;
-      const bool fits = plan->shared_bytes <= target_.max_shared_bytes;
+      const int64_t excess = plan->excess(target_);
       // The excess leads the descent toward plans that fit.
-      entry->second = fits ? plan->microseconds * reluctance(*plan) * noise(variation_, costs_.size(), kSpread)
-                           : kUnusable + static_cast<double>(plan->shared_bytes);
+      entry->second = excess == 0 ? plan->microseconds * reluctance(*plan) * noise(variation_, costs_.size(), kSpread)
+                           : kUnusable + static_cast<double>(excess);
       lowest_ = std::min(lowest_, entry->second);
     }
     return entry->second;

@@ -6,7 +6,6 @@
 namespace litefuse::compiler {
 namespace {
 
-// Each may be written, and OpenCL promises only eight images to write.
 constexpr int kMostOpsBetweenCuts = 8;
 
 // Depth first, with an op's longest chain of inputs first: its short ones, such as shortcuts, then stand beside it.
@@ -78,8 +77,10 @@ bool continues(const Graph& graph, const Layout& layout, const Sequence& sequenc
   const auto is_direct = [&](TensorId id) {
     return sequence.last_source[id] < cut || layout.computed[layout.producers[id]];
   };
-  return op.as<op::Elementwise>() != nullptr && position - cut < kMostOpsBetweenCuts &&
-         !layout.isolated.contains(previous) && most_buffers(graph, layout, sequence, cut, position) <= kMostBuffers &&
+  // Each op of the chain may be written, and its constants take one more binding.
+  const int max_buffers = std::min(kMostBuffers, layout.max_bindings - 1);
+  return op.as<op::Elementwise>() != nullptr && position - cut < std::min(kMostOpsBetweenCuts, layout.max_outputs) &&
+         !layout.isolated.contains(previous) && most_buffers(graph, layout, sequence, cut, position) <= max_buffers &&
          std::ranges::count(op.inputs, previous) > 0 && graph.shape(previous) == graph.shape(op.output) &&
          std::ranges::all_of(op.inputs, is_direct);
 }

@@ -60,7 +60,21 @@ struct Loop {
   int64_t run = 1;
   bool along_lanes = false;  // The depth is the last axis of what it reads.
   int64_t depthwise_stride = 0;
+  Shape window;
 };
+
+// Those of kernels::for_each_tap around a loop of `steps`.
+int64_t nest_iterations(const Shape& window, int64_t steps, int64_t unroll, int64_t tap_unroll) {
+  int64_t iterations = 0;
+  int64_t outer = 1;
+  int64_t inner = element_count(window);
+  for (const int64_t taps : window) {
+    inner /= taps;
+    iterations += outer * ir::loop_iterations(taps, std::max<int64_t>(tap_unroll / inner, 1));
+    outer *= taps;
+  }
+  return iterations + outer * ir::loop_iterations(steps, unroll);
+}
 
 class StagePlanner {
  public:
@@ -145,14 +159,22 @@ class StagePlanner {
   int64_t scratch_pitch() const { return box_.back() + (stage_.matrix ? 4 : 0); }
   int64_t scratch_bytes(int64_t split) const { return split * elements_ / box_.back() * scratch_pitch() * 4; }
 
+  // For `items` that are dealt out to the threads, each of which loops `each` times.
+  int64_t iterations_of(int64_t items, int64_t each) const { return ceil_div(items, threads_) * (each + 1) + 1; }
+
   // Keeps the work if it is the cheapest so far.
-  bool offer(const Work& work, int64_t scratch_parts, int64_t accumulators) {
+  bool offer(const Work& work, int64_t scratch_parts, int64_t accumulators, int64_t iterations) {
     constexpr double kSpread = 2.5;
-    const double cost = microseconds(work, setting_.prices) *
+    constexpr double kLastResort = 1e9;
+    double cost = microseconds(work, setting_.prices) *
                         noise(setting_.schedule.variation, hash_combine(stage_.root, offers_++), kSpread);
+    if (scratch_parts > 0) iterations += iterations_of(elements_ / merge_lanes(), scratch_parts);
+    const int64_t limit = setting_.target.max_loop_iterations;
+    if (limit > 0 && iterations > limit / 2) cost += kLastResort * real(iterations);
     if (cost >= best_cost_) return false;
     best_cost_ = cost;
     best_.work = work;
+    best_.iterations = iterations;
     best_.accumulators = accumulators;
     best_.scratch_parts = scratch_parts;
     best_.scratch_pitch = scratch_pitch();
@@ -181,7 +203,7 @@ class StagePlanner {
       const int64_t unroll = stage_.epilogue.global ? std::min<int64_t>(unroll_for(item.instructions), 8) : 1;
       item.trips = stage_.epilogue.global && !asynchronous ? real(ceil_div(passes, unroll)) / real(passes) : 0;
       item.code *= real(std::min(passes, unroll));
-      if (!offer(spread(elements_ / lanes, item), 0, lanes)) continue;
+      if (!offer(spread(elements_ / lanes, item), 0, lanes, iterations_of(elements_ / lanes, 0))) continue;
       best_.threads.block.back() = lanes;
       best_.threads.unroll = unroll;
       best_.threads.loads_first = stage_.epilogue.global && setting_.target.dependent_launch;
@@ -200,7 +222,8 @@ class StagePlanner {
              kPoints * accesses_of(stage_.left, lanes));
     item.trips = stage_.left.global ? 1 : 0;
     add_epilogue(item, outputs, lanes);
-    offer(spread(elements_ / element_count(best_.threads.block), item), 0, static_cast<int64_t>(kPoints) * narrowest_);
+    const int64_t items = elements_ / element_count(best_.threads.block);
+    offer(spread(items, item), 0, static_cast<int64_t>(kPoints) * narrowest_, iterations_of(items, 0));
     return std::move(best_);
   }
 
@@ -222,6 +245,7 @@ class StagePlanner {
     for (const WindowAxis& axis : conv != nullptr ? conv->window : op.as<op::TransposedConv>()->window) {
       loop.row_taps = conv != nullptr ? axis.size : ceil_div(axis.size, axis.stride);
       loop.taps *= loop.row_taps;
+      loop.window.push_back(loop.row_taps);
       if (conv != nullptr && depth == 1) loop.depthwise_stride = axis.dilation == 1 ? axis.stride : axis.size;
     }
     return loop;
@@ -281,7 +305,8 @@ class StagePlanner {
     }
     Work work = spread(elements_ / outputs * split, item);
     if (through_scratch) work += merge_work(split);
-    if (!offer(work, through_scratch ? split : 0, outputs)) return;
+    const int64_t each = nest_iterations(loop.window, loop.depth / (loop.run * split), unroll, unroll / std::max<int64_t>(runs / loop.taps, 1));
+    if (!offer(work, through_scratch ? split : 0, outputs, iterations_of(elements_ / outputs * split, each))) return;
     best_rows_ = rows;
     best_.threads.block.back() = lanes;
     best_.threads.split = split;
@@ -365,7 +390,12 @@ class StagePlanner {
     add_matrix_results(item, schedule, packed);
     Work work = spread(count_patches(schedule) * split * schedule.subgroup_size, item);
     if (split > 1) work += merge_work(split);
-    if (!offer(work, split > 1 ? split : 0, accumulators_of(schedule))) return;
+    // The last step of a split, and the results of hidden lanes, have loops of their own.
+    const int64_t depth_steps = std::max<int64_t>(ceil_div(loop.depth, shape.k) / split, 1);
+    const int64_t each = nest_iterations(loop.window, depth_steps, schedule.unroll, schedule.unroll / depth_steps) +
+                         nest_iterations(loop.window, 1, 1, schedule.unroll) + accumulators_of(schedule);
+    const int64_t iterations = iterations_of(count_patches(schedule) * split * schedule.subgroup_size, each);
+    if (!offer(work, split > 1 ? split : 0, accumulators_of(schedule), iterations)) return;
     schedule.merge_lanes = merge_lanes();
     best_.matrix = schedule;
     best_.scratch_bytes = scratch;

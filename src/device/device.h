@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -42,6 +43,16 @@ struct KernelSource {
   std::vector<ir::Parameter> parameters;
 };
 
+// The driver will not take a kernel, although it may take a smaller one.
+class KernelRefused : public RunError {
+ public:
+  KernelRefused(const std::string& message, const KernelSource& source)
+      : RunError(message), threads(source.threads), shared_bytes(source.shared_bytes) {}
+
+  int threads;
+  int64_t shared_bytes;
+};
+
 // A kernel that is loaded on a device.
 class LoadedKernel {
  public:
@@ -59,6 +70,7 @@ struct Launch {
   int64_t groups = 1;
   std::vector<Binding> bindings;  // One for each of the kernel's parameters.
   std::vector<int> after;         // Earlier launches that must end first. Running in list order is always right.
+  double flops = 0;
 };
 
 // Launches that are ready to be replayed. Their kernels and buffers must outlive it.
@@ -77,12 +89,17 @@ class Recording {
 // `compile` may be called from many threads at once; all else from any thread, but from one at a time.
 class Device {
  public:
+  explicit Device(Target target) : target_(std::move(target)) {}
   virtual ~Device() = default;
 
-  virtual const Target& target() const = 0;
+  // What the driver reports, less what the probes or a refused kernel have shown that it cannot do.
+  const Target& target() const { return target_; }
+  void set_target(Target target) { target_ = std::move(target); }
   // All but the source that decides what `compile` gives: the compiler, its options, the device and the driver.
   // Empty if binaries must not be stored.
   virtual std::string compiler_identity() const = 0;
+  // Changes with the driver's version, also where binaries are not stored.
+  virtual std::string driver_identity() const { return compiler_identity(); }
 
   // The contents are undefined.
   virtual std::unique_ptr<Buffer> allocate(int64_t bytes, BufferUse use) = 0;
@@ -96,6 +113,9 @@ class Device {
   virtual std::unique_ptr<Recording> record(std::span<const Launch> launches) = 0;
   // Returns when all that was queued has ended.
   virtual void wait() = 0;
+
+ private:
+  Target target_;
 };
 
 // A device that a back end has found. Each call of `open` gives a queue of its own on it.

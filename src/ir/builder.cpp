@@ -44,6 +44,10 @@ const Node* common_load(const NodePool& pool, std::span<const Value> values) {
 
 }  // namespace
 
+int64_t loop_iterations(int64_t count, int64_t unroll) {
+  return count <= unroll ? 0 : count / (count / ceil_div(count, unroll)) + 1;
+}
+
 KernelBuilder::KernelBuilder(std::string name, int threads, int64_t groups)
     : pool_(std::make_unique<NodePool>()),
       kernel_{.name = std::move(name), .threads = threads, .groups = groups},

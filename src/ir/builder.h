@@ -28,6 +28,9 @@ enum class Ahead : uint8_t {
   kAll,           // And those from shared memory.
 };
 
+// The iterations that KernelBuilder::loop takes on the device, with the test that ends it.
+int64_t loop_iterations(int64_t count, int64_t unroll);
+
 // Collects a kernel's statements. A thread has one builder at a time, and Values and Indexes die with it.
 class KernelBuilder {
  public:

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "base/error.h"
+#include "kernels/division.h"
 #include "kernels/integer_functions.h"
 
 namespace litefuse::kernels {
@@ -42,28 +43,6 @@ Value round_away(const Value& x) {
   return select(size - whole < 0.5F, whole, whole + 1.0F) * sign(x);
 }
 
-Value remainder(const Value& x, const Value& y, const Value& quotient) {
-  return fma(apply(Op::kNeg, {quotient}), y, x);
-}
-
-// The quotient may have been rounded up to a whole number, as that of 1 and 0.1 is.
-Value floor_divide(const Value& x, const Value& y) {
-  const Value whole = apply(Op::kFloor, {x / y});
-  return select(remainder(x, y, whole) * sign(y) < 0.0F, whole - 1.0F, whole);
-}
-
-Value floor_mod(const Value& x, const Value& y) {
-  constexpr int kRounds = 6;  // Each takes 23 bits off the quotient, exactly.
-  const Value size = apply(Op::kAbs, {x});
-  const Value period = apply(Op::kAbs, {y});
-  Values rests = {size};
-  for (int round = 0; round < kRounds; ++round)
-    rests.push_back(remainder(rests.back(), period, apply(Op::kFloor, {rests.back() / period})));
-  const Value positive = select(rests.back() < 0.0F, rests.back() + period, rests.back());
-  const Value rest = select(size < period, x, positive * sign(x));
-  return select(rest * sign(y) < 0.0F, rest + y, rest);
-}
-
 // The series of the arc tangent, on [-tan(pi / 8), tan(pi / 8)], from the term of this odd power on.
 Value arc_tangent_series(const Value& square, int power) {
   constexpr int kLastPower = 17;
@@ -88,7 +67,7 @@ Value arc_tangent(const Value& y, const Value& x) {
   return select(has_sign_bit(y), apply(Op::kNeg, {half}), half);
 }
 
-Value on_floats(Function function, const Values& inputs, Accuracy accuracy) {
+Value on_floats(Function function, const Values& inputs, Accuracy accuracy, const Arithmetic& arithmetic) {
   const Value& x = inputs.front();
   const Value& y = inputs.back();
   switch (function) {
@@ -113,7 +92,7 @@ Value on_floats(Function function, const Values& inputs, Accuracy accuracy) {
     case Function::kAdd: return basic(Op::kAdd, x, y, accuracy);
     case Function::kSub: return basic(Op::kSub, x, y, accuracy);
     case Function::kMul: return basic(Op::kMul, x, y, accuracy);
-    case Function::kDiv: return accuracy != Accuracy::kFloat ? x * apply(Op::kFastReciprocal, {y}) : x / y;
+    case Function::kDiv: return accuracy != Accuracy::kFloat ? x * apply(Op::kFastReciprocal, {y}) : divide(x, y, arithmetic);
     case Function::kMin: return min(x, y);
     case Function::kMax: return max(x, y);
     case Function::kPow: return power(x, y);
@@ -122,7 +101,7 @@ Value on_floats(Function function, const Values& inputs, Accuracy accuracy) {
     case Function::kPrelu: return select(x < 0.0F, x * y, x);
     case Function::kRoundAway: return round_away(x);
     case Function::kSign: return sign(x);
-    case Function::kFloorDiv: return floor_divide(x, y);
+    case Function::kFloorDiv: return floor_divide(x, y, arithmetic);
     case Function::kFloorMod: return floor_mod(x, y);
     case Function::kEqual: return equal(x, y);
     case Function::kLess: return x < y;
@@ -134,11 +113,11 @@ Value on_floats(Function function, const Values& inputs, Accuracy accuracy) {
 }  // namespace
 
 Value evaluate(Function function, const Values& inputs, ElementType input_type, ElementType output_type,
-               Accuracy accuracy) {
+               Accuracy accuracy, const Arithmetic& arithmetic) {
   if (function == Function::kSelect) return select(inputs[0], inputs[1], inputs[2]);
   if (function == Function::kCast) return convert(inputs[0], output_type);
   if (function == Function::kBitcast) return bitcast(inputs[0], output_type);
-  return is_float(input_type) ? on_floats(function, inputs, accuracy)
+  return is_float(input_type) ? on_floats(function, inputs, accuracy, arithmetic)
                               : evaluate_on_integers(function, inputs, input_type);
 }
 

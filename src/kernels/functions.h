@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/source.h"
+#include "target/target.h"
 #include "tensor/operations.h"
 
 namespace litefuse::kernels {
@@ -13,7 +14,7 @@ enum class Accuracy : uint8_t {
 
 // `input_type` is that of the last input in the graph.
 Value evaluate(Function function, const Values& inputs, ElementType input_type, ElementType output_type,
-               Accuracy accuracy);
+               Accuracy accuracy, const Arithmetic& arithmetic);
 
 // Roughly how many instructions that takes.
 int instruction_count(Function function);

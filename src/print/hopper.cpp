@@ -9,10 +9,12 @@ Helper open_signal() {
                R"("r"(signal), "n"(copies))");
 }
 
-Helper bulk_copy() {
+// On sm_120 a copy to shared::cluster is a call into the driver, which then reserves gigabytes. shared::cta needs
+// PTX 8.6, which every compiler for Blackwell has.
+Helper bulk_copy(int architecture) {
   return macro("BULK_COPY", "to, to_offset, from, from_offset, bytes, signal",
-               "mbarrier.arrive.expect_tx.shared.b64 _, [%5], %4; "
-               "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0+%1], [%2+%3], %4, [%5];",
+               fmt::format("mbarrier.arrive.expect_tx.shared.b64 _, [%5], %4; "
+               "cp.async.bulk.shared::{}.global.mbarrier::complete_tx::bytes [%0+%1], [%2+%3], %4, [%5];", architecture >= 100 ? "cta" : "cluster"),
                "", R"("r"(to), "n"(to_offset), "l"(from), "n"(from_offset), "n"(bytes), "r"(signal))");
 }
 

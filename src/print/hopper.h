@@ -8,7 +8,7 @@
 namespace litefuse::print::ptx {
 
 Helper open_signal();      // (signal, copies)
-Helper bulk_copy();        // (shared address, offset, global address, offset, bytes, signal)
+Helper bulk_copy(int architecture);        // (shared address, offset, global address, offset, bytes, signal)
 Helper await_signal();     // (signal, parity)
 Helper expect();           // (signal, bytes)
 Helper send();             // (shared address, offset, member, signal, four floats)

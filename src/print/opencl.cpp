@@ -30,7 +30,6 @@ const Vocabulary& opencl_vocabulary() {
                                         .float_from_bits = "as_float",
                                         .spellings = {
                                             {Op::kThreadId, "(int)get_local_id(0)"},
-                                            {Op::kGroupId, "(int)get_group_id(0)"},
                                             {Op::kAbs, "fabs({0})", "abs({0})"},
                                             {Op::kFma, "multiply_add({0}, {1}, {2})", "{0} * {1} + {2}", kMultiplyAdd},
                                             {Op::kSqrt, "sqrt({0})"},
@@ -86,7 +85,7 @@ std::string with_lanes(std::string_view name, int64_t lanes) {
 class OpenClPrinter final : public CPrinter {
  public:
   OpenClPrinter(const ir::Kernel& kernel, const Target& target)
-      : CPrinter(kernel, opencl_vocabulary()), is_nvidia_(target.vendor == Vendor::kNvidia) {}
+      : CPrinter(kernel, opencl_vocabulary()), target_(target), is_nvidia_(target.vendor == Vendor::kNvidia) {}
 
  private:
   std::string frame(const std::string& helpers, const std::string& statements) override {
@@ -95,8 +94,8 @@ class OpenClPrinter final : public CPrinter {
       const ir::Parameter& parameter = kernel().parameters[i];
       parameters += i == 0 ? "\n    " : ",\n    ";
       if (parameter.storage == Storage::kBuffer) {
-        parameters += fmt::format("{0}uchar* {1}p{2}, ulong offset{2}", address_space(parameter),
-                                  parameter.constant ? "restrict " : "", i);
+        parameters += fmt::format("{0}uchar* {1}p{2}, {3} offset{2}", address_space(parameter),
+                                  parameter.constant ? "restrict " : "", i, target_.int64 ? "ulong" : "uint");
       } else {
         parameters += fmt::format("{} {} p{}", parameter.written ? "__write_only" : "__read_only",
                                   image_type(parameter.storage), i);
@@ -140,6 +139,7 @@ class OpenClPrinter final : public CPrinter {
 
   std::string statement(const Instruction& instruction) override {
     switch (instruction.op) {
+      case Op::kGroupId: return define(instruction, group_id());
       case Op::kLoad: return load(instruction);
       case Op::kExtract: return extract(instruction);
       case Op::kStore: return store(instruction);
@@ -153,6 +153,12 @@ class OpenClPrinter final : public CPrinter {
       case Op::kPrefetch: return "";
       default: internal_error("OpenCL C 1.2 has no subgroup operations");
     }
+  }
+
+  // A long launch may come in parts, and get_group_id counts from the start of each.
+  std::string group_id() const {
+    if (target_.max_submission_flops == 0) return "(int)get_group_id(0)";
+    return fmt::format("(int)(get_group_id(0) + get_global_offset(0) / {})", kernel().threads);
   }
 
   std::string pointer_type(const ir::Array& array, std::string_view pointee) const {
@@ -242,6 +248,7 @@ class OpenClPrinter final : public CPrinter {
                        guarded(read, type, instruction, 2));
   }
 
+  const Target& target_;
   bool is_nvidia_;
 };
 

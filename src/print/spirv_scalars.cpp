@@ -94,7 +94,7 @@ constexpr auto kTranslations = std::to_array<Translation>({
 
 Id Scalars::type(ElementType element) {
   if (element == kBool) return module_.bool_type();
-  if (element == kI64 && !target_.spirv.int64) fail("{} has no 64-bit integers, which the model needs", target_.name);
+  ensure(element != kI64 || target_.int64, "a 64-bit integer was not legalized");
   if (element == kF16 && target_.spirv.rounds_halves_to_even) {
     module_.require(Capability::kRoundingModeRte);
     module_.set_mode(kRoundingModeRte, {16});

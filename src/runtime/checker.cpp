@@ -96,9 +96,10 @@ class Checker {
     // Passes number the tensors anew, but keep this field.
     Graph tagged = graph_;
     for (TensorId id = 0; id < std::ssize(tagged.tensors); ++id) tagged.tensors[id].file_index = id;
-    const Program program = engine.make_chooser(std::move(tagged)).choose();
     Device& device = engine.opened_device();
-    Executable executable(device, program, {.poison = true});
+    const LoadedProgram loaded = plan_and_load(device, [&] { return engine.make_chooser(tagged).choose(); }, {.poison = true});
+    const Program& program = loaded.program;
+    Executable& executable = *loaded.executable;
     for (size_t i = 0; i < step_.inputs.size(); ++i) executable.write_input(i, step_.inputs[i].as<std::byte>());
 
     // All at once first, as launches that overlap can go wrong in ways of their own.

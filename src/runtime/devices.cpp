@@ -13,6 +13,7 @@
 #include "backends/vulkan/backend.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "runtime/probes.h"
 
 namespace litefuse {
 namespace {
@@ -22,6 +23,15 @@ std::vector<DeviceOffer> find_reference() { return {{"CPU reference", false, nul
 constexpr std::array<std::string_view, 5> kNames = {"cuda", "metal", "vulkan", "opencl", kReferenceBackend};
 constexpr std::array<std::vector<DeviceOffer> (*)(), kNames.size()> kFinders = {
     cuda::find_devices, metal::find_devices, vulkan::find_devices, opencl::find_devices, find_reference};
+
+std::function<std::unique_ptr<Device>()> with_probes(const std::function<std::unique_ptr<Device>()>& open) {
+  if (!open) return nullptr;
+  return [open] {
+    std::unique_ptr<Device> device = open();
+    device->set_target(probe(*device));
+    return device;
+  };
+}
 
 size_t position_of(std::string_view backend) {
   std::string known;
@@ -106,7 +116,7 @@ const BackendSurvey& survey_backend(std::string_view backend) {
     try {
       for (const DeviceOffer& offer : kFinders[position]()) {
         const auto index = static_cast<int>(survey.devices.size());
-        survey.devices.push_back({std::string(backend), index, offer.name, offer.is_gpu, offer.open});
+        survey.devices.push_back({std::string(backend), index, offer.name, offer.is_gpu, with_probes(offer.open)});
       }
     } catch (const RunError& error) {
       survey.problem = error.what();

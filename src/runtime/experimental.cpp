@@ -6,7 +6,7 @@
 #include "graph/infer.h"
 #include "graph/names.h"
 #include "runtime/devices.h"
-#include "runtime/executable.h"
+#include "runtime/replanning.h"
 #include "runtime/settings.h"
 
 namespace litefuse::experimental {
@@ -170,10 +170,10 @@ Result GraphBuilder::run(const std::vector<Tensor>& outputs, const Options& opti
   Result result;
   std::unique_ptr<Runner> runner;
   if (device) {
-    const Program program = compile(graph, device->target(), settings.compile);
+    auto [program, executable] = plan_and_load(*device, [&] { return compile(graph, device->target(), settings.compile); });
     if (settings.compile.variant) check_variant(program, *settings.compile.variant, device->target());
     for (const Dispatch& dispatch : program.dispatches) result.kernels.push_back(dispatch.variant);
-    runner = std::make_unique<Executable>(*device, program);
+    runner = std::move(executable);
   } else {
     if (settings.compile.variant) reject("the reference has no variants");
     check_reference_storage(settings);

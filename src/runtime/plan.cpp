@@ -31,8 +31,7 @@ void load_whole(Instance& instance, WholeGraph whole, Plan& plan) {
     plan.runner = make_reference_runner(std::move(whole.graph));
     return;
   }
-  const Program program = plan.add(std::move(whole.graph), *instance.device, instance.settings);
-  plan.runner = std::make_unique<Executable>(*instance.device, program);
+  plan.runner = plan.add(graph, *instance.device, instance.settings).executable;
 }
 
 void load_steps(Instance& instance, const LowerOptions& options, Plan& plan) {

@@ -28,14 +28,18 @@ bool are_alike(const Operand& a, const Operand& b) {
 
 }  // namespace
 
-Program Footprint::add(Graph graph, Device& device, const Settings& settings) {
-  Chooser chooser(std::move(graph), device, settings);
-  Program program = chooser.choose();
-  kernels += program.dispatches.size();
-  arena_bytes += program.arena_bytes;
-  tuning.trials += chooser.report().trials;
-  if (chooser.report().contest) tuning.contest = chooser.report().contest;
-  return program;
+LoadedProgram Footprint::add(const Graph& graph, Device& device, const Settings& settings, const ExecutableOptions& options) {
+  const auto choose = [&] {
+    Chooser chooser(graph, device, settings);
+    Program program = chooser.choose();
+    tuning.trials += chooser.report().trials;
+    if (chooser.report().contest) tuning.contest = chooser.report().contest;
+    return program;
+  };
+  LoadedProgram loaded = plan_and_load(device, choose, options);
+  kernels += loaded.program.dispatches.size();
+  arena_bytes += loaded.program.arena_bytes;
+  return loaded;
 }
 
 Routine::Routine(lowering::Segment segment) : segment_(std::move(segment)), faults_(segment_.graph.faults) {
@@ -89,8 +93,8 @@ bool Routine::fits(const Find& find) const {
 }
 
 void Routine::load(Device& device, const Settings& settings, bool keep_graph, Footprint& footprint) {
-  const Program program = footprint.add(segment_.graph, device, settings);
-  executable_ = std::make_unique<Executable>(device, program, ExecutableOptions{.lent_ports = true});
+  auto [program, executable] = footprint.add(segment_.graph, device, settings, {.lent_ports = true});
+  executable_ = std::move(executable);
   device_ = &device;
   for (const Allocation& allocation : program.allocations) device_bytes_ += allocation.bytes;
   uploads_.resize(inputs_.size());

@@ -7,6 +7,7 @@
 
 #include "runtime/chooser.h"
 #include "runtime/executable.h"
+#include "runtime/replanning.h"
 #include "runtime/value.h"
 
 namespace litefuse {
@@ -17,8 +18,8 @@ struct Footprint {
   int64_t arena_bytes = 0;
   TuningReport tuning;
 
-  // Chooses the graph's kernels, and counts them.
-  Program add(Graph graph, Device& device, const Settings& settings);
+  // Chooses the graph's kernels, loads them, and counts them.
+  LoadedProgram add(const Graph& graph, Device& device, const Settings& settings, const ExecutableOptions& options = {});
 };
 
 // A segment, ready to run on any values that are like those it was lowered for.

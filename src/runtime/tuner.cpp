@@ -162,7 +162,7 @@ class Tuner {
     for (const Schedule& schedule : round == 0 ? first_schedules(fusion) : later_schedules(fusion, round)) {
       if (seen.size() >= wanted || trials.size() == kLaterTrials) break;
       const std::optional<compiler::KernelPlan> plan = planner.plan(schedule);
-      if (!plan || plan->shared_bytes > target_.max_shared_bytes) continue;
+      if (!plan || plan->excess(target_) > 0) continue;
       if (std::ranges::any_of(seen, [&](const auto& other) { return does_the_same(other, *plan); })) continue;
       seen.push_back(*plan);
       trials.push_back({&fusion.group, *plan});

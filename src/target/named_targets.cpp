@@ -93,7 +93,7 @@ const std::vector<Target>& named_targets() {
        .subgroup_size = 32,
        .matrix = MatrixShape{.known_lanes = false},
        .half_arithmetic = true,
-       .spirv = {true, true, true, true, true, true, true}},
+       .spirv = {true, true, true, true, true, true}},
       {.name = "small-opencl",
        .language = Language::kOpenCl,
        .compute_units = 4,

@@ -32,13 +32,25 @@ struct ImageSupport {
 
 // What a Vulkan device offers beyond version 1.1. Only the printer reads it, and does without what is missing.
 struct SpirvFeatures {
-  bool int64 = false;
   bool access_16_bit = false;  // To storage buffers.
   bool access_8_bit = false;
   bool shared_views = false;          // Arrays of different types may overlap in shared memory.
   bool keeps_special_floats = false;  // NaN, infinities and the sign of zero.
   bool rounds_halves_to_even = false;
   bool keeps_subnormal_halves = false;
+};
+
+// What the probes found a device's arithmetic to do. The compiler works around whatever is false.
+struct Arithmetic {
+  bool float_mma_sums = true;    // Tensor cores sum with the precision of a float.
+  bool integer_mma_sums = true;  // They sum integers exactly, up to 2^24.
+  bool rounded_division = true;  // A quotient of floats is correctly rounded.
+  bool fused_multiply_add = true;
+  bool rounded_halves = true;  // A conversion or a store gives the nearest fp16 value.
+  bool rounded_texels = true;  // So does a write to an fp16 image.
+  bool min_max_keep_nan = true;
+
+  bool operator==(const Arithmetic&) const = default;
 };
 
 // A device as plain data: all that the compiler may know about it.
@@ -62,11 +74,21 @@ struct Target {
   bool warpgroup_matrix = false;  // Hopper's wgmma.
   bool dependent_launch = false;  // A kernel may start before those that it depends on have ended.
   bool half_arithmetic = false;
+  bool int64 = true;
 
   std::vector<ImageSupport> images;
-  int max_images = 0;                // In one kernel, read or written.
+  int max_images = 0;  // That one kernel reads.
+  int max_written_images = 8;
+  int max_buffers = 31;  // That one kernel binds; 4 at least.
   int64_t constant_space_bytes = 0;  // For one kernel; 0 where there is no such memory.
 
+  // For the rest, 0 is no limit.
+  int64_t max_loop_iterations = 0;  // Of all loops of one thread together. Beyond it, the driver leaves loops early.
+  // A watchdog resets a GPU whose submission runs for long, so a weak one gets its work in parts.
+  double max_submission_flops = 0;
+  int max_submission_launches = 0;
+
+  Arithmetic arithmetic;
   SpirvFeatures spirv;
 
   bool is_mobile() const { return vendor == Vendor::kAdreno || vendor == Vendor::kMali; }

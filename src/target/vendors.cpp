@@ -33,4 +33,16 @@ Vendor recognize_vendor(std::string_view description) {
   return Vendor::kUnknown;
 }
 
+bool lacks_tensor_cores(std::string_view nvidia_name) {
+  constexpr std::array kModels = {"GTX 16", "MX450", "MX550", " T400", " T500", " T550", " T600", " T1000", " T1200", " T2000"};
+  return std::ranges::any_of(kModels, [&](const char* model) { return nvidia_name.find(model) != std::string_view::npos; });
+}
+
+// Each amount takes a fraction of a second on the weakest GPUs of its kind. Watchdogs allow half a second or more.
+void limit_submissions(Target& target, bool is_integrated) {
+  if (target.is_cpu || !is_integrated) return;
+  target.max_submission_flops = target.is_mobile() ? 4e9 : target.vendor == Vendor::kUnknown ? 5e8 : 2e10;
+  if (target.is_mobile()) target.max_submission_launches = target.vendor == Vendor::kMali ? 24 : 16;
+}
+
 }  // namespace litefuse

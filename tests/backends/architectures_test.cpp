@@ -25,6 +25,7 @@ Target target_of(const Generation& generation) {
   Target target = named_target(architecture >= 90 ? "h100" : architecture >= 80 ? "a100" : "t4");
   target.architecture = architecture;
   target.max_shared_bytes = target.shared_bytes_per_unit = generation.shared_kibibytes * 1024;
+  target.warpgroup_matrix = architecture == 90;
   if (architecture < 75) target.matrix.reset();
   return target;
 }
@@ -62,7 +63,10 @@ TEST_P(Architectures, NvrtcCompilesANetwork) {
     parallel_for(binaries.size(), [&](size_t i) {
       binaries[i] = compiler->compile(program.kernels[i].name, print_kernel(program.kernels[i], target));
     });
-    for (const std::string& binary : binaries) EXPECT_EQ(binary.substr(1, 3), "ELF");
+    for (const std::string& binary : binaries) {
+ EXPECT_EQ(binary.substr(1, 3), "ELF");
+ EXPECT_EQ(binary.find("__cuda_syscall"), std::string::npos) << "a cubin imports a driver call";
+}
   }
 }
 
@@ -71,7 +75,7 @@ INSTANTIATE_TEST_SUITE_P(Cuda, Architectures,
                                          Generation{75, 64, 13000}, Generation{80, 163, 13000},
                                          Generation{86, 99, 13000}, Generation{89, 99, 13000},
                                          Generation{90, 227, 13000}, Generation{100, 227, 13000},
-                                         Generation{120, 99, 13000}),
+                                         Generation{120, 99, 13000}, Generation{121, 99, 13000}),
                          [](const auto& test) { return fmt::format("sm_{}", test.param.architecture); });
 
 }  // namespace

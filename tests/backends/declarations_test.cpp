@@ -121,6 +121,11 @@ TEST(Declarations, MatchOpenCl) {
                 kQueueProfiling == CL_QUEUE_PROFILING_ENABLE);
   static_assert(kMemoryReadWrite == CL_MEM_READ_WRITE && kMemoryOnHost == CL_MEM_ALLOC_HOST_PTR);
   static_assert(kDeviceMaxReadImages == CL_DEVICE_MAX_READ_IMAGE_ARGS);
+  static_assert(kDeviceMaxWrittenImages == CL_DEVICE_MAX_WRITE_IMAGE_ARGS);
+  static_assert(kDeviceMaxParameterBytes == CL_DEVICE_MAX_PARAMETER_SIZE);
+  static_assert(kDeviceProfile == CL_DEVICE_PROFILE);
+  static_assert(kDeviceSharesHostMemory == CL_DEVICE_HOST_UNIFIED_MEMORY);
+  static_assert(kKernelMaxGroupSize == CL_KERNEL_WORK_GROUP_SIZE);
   static_assert(kDeviceMaxImageWidth == CL_DEVICE_IMAGE2D_MAX_WIDTH);
   static_assert(kDeviceMaxImageHeight == CL_DEVICE_IMAGE2D_MAX_HEIGHT);
   static_assert(kDeviceMaxVolumeWidth == CL_DEVICE_IMAGE3D_MAX_WIDTH);

@@ -31,7 +31,8 @@ static uint1 blockIdx;
 
 #define __uint_as_float(word) __builtin_bit_cast(float, (unsigned)(word))
 #define __float_as_uint(x) __builtin_bit_cast(unsigned, (float)(x))
-#define fmaf(a, b, c) ((a) * (b) + (c))
+#define fmaf __builtin_fmaf
+#define split_fma(a, b, c) ((float)((a) * (b)) + (c))  // Of a faulty device.
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
 #define abs(a) ((a) < 0 ? -(a) : (a))

@@ -96,9 +96,8 @@ class EmulatedRecording final : public Recording {
 
 class Emulator final : public Device {
  public:
-  explicit Emulator(const Target& target) : target_(target), machine_(target) {}
+  Emulator(const Target& target, MmaSums sums) : Device(target), machine_(target, sums) {}
 
-  const Target& target() const override { return target_; }
   std::string compiler_identity() const override { return host_compiler_identity(); }
 
   std::unique_ptr<Buffer> allocate(int64_t bytes, BufferUse /*use*/) override {
@@ -112,9 +111,9 @@ class Emulator final : public Device {
   }
 
   std::unique_ptr<LoadedKernel> load(const KernelSource& source, const std::string& binary) override {
-    if (source.threads < 1 || source.threads > target_.max_group_threads ||
-        source.shared_bytes > target_.max_shared_bytes) {
-      fail("emulated {}: {} cannot run a group of {} threads with {} bytes of shared memory", source.name, target_.name,
+    if (source.threads < 1 || source.threads > target().max_group_threads ||
+        source.shared_bytes > target().max_shared_bytes) {
+      fail("emulated {}: {} cannot run a group of {} threads with {} bytes of shared memory", source.name, target().name,
            source.threads, source.shared_bytes);
     }
     auto kernel = std::make_unique<EmulatedKernel>();
@@ -136,7 +135,6 @@ class Emulator final : public Device {
   void wait() override {}
 
  private:
-  Target target_;
   Machine machine_;
 };
 
@@ -147,10 +145,10 @@ std::optional<std::string> why_unavailable() {
   return std::nullopt;
 }
 
-std::unique_ptr<Device> open(const Target& target) {
+std::unique_ptr<Device> open(const Target& target, MmaSums sums) {
   ensure(target.language == Language::kCuda, "the emulator runs only CUDA");
   if (const auto reason = why_unavailable()) fail("{}", *reason);
-  return std::make_unique<Emulator>(target);
+  return std::make_unique<Emulator>(target, sums);
 }
 
 }  // namespace litefuse::emulator

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "device/device.h"
+#include "emulator/faults.h"
 #include "target/target.h"
 
 // Runs the CUDA printer's unchanged text on the host. It proves indexing and logic, but neither the PTX inside the
@@ -18,6 +19,6 @@ namespace litefuse::emulator {
 // Nothing, if this machine can run the emulator.
 std::optional<std::string> why_unavailable();
 
-std::unique_ptr<Device> open(const Target& target);
+std::unique_ptr<Device> open(const Target& target, MmaSums sums = MmaSums::kFloat);
 
 }  // namespace litefuse::emulator

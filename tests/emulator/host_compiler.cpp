@@ -36,7 +36,7 @@ constexpr std::array kOptions = {
     "-nostdlib",
 #endif
     "-std=c++17",      "-O0",          "-w", "-fPIC", "-fvisibility=hidden", "-shared", "-nostdinc", "-fno-exceptions",
-    "-fno-math-errno", "-fsigned-char"};
+    "-fno-math-errno", "-ffp-contract=off", "-fsigned-char"};
 
 class TemporaryFolder {
  public:

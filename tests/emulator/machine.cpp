@@ -64,7 +64,7 @@ std::string describe_stop(const Thread& thread) {
 
 class Machine::State {
  public:
-  explicit State(Target target) : target_(std::move(target)) {}
+  State(Target target, MmaSums sums) : target_(std::move(target)), sums_(sums) {}
 
   void run(const Grid& grid) {
     running = this;
@@ -133,8 +133,8 @@ class Machine::State {
   void run_warp_op(const Thread& leader, const LaneWords& words) {
     switch (leader.op) {
       case WarpOp::kShuffleXor: shuffle_xor(words); break;
-      case WarpOp::kMultiply8: multiply_matrices(words, 8); break;
-      case WarpOp::kMultiply16: multiply_matrices(words, 16); break;
+      case WarpOp::kMultiply8: multiply_matrices(words, 8, sums_); break;
+      case WarpOp::kMultiply16: multiply_matrices(words, 16, sums_); break;
       case WarpOp::kMultiplyRows: multiply_rows(words); break;
       case WarpOp::kAgree:
         if (!lanes_agree(words)) report(fmt::format("line {}: the lanes name different matrices", leader.line));
@@ -391,6 +391,7 @@ class Machine::State {
   static inline thread_local State* running = nullptr;
 
   Target target_;
+  MmaSums sums_;
   std::minstd_rand random_;  // Never seeded, so that a failure repeats.
   std::deque<Thread> threads_;
   std::vector<std::byte> shared_;
@@ -401,7 +402,7 @@ class Machine::State {
   std::string fault_;
 };
 
-Machine::Machine(const Target& target) : state_(std::make_unique<State>(target)) {}
+Machine::Machine(const Target& target, MmaSums sums) : state_(std::make_unique<State>(target, sums)) {}
 Machine::~Machine() = default;
 
 void Machine::run(const Grid& grid) { state_->run(grid); }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "emulator/faults.h"
 #include "emulator/services.h"
 #include "target/target.h"
 
@@ -42,7 +43,7 @@ struct Grid {
 // as far as it can, so that a missing barrier gives a wrong number.
 class Machine {
  public:
-  explicit Machine(const Target& target);
+  explicit Machine(const Target& target, MmaSums sums = MmaSums::kFloat);
   ~Machine();
 
   // Throws a RunError, with the line of the kernel's text, if a thread breaks a rule of the device.

@@ -81,6 +81,16 @@ struct half {
   ushort bits;
 };
 
+// Of a faulty device: the next half toward zero.
+struct Truncated {
+  explicit Truncated(float exact) : value(exact) {
+    if (__builtin_fabsf((float)value) > __builtin_fabsf(exact)) --value.bits;
+  }
+  explicit operator float() const { return (float)value; }
+
+  half value;
+};
+
 inline half operator+(half a, half b) { return half((float)a + (float)b); }
 inline half operator-(half a, half b) { return half((float)a - (float)b); }
 inline half operator*(half a, half b) { return half((float)a * (float)b); }
@@ -116,7 +126,7 @@ template <typename T> T min(T a, T b) { return b < a ? b : a; }
 template <typename T> T max(T a, T b) { return a < b ? b : a; }
 template <typename T> T abs(T a) { return a < 0 ? -a : a; }
 // clang-format on
-inline float fma(float a, float b, float c) { return a * b + c; }
+inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline float fmin(float a, float b) { return __builtin_fminf(a, b); }
 inline float fmax(float a, float b) { return __builtin_fmaxf(a, b); }
 inline float copysign(float a, float b) { return __builtin_copysignf(a, b); }

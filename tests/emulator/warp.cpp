@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <span>
 
 #include "base/half.h"
 
@@ -11,6 +13,27 @@
 // 2 * (lane % 4) and the next. The left matrix lists its blocks down and then across, the right matrix is held
 // transposed, and the sums are an upper and a lower block.
 namespace litefuse::emulator {
+namespace {
+
+float add_products(float total, std::span<const float> row, std::span<const float> column, MmaSums sums) {
+  float sum = 0;
+  if (sums == MmaSums::kHalf) {
+    for (size_t k = 0; k < row.size(); ++k) sum = half_to_float(float_to_half(sum + row[k] * column[k]));
+    return total + sum;
+  }
+  for (size_t k = 0; k < row.size(); ++k) sum += row[k] * column[k];
+  if (sums == MmaSums::kFloat) return total + sum;
+  // A negative term comes out too high by the last place of the largest one.
+  float largest = 0;
+  bool has_negative = false;
+  for (size_t k = 0; k < row.size(); ++k) {
+    largest = std::max(largest, std::abs(row[k] * column[k]));
+    has_negative |= row[k] * column[k] < 0;
+  }
+  return static_cast<float>(double{total} + sum + (has_negative ? std::ldexp(1.0, std::ilogb(largest)) * 0x1p-23 : 0));
+}
+
+}  // namespace
 
 void shuffle_xor(const LaneWords& lanes) {
   std::array<unsigned, kWarpSize> values{};
@@ -33,7 +56,7 @@ void load_matrices(const LaneWords& lanes, const std::array<const std::byte*, kW
   }
 }
 
-void multiply_matrices(const LaneWords& lanes, int depth) {
+void multiply_matrices(const LaneWords& lanes, int depth, MmaSums sums) {
   std::array<std::array<float, 16>, 16> left{};
   std::array<std::array<float, 16>, 8> right{};
   const auto unpack = [](unsigned word, float* pair) {
@@ -56,9 +79,8 @@ void multiply_matrices(const LaneWords& lanes, int depth) {
     for (int element = 0; element < 4; ++element) {
       const auto& row = left[lane / 4 + element / 2 * 8];
       const auto& column = right[lane % 4 * 2 + element % 2];
-      float sum = 0;
-      for (int k = 0; k < depth; ++k) sum += row[k] * column[k];
-      lanes[lane][element] = std::bit_cast<unsigned>(std::bit_cast<float>(lanes[lane][element]) + sum);
+      const auto total = std::bit_cast<float>(lanes[lane][element]);
+      lanes[lane][element] = std::bit_cast<unsigned>(add_products(total, std::span(row).first(depth), column, sums));
     }
   }
 }

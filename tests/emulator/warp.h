@@ -3,6 +3,8 @@
 #include <array>
 #include <cstddef>
 
+#include "emulator/faults.h"
+
 // What the lanes of a warp compute together, in PTX's layouts. The words are those that WarpOp lists.
 namespace litefuse::emulator {
 
@@ -14,7 +16,7 @@ void shuffle_xor(const LaneWords& lanes);
 void load_matrices(const LaneWords& lanes, const std::array<const std::byte*, kWarpSize>& rows, int count,
                    bool transposed);
 // mma.m16n8k8 or mma.m16n8k16, as `depth` says.
-void multiply_matrices(const LaneWords& lanes, int depth);
+void multiply_matrices(const LaneWords& lanes, int depth, MmaSums sums);
 // Of 8x8 matrices, of which lane i holds elements 2 * i and the next, counted by rows.
 void multiply_rows(const LaneWords& lanes);
 bool lanes_agree(const LaneWords& lanes);

@@ -5,9 +5,11 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "emulator/emulator.h"
+#include "emulator/faulty_device.h"
 #include "fake_metal/fake_metal.h"
 #include "ops/vulkan_devices.h"
 #include "runtime/devices.h"
+#include "runtime/probes.h"
 #include "target/named_targets.h"
 
 namespace litefuse::test {
@@ -58,6 +60,18 @@ TestDevice emulated(const char* name, int sampling) {
   return {fmt::format("emulated-{}", name), emulator::open(target), target, sampling};
 }
 
+void add_faulty(std::vector<TestDevice>& devices) {
+  constexpr int kSampling = 24;
+  for (const emulator::Faults& faults : emulator::known_faults()) {
+    const std::string name = fmt::format("emulated-faulty-{}", faults.name);
+    // Op cases are not planned again.
+    if (!is_wanted(name) || faults.max_threads > 0) continue;
+    const std::shared_ptr<Device> device = emulator::open_faulty(faults);
+    device->set_target(probe(*device));
+    devices.push_back({name, device, device->target(), kSampling});
+  }
+}
+
 std::vector<TestDevice> open_devices() {
   std::vector<TestDevice> devices;
   for (const FoundDevice& found : all_devices()) {
@@ -69,6 +83,7 @@ std::vector<TestDevice> open_devices() {
     const std::shared_ptr<Device> metal = fake_metal::find_devices({fake_metal::Gpu{}}).at(0).open();
     const TestDevice apple = {"emulated-metal", metal, metal->target(), 10};
     devices.insert(devices.end(), {apple, as_one_unit(apple, 25)});
+    add_faulty(devices);
   }
   std::erase_if(devices, [](const TestDevice& device) { return !is_wanted(device.name); });
   if (devices.empty() && environment(kDevicesVariable)) reject("{} matches no device", kDevicesVariable);

@@ -18,6 +18,7 @@ struct TestDevice {
 };
 
 // Every device present, as in "cuda-0" and "opencl-0", and "emulated-h100", "emulated-t4" and "emulated-metal".
+// Those of emulator/faults.h are named as in "emulated-faulty-no_int64".
 // Some come again with other targets: a CPU driver as "opencl-0-as-small" and "opencl-0-as-h100", and GPUs as in
 // "cuda-0-as-one-unit". For Vulkan's, see vulkan_devices.h.
 // LITEFUSE_TEST_DEVICES, as in "cuda,emulated-h100", keeps those whose names begin with one of its words.

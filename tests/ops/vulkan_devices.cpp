@@ -17,9 +17,8 @@ namespace {
 // Kernels are printed for their device's target, so fewer features need a device that claims fewer.
 class Disguised final : public Device {
  public:
-  Disguised(std::shared_ptr<Device> device, Target target) : device_(std::move(device)), target_(std::move(target)) {}
+  Disguised(std::shared_ptr<Device> device, Target target) : Device(std::move(target)), device_(std::move(device)) {}
 
-  const Target& target() const override { return target_; }
   std::string compiler_identity() const override { return device_->compiler_identity(); }
   std::unique_ptr<Buffer> allocate(int64_t bytes, BufferUse use) override { return device_->allocate(bytes, use); }
   std::unique_ptr<Buffer> allocate_image(const ImageFormat& format) override { return device_->allocate_image(format); }
@@ -32,7 +31,6 @@ class Disguised final : public Device {
 
  private:
   std::shared_ptr<Device> device_;
-  Target target_;
 };
 
 }  // namespace
@@ -42,7 +40,11 @@ void add_vulkan_variants(std::vector<TestDevice>& devices) {
   const int sampling = std::max(own.sampling, 2);
 
   Target plain = own.target;
-  plain.spirv = {.int64 = own.target.spirv.int64};
+  plain.spirv = {};
+  plain.int64 = false;
+  plain.max_buffers = 4;
+  plain.max_images = 16;
+  plain.max_written_images = 4;
   plain.subgroup_size = 0;
   plain.matrix.reset();
   plain.half_arithmetic = false;

@@ -129,10 +129,10 @@ def test_a_bad_value_is_reported(name, kind, value, message):
         run(litefuse.Interpreter(model_content=b.finish(), backend="cpu"), b.values)
 
 
-@pytest.mark.parametrize(("backend", "device"), [each for each in placements() if each[0] != "vulkan"])
+@pytest.mark.parametrize(("backend", "device"), placements())
 @pytest.mark.parametrize("name", ["FLOOR_DIV", "FLOOR_MOD"])
 def test_flooring_floats_is_exact(name, backend, device):
-    """Quotients that round up to a whole number, or have more bits than a float. Vulkan need not fuse an FMA."""
+    """Quotients that round up to a whole number, or have more bits than a float."""
     b = Builder()
     x = b.given([[0], [1], [-0.5], [21], [-1e-10], [123456], [1e10], [-1e30]], "float32")
     content = b.finish(b.op(name, [x, b.given([0.1, 1e-4, -1e-4, 7, -88, 1e10, np.inf], "float32")]))

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "device/interop.h"
+#include "target/vendors.h"
 
 namespace litefuse::cuda {
 namespace {
@@ -59,11 +60,12 @@ class Gpu {
     target.shared_bytes_per_unit = attribute(kSharedPerMultiprocessor);
     target.max_allocation_bytes = static_cast<int64_t>(memory);
     target.vendor = Vendor::kNvidia;
-    target.half_arithmetic = target.architecture >= 53;
+    target.half_arithmetic = target.architecture >= 53 && target.architecture != 61;  // sm_61 runs it at 1/64 of the rate.
     target.subgroup_size = 32;
-    if (target.architecture >= 75) target.matrix = MatrixShape{};
+    if (target.architecture >= 75 && !lacks_tensor_cores(target.name)) target.matrix = MatrixShape{};
     target.async_copies = target.architecture >= 80;
-    target.bulk_copies = target.architecture >= 90;
+    // PTX for sm_90 would make each bulk copy a call into the driver on sm_120.
+    target.bulk_copies = target.architecture >= 90 && compiler_.knows_gpu();
     target.warpgroup_matrix = target.architecture == 90 && compiler_.knows_gpu();
     target.dependent_launch =
         target.architecture >= 90 && driver_version_ >= kFirstDriverWithEdgeData && driver_.graph_add_edges != nullptr;
@@ -91,12 +93,11 @@ Overlap allowed_overlap() {
 class CudaDevice final : public Device, public Interop {
  public:
   CudaDevice(std::shared_ptr<Gpu> gpu, int ordinal)
-      : gpu_(std::move(gpu)),
+      : Device(gpu->target()), gpu_(std::move(gpu)),
         ordinal_(ordinal),
         stream_(gpu_->context()),
         pool_(std::make_shared<Pool>(stream_.context())) {}
 
-  const Target& target() const override { return gpu_->target(); }
 
   std::string compiler_identity() const override {
     return fmt::format("{}; {}; driver {}", gpu_->compiler().identity(), target().name, gpu_->driver_version());

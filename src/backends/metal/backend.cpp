@@ -1,5 +1,7 @@
 #include "backends/metal/backend.h"
 
+#include <sys/utsname.h>
+
 #include <map>
 #include <mutex>
 
@@ -18,11 +20,17 @@ struct Hardware {
 
 class MetalDevice final : public Device {
  public:
-  explicit MetalDevice(const Hardware& hardware) : hardware_(hardware), queue_(hardware.device) {}
+  explicit MetalDevice(const Hardware& hardware) : Device(hardware.target), hardware_(hardware), queue_(hardware.device) {}
 
-  const Target& target() const override { return hardware_.target; }
   // The system keeps compiled kernels in a cache of its own.
   std::string compiler_identity() const override { return ""; }
+
+  // Metal's drivers come with the operating system.
+  std::string driver_identity() const override {
+    utsname system{};
+    uname(&system);
+    return fmt::format("Metal; {}; {}", target().name, system.version);
+  }
 
   std::unique_ptr<Buffer> allocate(int64_t bytes, BufferUse use) override {
     if (bytes > target().max_allocation_bytes) {

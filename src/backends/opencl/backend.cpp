@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <list>
 #include <mutex>
 
 #include "backends/opencl/describe.h"
@@ -24,6 +25,7 @@ class Hardware {
  public:
   Hardware(PlatformHandle platform, DeviceHandle device) : platform_(platform), target_(describe(platform, device)) {
     context_.device = device;
+    context_.target = target_;
     context_.build_options = "-cl-std=CL1.2 -w";
     if ((device_value<uint64_t>(device, kDeviceFloatConfig) & kFloatExactDivision) != 0) {
       context_.build_options += " -cl-fp32-correctly-rounded-divide-sqrt";
@@ -32,7 +34,6 @@ class Hardware {
     const std::string platform_version = query_text(driver().platform_info, platform, kPlatformVersion);
     builds_alone_ = platform_version.find("Oclgrind") != std::string::npos;
     context_.recompiles_binaries = platform_version.find("PoCL") != std::string::npos;
-    if (context_.recompiles_binaries) return;
     identity_ =
         fmt::format("{}; {}; {}; driver {}; {}", platform_version, target_.name, device_text(device, kDeviceVersion),
                     device_text(device, kDriverVersion), context_.build_options);
@@ -49,12 +50,15 @@ class Hardware {
   // Made on first use and then kept, as making it takes far longer than loading a model.
   const Context& context() {
     const std::scoped_lock lock(mutex_);
-    if (context_.handle == nullptr) {
+    if (opened_.empty() || *opened_.back().is_lost) {
+      Context context = context_;
+      context.is_lost = std::make_shared<std::atomic<bool>>(false);
       const std::array<intptr_t, 3> properties = {kContextPlatform, reinterpret_cast<intptr_t>(platform_), 0};
-      context_.handle =
+      context.handle =
           create("open the device", driver().context_create, properties.data(), 1, &context_.device, nullptr, nullptr);
+      opened_.push_back(std::move(context));
     }
-    return context_;
+    return opened_.back();
   }
 
  private:
@@ -64,16 +68,17 @@ class Hardware {
   bool builds_alone_ = false;
   std::mutex building_;
   std::mutex mutex_;
-  Context context_;
+  Context context_;  // Without a handle.
+  std::list<Context> opened_;  // All but the last were lost, and sessions may still refer to them.
 };
 
 class OpenClDevice final : public Device {
  public:
   explicit OpenClDevice(std::shared_ptr<Hardware> hardware)
-      : hardware_(std::move(hardware)), queue_(hardware_->context(), 0) {}
+      : Device(hardware->target()), hardware_(std::move(hardware)), queue_(hardware_->context(), 0) {}
 
-  const Target& target() const override { return hardware_->target(); }
-  std::string compiler_identity() const override { return hardware_->identity(); }
+  std::string compiler_identity() const override { return queue_.context().recompiles_binaries ? "" : driver_identity(); }
+  std::string driver_identity() const override { return hardware_->identity(); }
 
   std::unique_ptr<Buffer> allocate(int64_t bytes, BufferUse use) override {
     // Some drivers only notice when the buffer is first used.
@@ -97,7 +102,7 @@ class OpenClDevice final : public Device {
   }
 
   std::unique_ptr<Recording> record(std::span<const Launch> launches) override {
-    return record_launches(queue_, launches);
+    return record_launches(queue_, launches, target());
   }
 
   void wait() override { queue_.wait(); }

@@ -39,6 +39,10 @@ constexpr uint32_t kDeviceName = 0x102B;
 constexpr uint32_t kDriverVersion = 0x102D;
 constexpr uint32_t kDeviceVersion = 0x102F;
 constexpr uint32_t kDeviceMaxReadImages = 0x100E;
+constexpr uint32_t kDeviceMaxWrittenImages = 0x100F;
+constexpr uint32_t kDeviceMaxParameterBytes = 0x1017;
+constexpr uint32_t kDeviceProfile = 0x102E;
+constexpr uint32_t kDeviceSharesHostMemory = 0x1035;
 constexpr uint32_t kDeviceMaxImageWidth = 0x1011;
 constexpr uint32_t kDeviceMaxImageHeight = 0x1012;
 constexpr uint32_t kDeviceMaxVolumeWidth = 0x1013;
@@ -61,6 +65,7 @@ constexpr uint32_t kContextPlatform = 0x1084;
 constexpr uint32_t kProgramBinarySizes = 0x1165;
 constexpr uint32_t kProgramBinaries = 0x1166;
 constexpr uint32_t kProgramBuildLog = 0x1183;
+constexpr uint32_t kKernelMaxGroupSize = 0x11B0;
 constexpr uint32_t kProfilingStart = 0x1282;
 constexpr uint32_t kProfilingEnd = 0x1283;
 
@@ -125,6 +130,7 @@ struct ImageDescription {
   X(program_build_info, clGetProgramBuildInfo, Status, ProgramHandle, DeviceHandle, uint32_t, size_t, void*, size_t*)  \
   X(program_info, clGetProgramInfo, Status, ProgramHandle, uint32_t, size_t, void*, size_t*)                           \
   X(program_release, clReleaseProgram, Status, ProgramHandle)                                                          \
+  X(kernel_group_info, clGetKernelWorkGroupInfo, Status, KernelHandle, DeviceHandle, uint32_t, size_t, void*, size_t*) \
   X(kernel_create, clCreateKernel, KernelHandle, ProgramHandle, const char*, Status*)                                  \
   X(kernel_set_argument, clSetKernelArg, Status, KernelHandle, uint32_t, size_t, const void*)                          \
   X(kernel_release, clReleaseKernel, Status, KernelHandle)                                                             \

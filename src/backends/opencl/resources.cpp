@@ -1,9 +1,11 @@
 #include "backends/opencl/resources.h"
 
+#include <utility>
 #include <vector>
 
 #include "backends/opencl/image.h"
 #include "base/error.h"
+#include "device/submissions.h"
 
 namespace litefuse::opencl {
 namespace {
@@ -51,29 +53,41 @@ class Memory final : public StagedBuffer {
   void* mapped_ = nullptr;
 };
 
-void build(const Context& context, ProgramHandle program, const std::string& name) {
+void build(const Context& context, ProgramHandle program, const KernelSource& source) {
   const Status status =
       driver().program_build(program, 1, &context.device, context.build_options.c_str(), nullptr, nullptr);
   if (status == kSuccess) return;
-  fail("OpenCL could not compile kernel {} (error {}):\n{}", name, status,
-       query_text(driver().program_build_info, program, context.device, kProgramBuildLog));
+  // A kernel that needs too many registers fails to build just as a malformed one does.
+  throw KernelRefused(fmt::format("OpenCL could not compile kernel {} (error {}):\n{}", source.name, status,
+       query_text(driver().program_build_info, program, context.device, kProgramBuildLog)), source);
 }
 
 Owned<ProgramHandle> build_from_source(const Context& context, const KernelSource& source) {
   const char* text = source.text.c_str();
   Owned<ProgramHandle> program(
       create("take a kernel", driver().program_from_source, context.handle, 1, &text, nullptr));
-  build(context, program.get(), source.name);
+  build(context, program.get(), source);
   return program;
 }
 
-Owned<ProgramHandle> build_from_binary(const Context& context, const std::string& binary, const std::string& name) {
+Owned<ProgramHandle> build_from_binary(const Context& context, const std::string& binary, const KernelSource& source) {
   const size_t size = binary.size();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   Owned<ProgramHandle> program(create("load a kernel", driver().program_from_binary, context.handle, 1, &context.device,
                                       &size, &bytes, nullptr));
-  build(context, program.get(), name);
+  build(context, program.get(), source);
   return program;
+}
+
+// On Mali and Adreno, a kernel that takes many registers allows fewer threads than the device does.
+void check_group_size(const Context& context, ProgramHandle program, const KernelSource& source) {
+  // NVIDIA's driver may answer 256 for any kernel, and fits the registers to the required size.
+  if (context.target.vendor == Vendor::kNvidia) return;
+  const Owned<KernelHandle> kernel(create("create a kernel", driver().kernel_create, program, source.name.c_str()));
+  size_t most = 0;
+  check(driver().kernel_group_info(kernel.get(), context.device, kKernelMaxGroupSize, sizeof(most), &most, nullptr), "query a kernel");
+  if (std::cmp_greater_equal(most, source.threads)) return;
+  throw KernelRefused(fmt::format("{} needs groups of {} threads, but {} can run it with only {}", source.name, source.threads, context.target.name, most), source);
 }
 
 struct BuiltProgram final : LoadedKernel {
@@ -86,9 +100,11 @@ struct BoundKernel {
   Owned<KernelHandle> kernel;
   const BuiltProgram* program;
   size_t total_threads;
+  size_t first_thread;
+  bool flushes = false;  // It ends a submission to a GPU that limits them.
 };
 
-BoundKernel bind(const Launch& launch) {
+BoundKernel bind(const Launch& launch, const LaunchPart& part, const Target& target) {
   const auto& built = dynamic_cast<const BuiltProgram&>(*launch.kernel);
   Owned<KernelHandle> kernel(
       create("create a kernel", driver().kernel_create, built.program.get(), built.name.c_str()));
@@ -99,15 +115,18 @@ BoundKernel bind(const Launch& launch) {
     const auto offset = static_cast<uint64_t>(binding.offset);
     check(driver().kernel_set_argument(kernel.get(), index++, sizeof(MemoryHandle), &memory), "set an argument");
     if (image != nullptr) continue;
-    check(driver().kernel_set_argument(kernel.get(), index++, sizeof(offset), &offset), "set an argument");
+    const auto narrow = static_cast<uint32_t>(offset);
+    check(target.int64 ? driver().kernel_set_argument(kernel.get(), index++, sizeof(offset), &offset)
+                       : driver().kernel_set_argument(kernel.get(), index++, sizeof(narrow), &narrow), "set an argument");
   }
-  return {std::move(kernel), &built, built.threads * static_cast<size_t>(launch.groups)};
+  return {std::move(kernel), &built, built.threads * static_cast<size_t>(part.groups), built.threads * static_cast<size_t>(part.first_group)};
 }
 
 void enqueue(QueueHandle queue, const BoundKernel& bound, EventHandle* event) {
-  const Status status = driver().launch(queue, bound.kernel.get(), 1, nullptr, &bound.total_threads,
+  const Status status = driver().launch(queue, bound.kernel.get(), 1, bound.first_thread > 0 ? &bound.first_thread : nullptr, &bound.total_threads,
                                         &bound.program->threads, 0, nullptr, event);
   if (status != kSuccess) raise(status, "launch kernel " + bound.program->name);
+  if (bound.flushes) check(driver().flush(queue), "start its work");
 }
 
 uint64_t nanoseconds(const Owned<EventHandle>& event, uint32_t moment) {
@@ -118,8 +137,11 @@ uint64_t nanoseconds(const Owned<EventHandle>& event, uint32_t moment) {
 
 class LaunchList final : public Recording {
  public:
-  LaunchList(CommandQueue& queue, std::span<const Launch> launches) : queue_(queue) {
-    for (const Launch& launch : launches) kernels_.push_back(bind(launch));
+  LaunchList(CommandQueue& queue, std::span<const Launch> launches, const Target& target) : queue_(queue) {
+    for (const Submission& submission : split_into_submissions(launches, target)) {
+      for (const LaunchPart& part : submission) kernels_.push_back(bind(launches[part.launch], part, target));
+      if (!kernels_.empty()) kernels_.back().flushes = target.max_submission_flops > 0;
+    }
   }
 
   void submit() override {
@@ -157,7 +179,11 @@ CommandQueue::CommandQueue(const Context& context, uint64_t properties)
     : context_(context),
       queue_(create("create a queue", driver().queue_create, context.handle, context.device, properties)) {}
 
-void CommandQueue::drain() { check(driver().finish(handle()), "finish its work"); }
+void CommandQueue::drain() {
+  const Status status = driver().finish(handle());
+  if (status != kSuccess) *context_.is_lost = true;
+  check(status, "finish its work");
+}
 
 std::unique_ptr<Buffer> allocate_buffer(CommandQueue& queue, size_t bytes, bool staged) {
   return std::make_unique<Memory>(queue, bytes, staged);
@@ -179,14 +205,15 @@ std::unique_ptr<LoadedKernel> load_program(const Context& context, const KernelS
                                            const std::string& binary) {
   auto built = std::make_unique<BuiltProgram>();
   built->program =
-      binary.empty() ? build_from_source(context, source) : build_from_binary(context, binary, source.name);
+      binary.empty() ? build_from_source(context, source) : build_from_binary(context, binary, source);
+  check_group_size(context, built->program.get(), source);
   built->name = source.name;
   built->threads = source.threads;
   return built;
 }
 
-std::unique_ptr<Recording> record_launches(CommandQueue& queue, std::span<const Launch> launches) {
-  return std::make_unique<LaunchList>(queue, launches);
+std::unique_ptr<Recording> record_launches(CommandQueue& queue, std::span<const Launch> launches, const Target& target) {
+  return std::make_unique<LaunchList>(queue, launches, target);
 }
 
 }  // namespace litefuse::opencl

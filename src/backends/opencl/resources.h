@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <string>
@@ -17,6 +18,9 @@ struct Context {
   std::string build_options;
   // Such a driver is given the source, and its own cache serves.
   bool recompiles_binaries = false;
+  Target target;
+  // Set when work fails, after which OpenCL promises nothing of a context. Later sessions get a new one.
+  std::shared_ptr<std::atomic<bool>> is_lost;
 };
 
 class CommandQueue final : public Queue {
@@ -40,6 +44,6 @@ std::unique_ptr<LoadedKernel> load_program(const Context& context, const KernelS
                                            const std::string& binary);
 
 // Each launch gets a kernel object of its own, so that replaying sets no argument.
-std::unique_ptr<Recording> record_launches(CommandQueue& queue, std::span<const Launch> launches);
+std::unique_ptr<Recording> record_launches(CommandQueue& queue, std::span<const Launch> launches, const Target& target);
 
 }  // namespace litefuse::opencl

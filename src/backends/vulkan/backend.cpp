@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <list>
 #include <map>
 
 #include "backends/vulkan/memory.h"
@@ -14,39 +15,45 @@ namespace {
 
 class Hardware {
  public:
-  Hardware(VkPhysicalDevice physical, uint32_t queue_family, uint32_t timestamp_bits) : physical_(physical) {
-    context_.capabilities = query_capabilities(physical);
-    context_.target = describe(context_.capabilities);
-    context_.queue_family = queue_family;
-    context_.timestamp_bits = timestamp_bits;
-    vk().GetPhysicalDeviceMemoryProperties(physical, &context_.memory);
-  }
+  Hardware(VkPhysicalDevice physical, uint32_t queue_family, uint32_t timestamp_bits)
+      : physical_(physical), queue_family_(queue_family), timestamp_bits_(timestamp_bits),
+        capabilities_(query_capabilities(physical)), target_(describe(capabilities_)) {}
 
-  const Target& target() const { return context_.target; }
-  const VkPhysicalDeviceProperties& properties() const { return context_.capabilities.general; }
+  const Target& target() const { return target_; }
+  const VkPhysicalDeviceProperties& properties() const { return capabilities_.general; }
 
   // Opened on first use and then kept, as opening takes far longer than loading a model.
   const Context& context() {
     const std::scoped_lock lock(opening_);
-    if (context_.device == nullptr) {
-      context_.device = create_device(physical_, context_.capabilities, context_.queue_family);
-      vk().GetDeviceQueue(context_.device, context_.queue_family, 0, &context_.queue);
+    if (contexts_.empty() || contexts_.back().is_lost) {
+      VkDevice device = create_device(physical_, capabilities_, queue_family_);
+      Context& context = contexts_.emplace_back();
+      context.capabilities = capabilities_;
+      context.target = target_;
+      context.queue_family = queue_family_;
+      context.timestamp_bits = timestamp_bits_;
+      context.device = device;
+      vk().GetPhysicalDeviceMemoryProperties(physical_, &context.memory);
+      vk().GetDeviceQueue(device, queue_family_, 0, &context.queue);
     }
-    return context_;
+    return contexts_.back();
   }
 
  private:
   VkPhysicalDevice physical_;
+  uint32_t queue_family_;
+  uint32_t timestamp_bits_;
+  Capabilities capabilities_;
+  Target target_;
   std::mutex opening_;
-  Context context_;
+  std::list<Context> contexts_;  // All but the last were lost, and sessions may still refer to them.
 };
 
 class VulkanDevice final : public Device {
  public:
   explicit VulkanDevice(std::shared_ptr<Hardware> hardware)
-      : hardware_(std::move(hardware)), queue_(hardware_->context()) {}
+      : Device(hardware->target()), hardware_(std::move(hardware)), queue_(hardware_->context()) {}
 
-  const Target& target() const override { return hardware_->target(); }
 
   std::string compiler_identity() const override {
     const VkPhysicalDeviceProperties& properties = hardware_->properties();
@@ -63,7 +70,7 @@ class VulkanDevice final : public Device {
   }
 
   std::string compile(const KernelSource& source) const override {
-    auto pipeline = std::make_unique<Pipeline>(queue_.context(), source, "");
+    auto pipeline = std::make_unique<Pipeline>(queue_.context(), target(), source, "");
     std::string binary = pipeline->cache_data();
     const std::scoped_lock lock(compiled_mutex_);
     compiled_[key_of(source)] = std::move(pipeline);
@@ -75,11 +82,11 @@ class VulkanDevice final : public Device {
       const std::scoped_lock lock(compiled_mutex_);
       if (auto compiled = compiled_.extract(key_of(source))) return std::move(compiled.mapped());
     }
-    return std::make_unique<Pipeline>(queue_.context(), source, binary);
+    return std::make_unique<Pipeline>(queue_.context(), target(), source, binary);
   }
 
   std::unique_ptr<Recording> record(std::span<const Launch> launches) override {
-    return record_launches(queue_, launches);
+    return record_launches(queue_, launches, target());
   }
 
   void wait() override { queue_.wait(); }

@@ -51,6 +51,7 @@ Capabilities query_capabilities(VkPhysicalDevice device) {
                                      VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME,
                                      VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME,
                                      VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME};
+  wanted.push_back("VK_KHR_portability_subset");  // A driver that has it, as MoltenVK does, insists on it.
   // It needs SPIR-V 1.4.
   if (c.general.apiVersion >= VK_API_VERSION_1_2)
     wanted.push_back(VK_KHR_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_EXTENSION_NAME);

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "backends/vulkan/capabilities.h"
+#include "target/vendors.h"
 
 namespace litefuse::vulkan {
 namespace {
@@ -83,7 +84,6 @@ std::optional<MatrixShape> matrix_shape(const Capabilities& c) {
 SpirvFeatures spirv_features(const Capabilities& c) {
   const bool halves = all(c.small_types.shaderFloat16);
   SpirvFeatures features;
-  features.int64 = all(c.basic.shaderInt64);
   features.access_16_bit = all(c.storage16.storageBuffer16BitAccess, c.basic.shaderInt16);
   features.access_8_bit = all(c.storage8.storageBuffer8BitAccess, c.small_types.shaderInt8);
   features.shared_views =
@@ -111,7 +111,7 @@ std::vector<ImageSupport> images(const VkPhysicalDeviceLimits& limits) {
 }  // namespace
 
 Target describe(const Capabilities& capabilities) {
-  constexpr uint32_t kPlentyOfImages = 64;
+  constexpr uint32_t kPlentyOfBindings = 64;
   const VkPhysicalDeviceLimits& limits = capabilities.general.limits;
   Target target;
   target.name = capabilities.general.deviceName;
@@ -130,11 +130,15 @@ Target describe(const Capabilities& capabilities) {
   target.shared_bytes_per_unit = shared_bytes_per_unit(capabilities);
   target.max_allocation_bytes = static_cast<int64_t>(
       std::min<uint64_t>(limits.maxStorageBufferRange, capabilities.allocations.maxMemoryAllocationSize) / 16 * 16);
-  if (target.subgroup_size > 0) target.matrix = matrix_shape(capabilities);
+  const bool slow_mma = target.vendor == Vendor::kNvidia && lacks_tensor_cores(target.name);
+  if (target.subgroup_size > 0 && !slow_mma) target.matrix = matrix_shape(capabilities);
   target.half_arithmetic = all(capabilities.small_types.shaderFloat16);
   target.images = images(limits);
-  target.max_images = static_cast<int>(std::min(
-      {limits.maxPerStageDescriptorSampledImages, limits.maxPerStageDescriptorStorageImages, kPlentyOfImages}));
+  target.max_images = static_cast<int>(std::min(limits.maxPerStageDescriptorSampledImages, kPlentyOfBindings));
+  target.max_written_images = static_cast<int>(std::min(limits.maxPerStageDescriptorStorageImages, kPlentyOfBindings));
+  target.max_buffers = static_cast<int>(std::min(limits.maxPerStageDescriptorStorageBuffers, kPlentyOfBindings));
+  target.int64 = all(capabilities.basic.shaderInt64);
+  limit_submissions(target, capabilities.general.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);
   target.spirv = spirv_features(capabilities);
   return target;
 }

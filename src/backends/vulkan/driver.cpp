@@ -24,6 +24,8 @@ constexpr auto kCauses = std::to_array<std::pair<VkResult, const char*>>({
 
 constexpr const char* kValidationLayer = "VK_LAYER_KHRONOS_validation";
 constexpr const char* kMessagesExtension = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
+constexpr const char* kPortabilityExtension = "VK_KHR_portability_enumeration";
+constexpr VkInstanceCreateFlags kListPortabilityDrivers = 1;
 
 std::atomic<void (*)(const char*)> validation_listener = nullptr;
 
@@ -38,6 +40,15 @@ bool has_validation_layer(PFN_vkGetInstanceProcAddr find) {
   bind(layers, find, nullptr, "vkEnumerateInstanceLayerProperties");
   return std::ranges::any_of(list<VkLayerProperties>(layers), [](const VkLayerProperties& layer) {
     return std::string_view(layer.layerName) == kValidationLayer;
+  });
+}
+
+// The loader hides drivers that are layered on another API, such as MoltenVK, unless this extension is enabled.
+bool can_list_portability_drivers(PFN_vkGetInstanceProcAddr find) {
+  PFN_vkEnumerateInstanceExtensionProperties extensions = nullptr;
+  bind(extensions, find, nullptr, "vkEnumerateInstanceExtensionProperties");
+  return std::ranges::any_of(list<VkExtensionProperties>(extensions, nullptr), [](const VkExtensionProperties& extension) {
+    return std::string_view(extension.extensionName) == kPortabilityExtension;
   });
 }
 
@@ -64,12 +75,17 @@ VkInstance create_instance(PFN_vkGetInstanceProcAddr find, bool validating) {
   // The latest version that is used. A device may have only 1.1.
   const VkApplicationInfo application = {
       .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "litefuse", .apiVersion = VK_API_VERSION_1_2};
+  const bool portability = can_list_portability_drivers(find);
+  std::vector<const char*> extensions;
+  if (portability) extensions.push_back(kPortabilityExtension);
+  if (validating) extensions.push_back(kMessagesExtension);
   const VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+.flags = portability ? kListPortabilityDrivers : 0,
                                      .pApplicationInfo = &application,
                                      .enabledLayerCount = validating ? 1U : 0U,
                                      .ppEnabledLayerNames = &kValidationLayer,
-                                     .enabledExtensionCount = validating ? 1U : 0U,
-                                     .ppEnabledExtensionNames = &kMessagesExtension};
+                                     .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),
+                                     .ppEnabledExtensionNames = extensions.data()};
   VkInstance instance = nullptr;
   check(create(&info, nullptr, &instance), "start");
   if (validating) forward_messages(find, instance);
@@ -78,7 +94,7 @@ VkInstance create_instance(PFN_vkGetInstanceProcAddr find, bool validating) {
 
 Driver load_driver() {
   PFN_vkGetInstanceProcAddr find = nullptr;
-  Library({"libvulkan.so.1", "libvulkan.so"}).bind(find, "vkGetInstanceProcAddr");
+  Library({"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib", "libMoltenVK.dylib"}).bind(find, "vkGetInstanceProcAddr");
   Driver driver;
   driver.validating = validation_listener.load() != nullptr && has_validation_layer(find);
   driver.instance = create_instance(find, driver.validating);

@@ -37,7 +37,7 @@ VkDescriptorType descriptor_of(const ir::Parameter& parameter) {
 
 }  // namespace
 
-Pipeline::Pipeline(const Context& context, const KernelSource& source, const std::string& cached)
+Pipeline::Pipeline(const Context& context, const Target& target, const KernelSource& source, const std::string& cached)
     : device_(context.device) {
   const std::vector<uint32_t> words = words_of(source);
   const std::string action = "compile " + source.name;
@@ -63,8 +63,14 @@ Pipeline::Pipeline(const Context& context, const KernelSource& source, const std
     info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     if (context.capabilities.pins_subgroups()) info.stage.pNext = &size;
   }
+  if (target.max_submission_flops > 0) info.flags = VK_PIPELINE_CREATE_DISPATCH_BASE_BIT;
   VkPipeline pipeline{};
-  check(vk().CreateComputePipelines(device_, cache_.get(), 1, &info, nullptr, &pipeline), action.c_str());
+  try {
+    check(vk().CreateComputePipelines(device_, cache_.get(), 1, &info, nullptr, &pipeline), action.c_str());
+  } catch (const RunError& error) {
+    // Drivers differ in the code that they give for a kernel that needs too many registers.
+    throw KernelRefused(error.what(), source);
+  }
   pipeline_ = {device_, pipeline, vk().DestroyPipeline};
 }
 

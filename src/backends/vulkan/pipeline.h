@@ -11,7 +11,7 @@ namespace litefuse::vulkan {
 class Pipeline final : public LoadedKernel {
  public:
   // `cached` is empty, or the `cache_data` of the same source. The driver compiles whatever that does not hold.
-  Pipeline(const Context& context, const KernelSource& source, const std::string& cached);
+  Pipeline(const Context& context, const Target& target, const KernelSource& source, const std::string& cached);
 
   std::string cache_data() const;
 

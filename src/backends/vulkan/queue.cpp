@@ -22,16 +22,30 @@ void CommandQueue::push(VkCommandBuffer commands) {
   pending_.push_back(commands);
 }
 
+void CommandQueue::check_work(VkResult result, const char* action) const {
+  if (result == VK_ERROR_DEVICE_LOST) context_.is_lost = true;
+  check(result, action);
+}
+
+// The fence of the last submission covers all before it.
+VkResult CommandQueue::submit_pending() const {
+  const size_t count = submits_separately_ ? 1 : pending_.size();
+  const std::scoped_lock lock(context_.submitting);
+  VkResult result = VK_SUCCESS;
+  for (size_t first = 0; first < pending_.size() && result == VK_SUCCESS; first += count) {
+    const VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                               .commandBufferCount = static_cast<uint32_t>(count),
+                               .pCommandBuffers = &pending_[first]};
+    result = vk().QueueSubmit(context_.queue, 1, &info, first + count == pending_.size() ? fences_[0].get() : VkFence{});
+  }
+  return result;
+}
+
 void CommandQueue::wait() {
   if (pending_.empty()) return;
-  const VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                             .commandBufferCount = static_cast<uint32_t>(pending_.size()),
-                             .pCommandBuffers = pending_.data()};
-  std::unique_lock lock(context_.submitting);
-  const VkResult submitted = vk().QueueSubmit(context_.queue, 1, &info, fences_[0].get());
-  lock.unlock();
+  const VkResult submitted = submit_pending();
   pending_.clear();
-  check(submitted, "submit work");
+  check_work(submitted, "submit work");
   check(vk().ResetFences(context_.device, 1, &fences_[1].get()), "reset a fence");
   std::swap(fences_[0], fences_[1]);
   await(fences_[1].get());
@@ -46,7 +60,7 @@ void CommandQueue::await(VkFence fence) const {
   while (status == VK_NOT_READY || status == VK_TIMEOUT) {
     status = vk().WaitForFences(context_.device, 1, &fence, VK_TRUE, std::numeric_limits<uint64_t>::max());
   }
-  check(status, "finish its work");
+  check_work(status, "finish its work");
 }
 
 Commands::Commands(CommandQueue& queue, const std::function<void(VkCommandBuffer)>& record) : queue_(queue) {

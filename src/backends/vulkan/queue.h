@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <vector>
@@ -19,6 +20,7 @@ struct Context {
   VkDevice device = nullptr;
   VkQueue queue = nullptr;
   mutable std::mutex submitting;
+  mutable std::atomic<bool> is_lost = false;  // Later sessions then open the device anew.
 };
 
 // One session's work. It is gathered until somebody waits, so that a run and its copies cost one submission.
@@ -32,19 +34,24 @@ class CommandQueue {
   void push(VkCommandBuffer commands);
   bool holds(VkCommandBuffer commands) const { return std::ranges::find(pending_, commands) != pending_.end(); }
   void wait();
+  // From now on each command buffer is a submission of its own, which a watchdog times apart.
+  void submit_separately() { submits_separately_ = true; }
 
   // Counts the runs, after each of which any buffer may have changed.
   void note_run() { ++runs_; }
   uint64_t runs() const { return runs_; }
 
  private:
+  VkResult submit_pending() const;
   void await(VkFence fence) const;
+  void check_work(VkResult result, const char* action) const;
 
   const Context& context_;
   Owned<VkCommandPool> pool_;
   std::array<Owned<VkFence>, 2> fences_;  // The second is reset while the device works towards the first.
   std::vector<VkCommandBuffer> pending_;
   uint64_t runs_ = 0;
+  bool submits_separately_ = false;
 };
 
 // A command buffer that starts when all work before it has ended. Declare it after all that it refers to.

@@ -1,12 +1,14 @@
 #include "backends/vulkan/recording.h"
 
 #include <chrono>
+#include <list>
 #include <map>
 
 #include "backends/vulkan/memory.h"
 #include "backends/vulkan/pipeline.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "device/submissions.h"
 
 namespace litefuse::vulkan {
 namespace {
@@ -68,32 +70,77 @@ VkDescriptorSet bind_arguments(const Context& context, VkDescriptorPool pool, co
 struct Dispatch {
   const Pipeline* pipeline;
   VkDescriptorSet arguments;
-  int64_t groups;
+  std::array<uint32_t, 2> first;  // Groups lie in rows where one row cannot hold them.
+  std::array<uint32_t, 2> count;
 };
 
-using Level = std::vector<Dispatch>;
+Dispatch dispatch_of(const Context& context, const Launch& launch, VkDescriptorSet arguments, const LaunchPart& part) {
+  const int64_t rows = ceil_div(launch.groups, int64_t{context.capabilities.general.limits.maxComputeWorkGroupCount[0]});
+  const int64_t columns = ceil_div(launch.groups, rows);
+  Dispatch dispatch{&pipeline_of(launch), arguments, {}, {static_cast<uint32_t>(columns), static_cast<uint32_t>(rows)}};
+  // A part takes the rows that begin within it.
+  const size_t axis = rows > 1 ? 1 : 0;
+  const int64_t unit = rows > 1 ? columns : 1;
+  dispatch.first.at(axis) = ceil_div(part.first_group, unit);
+  dispatch.count.at(axis) = ceil_div(part.first_group + part.groups, unit) - dispatch.first.at(axis);
+  return dispatch;
+}
 
-std::vector<Level> prepare(const Context& context, VkDescriptorPool pool, std::span<const Launch> launches) {
-  std::vector<Level> levels;
-  for (const std::vector<size_t>& members : launch_levels(launches)) {
-    Level& level = levels.emplace_back();
-    for (const size_t i : members) {
-      level.push_back({&pipeline_of(launches[i]), bind_arguments(context, pool, launches[i]), launches[i].groups});
+using Level = std::vector<Dispatch>;
+using Levels = std::vector<Level>;
+
+// The levels of each command buffer.
+std::vector<Levels> prepare(const Context& context, VkDescriptorPool pool, std::span<const Launch> launches, const Target& target) {
+  std::vector<Launch> ordered;
+  std::vector<size_t> level_of;
+  std::vector<VkDescriptorSet> arguments;
+  const std::vector<std::vector<size_t>> members = launch_levels(launches);
+  for (size_t level = 0; level < members.size(); ++level) {
+    for (const size_t i : members[level]) {
+      ordered.push_back(launches[i]);
+      level_of.push_back(level);
+      arguments.push_back(bind_arguments(context, pool, launches[i]));
     }
   }
-  return levels;
+  std::vector<Levels> buffers;
+  for (const Submission& submission : split_into_submissions(ordered, target)) {
+    Levels& levels = buffers.emplace_back();
+    for (size_t i = 0; i < submission.size(); ++i) {
+      const size_t launch = submission[i].launch;
+      if (i == 0 || level_of[launch] != level_of[submission[i - 1].launch]) levels.emplace_back();
+      levels.back().push_back(dispatch_of(context, ordered[launch], arguments[launch], submission[i]));
+    }
+  }
+  return buffers;
+}
+
+void record(VkCommandBuffer commands, const Dispatch& dispatch) {
+  const auto& [pipeline, arguments, first, count] = dispatch;
+  vk().CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle());
+  vk().CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout(), 0, 1, &arguments, 0, nullptr);
+  if (first[0] == 0 && first[1] == 0) return vk().CmdDispatch(commands, count[0], count[1], 1);
+  vk().CmdDispatchBase(commands, first[0], first[1], 0, count[0], count[1], 1);
+}
+
+void record(VkCommandBuffer commands, const Levels& levels, int repeats) {
+  for (size_t step = 0; step < repeats * levels.size(); ++step) {
+    if (step > 0) barrier(commands, kKernels, kKernels);
+    for (const Dispatch& dispatch : levels[step % levels.size()]) record(commands, dispatch);
+  }
 }
 
 class CommandRecording final : public Recording {
  public:
-  CommandRecording(CommandQueue& queue, std::span<const Launch> launches)
+  CommandRecording(CommandQueue& queue, std::span<const Launch> launches, const Target& target)
       : queue_(queue),
         pool_(make_pool(queue.context().device, launches)),
-        levels_(prepare(queue.context(), pool_.get(), launches)),
-        once_(queue, [this](VkCommandBuffer commands) { record(commands, 1); }) {}
+        buffers_(prepare(queue.context(), pool_.get(), launches, target)), limited_(target.max_submission_flops > 0) {
+ if (limited_) queue.submit_separately();
+    for (const Levels& levels : buffers_) once_.emplace_back(queue, [&](VkCommandBuffer commands) { record(commands, levels, 1); });
+  }
 
   void submit() override {
-    once_.push();
+    for (const Commands& commands : once_) commands.push();
     queue_.note_run();
   }
 
@@ -104,25 +151,30 @@ class CommandRecording final : public Recording {
   }
 
   std::string description() const override {
-    return fmt::format("one command buffer with {} barriers", std::max<size_t>(levels_.size(), 1) - 1);
+    if (buffers_.size() > 1) return fmt::format("{} command buffers", buffers_.size());
+    return fmt::format("one command buffer with {} barriers", std::max<size_t>(buffers_[0].size(), 1) - 1);
   }
 
  private:
-  void record(VkCommandBuffer commands, int repeats) const {
-    for (size_t step = 0; step < repeats * levels_.size(); ++step) {
-      if (step > 0) barrier(commands, kKernels, kKernels);
-      for (const Dispatch& dispatch : levels_[step % levels_.size()]) record(commands, dispatch);
+  using Hook = std::function<void(VkCommandBuffer)>;
+
+  // All runs share one command buffer, unless submissions are limited.
+  std::list<Commands> record_runs(int repeats, const Hook& before, const Hook& after) const {
+    const size_t count = limited_ ? repeats * buffers_.size() : 1;
+    std::list<Commands> runs;
+    for (size_t i = 0; i < count; ++i) {
+      runs.emplace_back(queue_, [&](VkCommandBuffer commands) {
+        if (i == 0 && before) before(commands);
+        record(commands, buffers_[i % buffers_.size()], limited_ ? 1 : repeats);
+        if (i + 1 == count && after) after(commands);
+      });
     }
+    return runs;
   }
 
-  void record(VkCommandBuffer commands, const Dispatch& dispatch) const {
-    if (dispatch.groups == 0) return;
-    const int64_t rows =
-        ceil_div(dispatch.groups, int64_t{queue_.context().capabilities.general.limits.maxComputeWorkGroupCount[0]});
-    vk().CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch.pipeline->handle());
-    vk().CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch.pipeline->layout(), 0, 1,
-                               &dispatch.arguments, 0, nullptr);
-    vk().CmdDispatch(commands, ceil_div(dispatch.groups, rows), rows, 1);
+  void run(const std::list<Commands>& runs) const {
+    for (const Commands& commands : runs) commands.push();
+    queue_.wait();
   }
 
   double time_on_device(int repeats) const {
@@ -131,12 +183,11 @@ class CommandRecording final : public Recording {
         .sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = 2};
     const Owned<VkQueryPool> stamps("make timestamps", context.device, info, vk().CreateQueryPool,
                                     vk().DestroyQueryPool);
-    Commands(queue_, [&](VkCommandBuffer commands) {
-      vk().CmdResetQueryPool(commands, stamps.get(), 0, 2);
-      vk().CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, stamps.get(), 0);
-      record(commands, repeats);
-      vk().CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, stamps.get(), 1);
-    }).run();
+    const auto stamp = [&](VkCommandBuffer commands, uint32_t query) {
+      vk().CmdResetQueryPool(commands, stamps.get(), query, 1);
+      vk().CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, stamps.get(), query);
+    };
+    run(record_runs(repeats, [&](VkCommandBuffer commands) { stamp(commands, 0); }, [&](VkCommandBuffer commands) { stamp(commands, 1); }));
     std::array<uint64_t, 2> ticks{};
     check(vk().GetQueryPoolResults(context.device, stamps.get(), 0, 2, sizeof(ticks), ticks.data(), sizeof(ticks[0]),
                                    VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
@@ -146,16 +197,17 @@ class CommandRecording final : public Recording {
   }
 
   double time_on_host(int repeats) const {
-    const Commands runs(queue_, [&](VkCommandBuffer commands) { record(commands, repeats); });
+    const std::list<Commands> runs = record_runs(repeats, {}, {});
     const auto start = std::chrono::steady_clock::now();
-    runs.run();
+    run(runs);
     return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
   }
 
   CommandQueue& queue_;
   Owned<VkDescriptorPool> pool_;
-  std::vector<Level> levels_;
-  Commands once_;
+  std::vector<Levels> buffers_;
+  bool limited_;
+  std::list<Commands> once_;
 };
 
 }  // namespace
@@ -171,8 +223,8 @@ std::vector<std::vector<size_t>> launch_levels(std::span<const Launch> launches)
   return levels;
 }
 
-std::unique_ptr<Recording> record_launches(CommandQueue& queue, std::span<const Launch> launches) {
-  return std::make_unique<CommandRecording>(queue, launches);
+std::unique_ptr<Recording> record_launches(CommandQueue& queue, std::span<const Launch> launches, const Target& target) {
+  return std::make_unique<CommandRecording>(queue, launches, target);
 }
 
 }  // namespace litefuse::vulkan
