@@ -13,7 +13,8 @@ std::string describe_abilities(const FoundDevice& found) {
     std::vector<std::string> findings = describe_findings(target);
     if (findings.empty()) findings.emplace_back("all passed");
     return fmt::format("storages {}; precisions f32, f32_f16, {}\n{:18}probes: {}", list_storages(target),
-                       target.half_arithmetic ? "f16" : "f16 (stores half, computes in float)", "", fmt::join(findings, fmt::format("\n{:26}", "")));
+                       target.half_arithmetic ? "f16" : "f16 (stores half, computes in float)", "",
+                       fmt::join(findings, fmt::format("\n{:26}", "")));
   } catch (const RunError& error) {
     return error.what();
   }

@@ -73,7 +73,8 @@ struct TimedGraph {
 };
 
 TimedGraph time_graph(const Engine& engine, const Step& step, Peaks& peaks) {
-  const LoadedProgram loaded = plan_and_load(engine.opened_device(), [&] { return engine.make_chooser(*step.graph).choose(); });
+  const LoadedProgram loaded =
+      plan_and_load(engine.opened_device(), [&] { return engine.make_chooser(*step.graph).choose(); });
   const Program& program = loaded.program;
   Executable& executable = *loaded.executable;
   for (size_t i = 0; i < step.inputs.size(); ++i) executable.write_input(i, step.inputs[i].as<std::byte>());

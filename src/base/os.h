@@ -74,6 +74,8 @@ std::optional<std::string> library_containing(const void* address);
 // `handler` runs in the child of each later fork, on systems that have one.
 void on_fork_in_child(void (*handler)());
 
+// Changes with each update of the system.
+std::string system_version();
 int64_t physical_memory_bytes();
 bool stderr_is_terminal();
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 #ifdef __linux__
 #include <linux/limits.h>
@@ -249,6 +250,12 @@ std::optional<std::string> library_containing(const void* address) {
 
 void on_fork_in_child(void (*handler)()) {
   if (const int code = pthread_atfork(nullptr, nullptr, handler); code != 0) throw_error(code);
+}
+
+std::string system_version() {
+  utsname system{};
+  uname(&system);
+  return system.version;
 }
 
 int64_t physical_memory_bytes() { return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }

@@ -18,7 +18,8 @@ using kernels::Coords;
 using kernels::Source;
 
 Expressions::Expressions(const Group& group, const Arithmetic& arithmetic)
-    : group_(group), arithmetic_(arithmetic),
+    : group_(group),
+      arithmetic_(arithmetic),
       producers_(group.ranges.size()),
       readers_(group.ranges.size()),
       composed_(group.ranges.size()),

@@ -32,7 +32,8 @@ bool binds_too_much(const Group& group, const ConstantLayout& constants, const T
   const auto written = std::ranges::count_if(graph.outputs, is_image);
   const auto read = std::ranges::count_if(graph.inputs, is_image);
   const auto weights = std::ranges::count(constants.places, ConstantForm::kImage, &ConstantPlace::form);
-  const auto buffers = std::ssize(graph.inputs) + std::ssize(graph.outputs) - read - written + (constants.bytes > 0 ? 1 : 0);
+  const auto buffers =
+      std::ssize(graph.inputs) + std::ssize(graph.outputs) - read - written + (constants.bytes > 0 ? 1 : 0);
   return written > target.max_written_images || read + weights > target.max_images || buffers > target.max_buffers;
 }
 

@@ -37,12 +37,12 @@ struct KernelPlan {
   std::vector<StagePlace> places;
   std::array<int64_t, 4> section_offsets = {};  // In shared memory.
   int64_t shared_bytes = 0;
-  int64_t iterations = 0;  // Of all loops of a thread, at most.
-  int64_t groups_per_slice = 1;                 // For each place along the grid's last axis.
-  int64_t rounds = 1;                           // Tiles for each group.
-  int64_t signal_offset = 0;                    // In shared memory, behind the sections, for their bulk copies.
-  int resident = 0;                             // As Kernel::resident_groups.
-  int spare_registers = 0;                      // For work ahead.
+  int64_t iterations = 0;        // Of all loops of a thread, at most.
+  int64_t groups_per_slice = 1;  // For each place along the grid's last axis.
+  int64_t rounds = 1;            // Tiles for each group.
+  int64_t signal_offset = 0;     // In shared memory, behind the sections, for their bulk copies.
+  int resident = 0;              // As Kernel::resident_groups.
+  int spare_registers = 0;       // For work ahead.
   Work work;
   double microseconds = 0;
 

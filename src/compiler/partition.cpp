@@ -125,7 +125,8 @@ std::vector<Fusion> list_fusions(const Graph& graph, const Layout& layout, const
 
 std::vector<size_t> cheapest_cover(const std::vector<Fusion>& fusions, size_t last_cut) {
   const std::vector<Path> paths = cheapest_paths(fusions, last_cut, false);
-  if (paths.back().microseconds == kInfinity) fail("an op has no kernel within the device's limits on bindings, shared memory and loop iterations");
+  if (paths.back().microseconds == kInfinity)
+    fail("an op has no kernel within the device's limits on bindings, shared memory and loop iterations");
   std::vector<size_t> cover;
   for (size_t cut = last_cut; cut > 0; cut = fusions[cover.back()].first_cut) cover.push_back(paths[cut].last_fusion);
   std::ranges::reverse(cover);

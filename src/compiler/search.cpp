@@ -111,7 +111,7 @@ class Search {
       const int64_t excess = plan->excess(target_);
       // The excess leads the descent toward plans that fit.
       entry->second = excess == 0 ? plan->microseconds * reluctance(*plan) * noise(variation_, costs_.size(), kSpread)
-                           : kUnusable + static_cast<double>(excess);
+                                  : kUnusable + static_cast<double>(excess);
       lowest_ = std::min(lowest_, entry->second);
     }
     return entry->second;

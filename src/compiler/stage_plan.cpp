@@ -167,7 +167,7 @@ class StagePlanner {
     constexpr double kSpread = 2.5;
     constexpr double kLastResort = 1e9;
     double cost = microseconds(work, setting_.prices) *
-                        noise(setting_.schedule.variation, hash_combine(stage_.root, offers_++), kSpread);
+                  noise(setting_.schedule.variation, hash_combine(stage_.root, offers_++), kSpread);
     if (scratch_parts > 0) iterations += iterations_of(elements_ / merge_lanes(), scratch_parts);
     const int64_t limit = setting_.target.max_loop_iterations;
     if (limit > 0 && iterations > limit / 2) cost += kLastResort * real(iterations);
@@ -305,7 +305,8 @@ class StagePlanner {
     }
     Work work = spread(elements_ / outputs * split, item);
     if (through_scratch) work += merge_work(split);
-    const int64_t each = nest_iterations(loop.window, loop.depth / (loop.run * split), unroll, unroll / std::max<int64_t>(runs / loop.taps, 1));
+    const int64_t each = nest_iterations(loop.window, loop.depth / (loop.run * split), unroll,
+                                         unroll / std::max<int64_t>(runs / loop.taps, 1));
     if (!offer(work, through_scratch ? split : 0, outputs, iterations_of(elements_ / outputs * split, each))) return;
     best_rows_ = rows;
     best_.threads.block.back() = lanes;

@@ -18,7 +18,7 @@ struct StagePlan {
   int64_t scratch_pitch = 0;
   int64_t scratch_bytes = 0;
   int64_t accumulators = 0;  // In each thread.
-  int64_t iterations = 0;  // Of all loops of a thread, at most.
+  int64_t iterations = 0;    // Of all loops of a thread, at most.
   Work work;
 };
 

@@ -19,7 +19,9 @@ Value shift_left(const Value& x, const Value& bits) { return apply(Op::kShiftLef
 Value shift_right(const Value& x, const Value& bits) { return apply(Op::kShiftRight, {x, bits}); }
 Value low_bits(const Value& x, int count) { return x - shift_left(shift_right(x, number(count)), number(count)); }
 Value modulo(const Value& x, const Value& y) { return apply(Op::kIndexMod, {x, y}); }
-Value power_of_two(const Value& exponent) { return bitcast(shift_left(exponent + number(kBias), number(kFractionBits)), kF32); }
+Value power_of_two(const Value& exponent) {
+  return bitcast(shift_left(exponent + number(kBias), number(kFractionBits)), kF32);
+}
 Value negate_if(const Value& condition, const Value& x) { return select(condition, apply(Op::kNeg, {x}), x); }
 
 // A finite float's magnitude is significand * 2^(exponent - 150).
@@ -61,12 +63,15 @@ Value divide_significands(const Value& x, const Value& y) {
   const Parts a(x);
   const Parts b(y);
   const Value normal = a.is_normal() && b.is_normal();
-  const Division division = divide_product(a.significand, number(1 << kQuotientBits), max(b.significand, number(1 << kFractionBits)));
+  const Division division =
+      divide_product(a.significand, number(1 << kQuotientBits), max(b.significand, number(1 << kFractionBits)));
   // A last bit for the remainder lets the conversion round as the true quotient would.
   const Value rounded = bitcast(cast(division.quotient * number(2) + min(division.remainder, number(1)), kF32), kI32);
-  const Value exponent = shift_right(rounded, number(kFractionBits)) + a.exponent - b.exponent - number(kQuotientBits + 1);
+  const Value exponent =
+      shift_right(rounded, number(kFractionBits)) + a.exponent - b.exponent - number(kQuotientBits + 1);
   const Value size = bitcast(shift_left(exponent, number(kFractionBits)) + low_bits(rounded, kFractionBits), kF32);
-  return select(normal && number(0) < exponent && exponent < number(kSpecialExponent), negate_if(a.differs_in_sign(b), size), x / y);
+  return select(normal && number(0) < exponent && exponent < number(kSpecialExponent),
+                negate_if(a.differs_in_sign(b), size), x / y);
 }
 
 Value floor_divide_significands(const Value& x, const Value& y, const Value& quotient) {
@@ -74,11 +79,11 @@ Value floor_divide_significands(const Value& x, const Value& y, const Value& quo
   const Parts b(y);
   const Value shift = a.exponent - b.exponent;
   const Value is_small = a.magnitude < b.magnitude;
-  // From 2^25 on, a rounded quotient is an integer already.
   const Value scale = shift_left(number(1), min(max(shift, number(0)), number(30)));
   const Value applies = a.is_finite() && b.is_finite() && a.is_nonzero() && b.is_nonzero() && shift < number(31) &&
                         cast(a.significand, kF32) * cast(scale, kF32) < cast(b.significand, kF32) * 0x1p25F;
-  const Division division = divide_product(select(applies, a.significand, number(1)), select(applies, scale, number(1)), b.divisor());
+  const Division division =
+      divide_product(select(applies, a.significand, number(1)), select(applies, scale, number(1)), b.divisor());
   const Value whole = select(is_small, number(0), division.quotient);
   const Value is_inexact = select(is_small, number(1), min(division.remainder, number(1)));
   const Value floor = select(a.differs_in_sign(b), apply(Op::kNeg, {whole + is_inexact}), whole);
@@ -116,7 +121,8 @@ Value floor_mod(const Value& x, const Value& y) {
   const Value is_small = a.magnitude < b.magnitude;
   const Value rest = select(is_small, x, negate_if(a.bits < number(0), size));
   const Value wraps = a.differs_in_sign(b) && number(0) < select(is_small, a.magnitude, significand);
-  const Value is_defined = a.is_finite() && b.is_nonzero() && b.magnitude < number((kSpecialExponent << kFractionBits) + 1);
+  const Value is_defined =
+      a.is_finite() && b.is_nonzero() && b.magnitude < number((kSpecialExponent << kFractionBits) + 1);
   return select(is_defined, select(wraps, rest + y, rest), std::numeric_limits<float>::quiet_NaN());
 }
 

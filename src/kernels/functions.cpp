@@ -92,7 +92,8 @@ Value on_floats(Function function, const Values& inputs, Accuracy accuracy, cons
     case Function::kAdd: return basic(Op::kAdd, x, y, accuracy);
     case Function::kSub: return basic(Op::kSub, x, y, accuracy);
     case Function::kMul: return basic(Op::kMul, x, y, accuracy);
-    case Function::kDiv: return accuracy != Accuracy::kFloat ? x * apply(Op::kFastReciprocal, {y}) : divide(x, y, arithmetic);
+    case Function::kDiv:
+      return accuracy != Accuracy::kFloat ? x * apply(Op::kFastReciprocal, {y}) : divide(x, y, arithmetic);
     case Function::kMin: return min(x, y);
     case Function::kMax: return max(x, y);
     case Function::kPow: return power(x, y);

@@ -176,10 +176,11 @@ class CudaPrinter final : public CPrinter {
     switch (instruction.op) {
       case Op::kOpenSignal: return call(ptx::open_signal(), shared_address(operands[0], 1, 0) + ", " + count);
       case Op::kBulkCopy:
-        return call(ptx::bulk_copy(target_.architecture), fmt::format("{}, {}, {}, {}", address(instruction.array, operands[0]),
-                                                  address(instruction.source, operands[1]),
-                                                  instruction.integer * byte_size(element_of(instruction)),
-                                                  shared_address(operands[2], 1, 0)));
+        return call(
+            ptx::bulk_copy(target_.architecture),
+            fmt::format("{}, {}, {}, {}", address(instruction.array, operands[0]),
+                        address(instruction.source, operands[1]),
+                        instruction.integer * byte_size(element_of(instruction)), shared_address(operands[2], 1, 0)));
       case Op::kAwaitSignal:
         return call(ptx::await_signal(), shared_address(operands[0], 1, 0) + ", " + value(operands[1]));
       case Op::kExpect: return call(ptx::expect(), shared_address(operands[0], 1, 0) + ", " + count);

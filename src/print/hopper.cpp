@@ -14,7 +14,8 @@ Helper open_signal() {
 Helper bulk_copy(int architecture) {
   return macro("BULK_COPY", "to, to_offset, from, from_offset, bytes, signal",
                fmt::format("mbarrier.arrive.expect_tx.shared.b64 _, [%5], %4; "
-               "cp.async.bulk.shared::{}.global.mbarrier::complete_tx::bytes [%0+%1], [%2+%3], %4, [%5];", architecture >= 100 ? "cta" : "cluster"),
+                           "cp.async.bulk.shared::{}.global.mbarrier::complete_tx::bytes [%0+%1], [%2+%3], %4, [%5];",
+                           architecture >= 100 ? "cta" : "cluster"),
                "", R"("r"(to), "n"(to_offset), "l"(from), "n"(from_offset), "n"(bytes), "r"(signal))");
 }
 

@@ -7,12 +7,12 @@
 // The inline PTX for bulk copies and warpgroup products. Signals and panels are shared addresses.
 namespace litefuse::print::ptx {
 
-Helper open_signal();      // (signal, copies)
-Helper bulk_copy(int architecture);        // (shared address, offset, global address, offset, bytes, signal)
-Helper await_signal();     // (signal, parity)
-Helper expect();           // (signal, bytes)
-Helper send();             // (shared address, offset, member, signal, four floats)
-Helper cluster_barrier();  // ()
+Helper open_signal();                // (signal, copies)
+Helper bulk_copy(int architecture);  // (shared address, offset, global address, offset, bytes, signal)
+Helper await_signal();               // (signal, parity)
+Helper expect();                     // (signal, bytes)
+Helper send();                       // (shared address, offset, member, signal, four floats)
+Helper cluster_barrier();            // ()
 
 Helper end_batch();                       // ()
 Helper await_batches();                   // (pending)

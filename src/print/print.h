@@ -11,7 +11,8 @@ namespace litefuse {
 // CUDA takes one pointer for each parameter, and `kernel.shared_bytes` of dynamic shared memory.
 // SPIR-V is binary. It takes parameter i as binding i of set 0, and groups in rows if there are more than 65535.
 // Metal numbers its buffers and its textures apart, in order, and takes shared memory as threadgroup memory 0.
-// OpenCL takes a buffer and a `ulong` byte offset (`uint` without Target::int64) for each, or an image alone, and declares its own local memory.
+// OpenCL takes a buffer and a `ulong` byte offset (`uint` without Target::int64) for each, or an image alone, and
+// declares its own local memory.
 std::string print_kernel(const ir::Kernel& kernel, const Target& target);
 
 }  // namespace litefuse

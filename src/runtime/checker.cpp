@@ -97,7 +97,8 @@ class Checker {
     Graph tagged = graph_;
     for (TensorId id = 0; id < std::ssize(tagged.tensors); ++id) tagged.tensors[id].file_index = id;
     Device& device = engine.opened_device();
-    const LoadedProgram loaded = plan_and_load(device, [&] { return engine.make_chooser(tagged).choose(); }, {.poison = true});
+    const LoadedProgram loaded =
+        plan_and_load(device, [&] { return engine.make_chooser(tagged).choose(); }, {.poison = true});
     const Program& program = loaded.program;
     Executable& executable = *loaded.executable;
     for (size_t i = 0; i < step_.inputs.size(); ++i) executable.write_input(i, step_.inputs[i].as<std::byte>());

@@ -98,7 +98,8 @@ std::string abilities(const Target& target) {
       target.max_shared_bytes, target.shared_bytes_per_unit, target.max_allocation_bytes, target.subgroup_size,
       target.async_copies, target.bulk_copies, target.warpgroup_matrix, target.dependent_launch, target.half_arithmetic,
       target.max_images, target.constant_space_bytes, target.matrix.has_value());
-  add(target.max_written_images, target.max_buffers, target.max_loop_iterations, target.arithmetic.float_mma_sums, target.arithmetic.integer_mma_sums);
+  add(target.max_written_images, target.max_buffers, target.max_loop_iterations, target.arithmetic.float_mma_sums,
+      target.arithmetic.integer_mma_sums);
   if (target.matrix) add(target.matrix->m, target.matrix->n, target.matrix->k, target.matrix->known_lanes);
   for (const ImageSupport& image : target.images) {
     add(image.storage);

@@ -39,7 +39,11 @@ Executable::Executable(Device& device, const Program& program, const ExecutableO
     for (size_t i = 0; options.lent_ports && i < ports->size(); ++i) lent.emplace((*ports)[i], lent.size());
   }
   for (const Dispatch& dispatch : program.dispatches) {
-    Launch launch{kernels_.at(dispatch.kernel).get(), program.kernels[dispatch.kernel].groups, {}, dispatch.after, dispatch.flops};
+    Launch launch{kernels_.at(dispatch.kernel).get(),
+                  program.kernels[dispatch.kernel].groups,
+                  {},
+                  dispatch.after,
+                  dispatch.flops};
     for (const Argument& argument : dispatch.arguments) {
       if (const auto port = lent.find(argument.allocation); port != lent.end())
         lent_.push_back({launches_.size(), launch.bindings.size(), port->second});

@@ -170,7 +170,8 @@ Result GraphBuilder::run(const std::vector<Tensor>& outputs, const Options& opti
   Result result;
   std::unique_ptr<Runner> runner;
   if (device) {
-    auto [program, executable] = plan_and_load(*device, [&] { return compile(graph, device->target(), settings.compile); });
+    auto [program, executable] =
+        plan_and_load(*device, [&] { return compile(graph, device->target(), settings.compile); });
     if (settings.compile.variant) check_variant(program, *settings.compile.variant, device->target());
     for (const Dispatch& dispatch : program.dispatches) result.kernels.push_back(dispatch.variant);
     runner = std::move(executable);

@@ -52,7 +52,9 @@ bool has_images(const Target& target) { return target.image_support(Storage::kTe
 
 Operands make_operands(const Target& target) {
   std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): cached results are judged against the same operands.
-  const auto between = [&](int lowest, int highest) { return static_cast<float>(lowest + static_cast<int>(random() % (highest - lowest + 1))); };
+  const auto between = [&](int lowest, int highest) {
+    return static_cast<float>(lowest + static_cast<int>(random() % (highest - lowest + 1)));
+  };
   Operands operands{.loop_step = {1}};
   for (int64_t i = 0; i < kSamples; ++i) {
     const float a = between(1 << 23, 1 << 24) * 0x1p-20F;
@@ -95,7 +97,8 @@ class ProbeKernel {
   void probe_scalars() {
     const ir::Memory samples = k_.global(operands_, offsetof(Operands, samples), kF32);
     std::optional<ir::Memory> image;
-    if (has_images(target_)) image = k_.global(k_.add_parameter({.written = true, .storage = Storage::kTexture2d}), 0, kF16);
+    if (has_images(target_))
+      image = k_.global(k_.add_parameter({.written = true, .storage = Storage::kTexture2d}), 0, kF16);
     for_each(kSamples, [&](const Index& i) {
       ir::Values in;
       for (int64_t lane = 0; lane < kSampleLanes; ++lane) in.push_back(k_.load(samples, i * kSampleLanes + lane));
@@ -110,23 +113,32 @@ class ProbeKernel {
     const ir::Memory tiles = k_.shared(0, 2 * kMaxTile * byte_size(kF16), kF16);
     const ir::Memory scratch = k_.shared(2 * kMaxTile * byte_size(kF16), 2 * kMaxTile * byte_size(kF32), kF32);
     const ir::Memory matrices = k_.global(operands_, offsetof(Operands, left), kF32);
-    for_each(kMaxTile, [&](const Index& i) { k_.store(tiles, i * 2, ir::Values{k_.load(matrices, i * 2), k_.load(matrices, i * 2 + 1)}); });
+    for_each(kMaxTile, [&](const Index& i) {
+      k_.store(tiles, i * 2, ir::Values{k_.load(matrices, i * 2), k_.load(matrices, i * 2 + 1)});
+    });
     k_.barrier();
     const Index lane = k_.thread_id();
-    const Value left = shape.known_lanes ? k_.matrix_load_rows(ir::Fragment::kLeft, tiles, lane % 16 * shape.k + lane / 16 * 8, false)
-                                         : k_.matrix_load(ir::Fragment::kLeft, tiles, 0, shape.k, false);
-    const Value right = shape.known_lanes ? k_.matrix_load_rows(ir::Fragment::kRight, tiles, lane % 8 * shape.k + lane % 16 / 8 * 8 + kMaxTile, false)
-                                          : k_.matrix_load(ir::Fragment::kRight, tiles, kMaxTile, shape.k, true);
+    const Value left = shape.known_lanes
+                           ? k_.matrix_load_rows(ir::Fragment::kLeft, tiles, lane % 16 * shape.k + lane / 16 * 8, false)
+                           : k_.matrix_load(ir::Fragment::kLeft, tiles, 0, shape.k, false);
+    const Value right =
+        shape.known_lanes
+            ? k_.matrix_load_rows(ir::Fragment::kRight, tiles, lane % 8 * shape.k + lane % 16 / 8 * 8 + kMaxTile, false)
+            : k_.matrix_load(ir::Fragment::kRight, tiles, kMaxTile, shape.k, true);
     const auto store = [&](int64_t first, const Value& sums) {
       if (!shape.known_lanes) return k_.matrix_store(scratch, first, shape.n, sums);
-      for (int i = 0; i < 4; ++i) k_.store(scratch, (lane / 4 + i / 2 * 8L) * shape.n + lane % 4 * 2 + i % 2 + first, ir::Values{k_.matrix_element(sums, i)});
+      for (int i = 0; i < 4; ++i)
+        k_.store(scratch, (lane / 4 + i / 2 * 8L) * shape.n + lane % 4 * 2 + i % 2 + first,
+                 ir::Values{k_.matrix_element(sums, i)});
     };
     ir::Values sums = {k_.matrix_mul_add(left, right, k_.matrix_zero())};
     store(0, sums[0]);
     k_.loop(kMmaDepth / shape.k - 1, 1, sums, [&](const Index&) { sums[0] = k_.matrix_mul_add(left, right, sums[0]); });
     store(kMaxTile, sums[0]);
     k_.barrier();
-    for_each(2 * kMaxTile, [&](const Index& i) { k_.store(k_.global(results_, offsetof(Results, sums), kF32), i, ir::Values{k_.load(scratch, i)}); });
+    for_each(2 * kMaxTile, [&](const Index& i) {
+      k_.store(k_.global(results_, offsetof(Results, sums), kF32), i, ir::Values{k_.load(scratch, i)});
+    });
   }
 
   // It comes last, as no loop runs after it on a device that fails it.
@@ -169,7 +181,8 @@ Results recall_or_run(Device& device, const Operands& operands, const std::strin
   static std::mutex mutex;
   const ir::Kernel kernel = ProbeKernel(device.target()).generate();
   const std::string_view operand_bytes(reinterpret_cast<const char*>(&operands), sizeof(operands));
-  const std::string key = fmt::format("probes {}\n{}\n{}", digest(operand_bytes), device.driver_identity(), print_kernel(kernel, device.target()));
+  const std::string key = fmt::format("probes {}\n{}\n{}", digest(operand_bytes), device.driver_identity(),
+                                      print_kernel(kernel, device.target()));
   const std::scoped_lock lock(mutex);
   if (const auto found = remembered.find(cache_folder + key); found != remembered.end()) return found->second;
   const BinaryCache cache(cache_folder);
@@ -206,7 +219,8 @@ void judge_mma(const Operands& operands, const Results& results, const MatrixSha
     double sum = 0;
     double magnitude = 0;
     for (int k = 0; k < shape.k; ++k) {
-      const double term = double{operands.left.at(i / shape.n * shape.k + k)} * operands.right.at(i % shape.n * shape.k + k);
+      const double term =
+          double{operands.left.at(i / shape.n * shape.k + k)} * operands.right.at(i % shape.n * shape.k + k);
       sum += term;
       magnitude += std::abs(term);
     }
@@ -249,13 +263,15 @@ std::vector<std::string> describe_findings(const Target& target) {
     if (!passed) findings.push_back(text);
   };
   unless(found.float_mma_sums, "tensor cores do not sum in float, and are not used");
-  unless(found.integer_mma_sums || !found.float_mma_sums, "tensor cores do not sum integers exactly, and quantized models do without them");
+  unless(found.integer_mma_sums || !found.float_mma_sums,
+         "tensor cores do not sum integers exactly, and quantized models do without them");
   unless(found.rounded_division, "division is not correctly rounded, and is corrected");
   unless(found.fused_multiply_add, "multiply-add is not fused, so FLOOR_DIV works on integers");
   unless(found.rounded_halves, "conversions to fp16 do not round to nearest, so values are rounded first");
   unless(found.rounded_texels, "writes to fp16 images do not round to nearest, so values are rounded first");
   unless(found.min_max_keep_nan, "min and max drop NaN, so kernels test for it");
-  unless(target.max_loop_iterations == 0, fmt::format("a thread's loops end after {} iterations, so kernels stay below that", target.max_loop_iterations));
+  unless(target.max_loop_iterations == 0,
+         fmt::format("long loops end early, so a thread stays within {} iterations", target.max_loop_iterations));
   return findings;
 }
 

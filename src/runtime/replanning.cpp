@@ -12,7 +12,8 @@ constexpr int64_t kMinSharedBytes = 16384;  // Every API promises as much.
 
 // False if the refused kernel was as small as any can be.
 bool shrink(Target& target, const KernelRefused& refusal) {
-  const auto threads = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(refusal.threads, target.max_group_threads) - 1)));
+  const auto threads =
+      static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(refusal.threads, target.max_group_threads) - 1)));
   const bool has_fewer_threads = threads >= std::max(kMinThreads, target.subgroup_size);
   const int64_t shared_bytes = std::min(refusal.shared_bytes, target.max_shared_bytes);
   const bool has_less_memory = shared_bytes > kMinSharedBytes;

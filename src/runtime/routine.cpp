@@ -28,7 +28,8 @@ bool are_alike(const Operand& a, const Operand& b) {
 
 }  // namespace
 
-LoadedProgram Footprint::add(const Graph& graph, Device& device, const Settings& settings, const ExecutableOptions& options) {
+LoadedProgram Footprint::add(const Graph& graph, Device& device, const Settings& settings,
+                             const ExecutableOptions& options) {
   const auto choose = [&] {
     Chooser chooser(graph, device, settings);
     Program program = chooser.choose();

@@ -19,7 +19,8 @@ struct Footprint {
   TuningReport tuning;
 
   // Chooses the graph's kernels, loads them, and counts them.
-  LoadedProgram add(const Graph& graph, Device& device, const Settings& settings, const ExecutableOptions& options = {});
+  LoadedProgram add(const Graph& graph, Device& device, const Settings& settings,
+                    const ExecutableOptions& options = {});
 };
 
 // A segment, ready to run on any values that are like those it was lowered for.

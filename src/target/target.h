@@ -79,7 +79,7 @@ struct Target {
   std::vector<ImageSupport> images;
   int max_images = 0;  // That one kernel reads.
   int max_written_images = 8;
-  int max_buffers = 31;  // That one kernel binds; 4 at least.
+  int max_buffers = 31;              // That one kernel binds; 4 at least.
   int64_t constant_space_bytes = 0;  // For one kernel; 0 where there is no such memory.
 
   // For the rest, 0 is no limit.

@@ -34,8 +34,10 @@ Vendor recognize_vendor(std::string_view description) {
 }
 
 bool lacks_tensor_cores(std::string_view nvidia_name) {
-  constexpr std::array kModels = {"GTX 16", "MX450", "MX550", " T400", " T500", " T550", " T600", " T1000", " T1200", " T2000"};
-  return std::ranges::any_of(kModels, [&](const char* model) { return nvidia_name.find(model) != std::string_view::npos; });
+  constexpr std::array kModels = {"GTX 16", "MX450", "MX550",  " T400",  " T500",
+                                  " T550",  " T600", " T1000", " T1200", " T2000"};
+  return std::ranges::any_of(kModels,
+                             [&](const char* model) { return nvidia_name.find(model) != std::string_view::npos; });
 }
 
 // Each amount takes a fraction of a second on the weakest GPUs of its kind. Watchdogs allow half a second or more.

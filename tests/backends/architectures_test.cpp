@@ -64,9 +64,9 @@ TEST_P(Architectures, NvrtcCompilesANetwork) {
       binaries[i] = compiler->compile(program.kernels[i].name, print_kernel(program.kernels[i], target));
     });
     for (const std::string& binary : binaries) {
- EXPECT_EQ(binary.substr(1, 3), "ELF");
- EXPECT_EQ(binary.find("__cuda_syscall"), std::string::npos) << "a cubin imports a driver call";
-}
+      EXPECT_EQ(binary.substr(1, 3), "ELF");
+      EXPECT_EQ(binary.find("__cuda_syscall"), std::string::npos) << "a cubin imports a driver call";
+    }
   }
 }
 

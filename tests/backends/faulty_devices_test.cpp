@@ -38,7 +38,8 @@ void quantized_layer(Net& n) {
   const TensorId x = cast(n, cast(n, cast(n, steps, kI32), kI8), kF32);
   const TensorId filter = n.constant_of({32, 3, 3, 64}, integers(n, 32L * 9 * 64, -127, 128));
   const TensorId sums = n.output(cast(n, n.op(op::Conv{{same(3), same(3)}}, {x, filter}), kI32));
-  const TensorId scaled = n.op(op::Elementwise{kRescale}, {sums, n.whole(kI32, {1}, {1518500250}), n.whole(kI32, {1}, {-11})});
+  const TensorId scaled =
+      n.op(op::Elementwise{kRescale}, {sums, n.whole(kI32, {1}, {1518500250}), n.whole(kI32, {1}, {-11})});
   n.output(cast(n, scaled, kI8));
 }
 
@@ -86,8 +87,11 @@ Job witness_of(const Faults& faults) {
   if (faults.max_written_images > 0) return make_job(many_results, {.storage = Storage::kTexture2d});
   if (faults.drops_nan) return make_job([](Net& n) { n.output(n.relu6(n.input_of({4}, {-1, NAN, 3, 7}))); });
   if (!faults.truncates_texels) return make_job(quantized_layer, {.variant = Variant::kMatrix});
-  Job job = make_job([](Net& n) { n.output(n.apply(kNeg, n.input({1, 4, 4, 8}, -300, 300))); },
-                     {.precision = Precision::kF32F16, .storage = Storage::kTexture2d, .store_ports = true});
+  Job job = make_job(
+      [](Net& n) {
+        n.output(n.apply(kNeg, n.input({1, 4, 4, 8}, -300, 300)));
+      },
+      {.precision = Precision::kF32F16, .storage = Storage::kTexture2d, .store_ports = true});
   std::vector<float> values;
   for (const float value : job.inputs[0].as<float>()) values.push_back(half_to_float(float_to_half(value)));
   job.expected = run_on_reference(job.graph, {Bytes::of(values)});
@@ -102,7 +106,9 @@ class FaultyDevice : public testing::TestWithParam<Faults> {
     device->set_target(probe(*device));
   }
 
-  bool is_exact(const Job& job) const { return run_on_device(*device, job.graph, job.inputs, job.options) == job.expected; }
+  bool is_exact(const Job& job) const {
+    return run_on_device(*device, job.graph, job.inputs, job.options) == job.expected;
+  }
 
   std::unique_ptr<Device> device;
 };
@@ -149,7 +155,8 @@ void expect_model_exact(Device& device, const std::string& path) {
   const Outputs actual = run_on_device(device, graph, inputs);
   for (size_t i = 0; i < expected.size(); ++i) {
     const ElementType type = graph.tensors[graph.outputs[i]].type;
-    EXPECT_LE(relative_error({type, actual[i]}, {type, expected[i]}), is_float(type) ? 1e-6 : 0) << path << ", output " << i;
+    EXPECT_LE(relative_error({type, actual[i]}, {type, expected[i]}), is_float(type) ? 1e-6 : 0)
+        << path << ", output " << i;
   }
   fmt::print("ran {}\n", path);
 }
@@ -159,11 +166,13 @@ TEST_P(FaultyDevice, QuantizedModelsAreExact) {
   if (!folder) GTEST_SKIP() << "LITEFUSE_TEST_MODELS names no folder of models";
   for (const auto& entry : std::filesystem::directory_iterator(*folder)) {
     const std::filesystem::path& path = entry.path();
-    if (path.extension() == ".tflite" && path.stem().string().find("int8") != std::string::npos) expect_model_exact(*device, path);
+    if (path.extension() == ".tflite" && path.stem().string().find("int8") != std::string::npos)
+      expect_model_exact(*device, path);
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Emulated, FaultyDevice, testing::ValuesIn(emulator::known_faults().begin(), emulator::known_faults().end()),
+INSTANTIATE_TEST_SUITE_P(Emulated, FaultyDevice,
+                         testing::ValuesIn(emulator::known_faults().begin(), emulator::known_faults().end()),
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace

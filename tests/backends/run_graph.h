@@ -14,7 +14,8 @@ using Outputs = std::vector<std::vector<std::byte>>;
 
 inline Outputs run_on_reference(const Graph& graph, const std::vector<Bytes>& inputs) {
   Outputs outputs;
-  for (const Bytes& bytes : reference::run(graph, inputs)) outputs.emplace_back(bytes.as<std::byte>().begin(), bytes.as<std::byte>().end());
+  for (const Bytes& bytes : reference::run(graph, inputs))
+    outputs.emplace_back(bytes.as<std::byte>().begin(), bytes.as<std::byte>().end());
   return outputs;
 }
 
@@ -29,8 +30,10 @@ inline Outputs run_loaded(Executable& executable, const Graph& graph, const std:
   return outputs;
 }
 
-inline Outputs run_on_device(Device& device, const Graph& graph, const std::vector<Bytes>& inputs, const CompileOptions& options = {}) {
-  const LoadedProgram loaded = plan_and_load(device, [&] { return compile(graph, device.target(), options); }, {.poison = true});
+inline Outputs run_on_device(Device& device, const Graph& graph, const std::vector<Bytes>& inputs,
+                             const CompileOptions& options = {}) {
+  const LoadedProgram loaded =
+      plan_and_load(device, [&] { return compile(graph, device.target(), options); }, {.poison = true});
   return run_loaded(*loaded.executable, graph, inputs);
 }
 

@@ -113,8 +113,8 @@ class Emulator final : public Device {
   std::unique_ptr<LoadedKernel> load(const KernelSource& source, const std::string& binary) override {
     if (source.threads < 1 || source.threads > target().max_group_threads ||
         source.shared_bytes > target().max_shared_bytes) {
-      fail("emulated {}: {} cannot run a group of {} threads with {} bytes of shared memory", source.name, target().name,
-           source.threads, source.shared_bytes);
+      fail("emulated {}: {} cannot run a group of {} threads with {} bytes of shared memory", source.name,
+           target().name, source.threads, source.shared_bytes);
     }
     auto kernel = std::make_unique<EmulatedKernel>();
     kernel->library = load_host_library(binary);

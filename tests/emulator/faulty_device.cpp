@@ -27,18 +27,21 @@ constexpr auto kKnownFaults = std::to_array<Faults>({
 });
 
 std::unique_ptr<Device> open_host(const Faults& faults) {
-  if (faults.truncates_texels || faults.max_written_images > 0) return fake_metal::find_devices({fake_metal::Gpu{}}).at(0).open();
+  if (faults.truncates_texels || faults.max_written_images > 0)
+    return fake_metal::find_devices({fake_metal::Gpu{}}).at(0).open();
   return open(named_target("a100"), faults.sums);
 }
 
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) text.replace(at, from.size(), to);
+  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
 }
 
 // As a driver's compiler would, it changes the kernel's text.
 class FaultyDevice final : public Device {
  public:
-  FaultyDevice(std::unique_ptr<Device> host, const Faults& faults) : Device(host->target()), host_(std::move(host)), faults_(faults) {
+  FaultyDevice(std::unique_ptr<Device> host, const Faults& faults)
+      : Device(host->target()), host_(std::move(host)), faults_(faults) {
     Target reported = target();
     reported.int64 = !faults.lacks_int64;
     if (faults.max_buffers > 0) reported.max_buffers = faults.max_buffers;
@@ -49,7 +52,8 @@ class FaultyDevice final : public Device {
 
   // Faults that leave the text alone share their binaries.
   std::string compiler_identity() const override {
-    const bool edits = faults_.divides_by_reciprocal || faults_.splits_fma || faults_.truncates_texels || faults_.drops_nan;
+    const bool edits =
+        faults_.divides_by_reciprocal || faults_.splits_fma || faults_.truncates_texels || faults_.drops_nan;
     return edits && !host_->compiler_identity().empty() ? driver_identity() : host_->compiler_identity();
   }
   std::string driver_identity() const override { return faults_.name + host_compiler_identity(); }
@@ -70,15 +74,19 @@ class FaultyDevice final : public Device {
       return parameter.written && parameter.storage != Storage::kBuffer;
     });
     if (faults_.max_buffers > 0 && buffers > faults_.max_buffers) fail("{} binds {} buffers", source.name, buffers);
-    if (faults_.max_written_images > 0 && written > faults_.max_written_images) fail("{} writes {} images", source.name, written);
-    if (faults_.lacks_int64 && source.text.find("long long", source.text.find("__global__")) != std::string::npos) fail("{} has 64-bit integers", source.name);
-    if (faults_.max_threads > 0 && source.threads > faults_.max_threads) throw KernelRefused("too many threads", source);
+    if (faults_.max_written_images > 0 && written > faults_.max_written_images)
+      fail("{} writes {} images", source.name, written);
+    if (faults_.lacks_int64 && source.text.find("long long", source.text.find("__global__")) != std::string::npos)
+      fail("{} has 64-bit integers", source.name);
+    if (faults_.max_threads > 0 && source.threads > faults_.max_threads)
+      throw KernelRefused("too many threads", source);
   }
 
   KernelSource miscompiled(KernelSource source) const {
     std::istringstream lines(std::exchange(source.text, {}));
     for (std::string line; std::getline(lines, line); source.text += line + '\n') {
-      if (faults_.divides_by_reciprocal && line.find("const float ") != std::string::npos && line.find(" / ") != std::string::npos) {
+      if (faults_.divides_by_reciprocal && line.find("const float ") != std::string::npos &&
+          line.find(" / ") != std::string::npos) {
         replace_all(line, " / ", " * (1.0f / ");
         replace_all(line, ";", ");");
       }
@@ -87,7 +95,8 @@ class FaultyDevice final : public Device {
         replace_all(line, "= min_nan(", "= __builtin_fminf(");
         replace_all(line, "= max_nan(", "= __builtin_fmaxf(");
       }
-      if (faults_.truncates_texels && line.find(".write(") != std::string::npos) replace_all(line, "(half)", "(half)(float)(Truncated)");
+      if (faults_.truncates_texels && line.find(".write(") != std::string::npos)
+        replace_all(line, "(half)", "(half)(float)(Truncated)");
     }
     return source;
   }
@@ -100,7 +109,9 @@ class FaultyDevice final : public Device {
 
 std::span<const Faults> known_faults() { return kKnownFaults; }
 
-std::unique_ptr<Device> open_faulty(const Faults& faults) { return std::make_unique<FaultyDevice>(open_host(faults), faults); }
+std::unique_ptr<Device> open_faulty(const Faults& faults) {
+  return std::make_unique<FaultyDevice>(open_host(faults), faults);
+}
 
 Target healthy_target(const Faults& faults) { return open_host(faults)->target(); }
 

@@ -35,8 +35,17 @@ constexpr std::array kOptions = {
 #ifndef __APPLE__
     "-nostdlib",
 #endif
-    "-std=c++17",      "-O0",          "-w", "-fPIC", "-fvisibility=hidden", "-shared", "-nostdinc", "-fno-exceptions",
-    "-fno-math-errno", "-ffp-contract=off", "-fsigned-char"};
+    "-std=c++17",
+    "-O0",
+    "-w",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-shared",
+    "-nostdinc",
+    "-fno-exceptions",
+    "-fno-math-errno",
+    "-ffp-contract=off",
+    "-fsigned-char"};
 
 class TemporaryFolder {
  public:

@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/half.h"
 #include "ir/builder.h"
+#include "ir/legalize/legalize.h"
 #include "ops/test_devices.h"
 #include "print/run_kernel.h"
 #include "target/named_targets.h"
@@ -63,9 +64,12 @@ void expect_everywhere(const ir::Kernel& kernel, const std::vector<Bytes>& input
   bool ran = false;
   for (const TestDevice& device : test_devices()) {
     if (device.target.name != device.device->target().name ||
-        (needs_subgroups && !(device.target.matrix && device.target.matrix->known_lanes)))
+        (needs_subgroups &&
+         !(device.target.matrix && device.target.matrix->known_lanes && device.target.arithmetic.integer_mma_sums)))
       continue;
-    EXPECT_EQ(run_kernel<T>(*device.device, kernel, inputs, expected.size()), expected) << "on " << device.name;
+    ir::Kernel legal = kernel;
+    ir::legalize(legal, device.target);
+    EXPECT_EQ(run_kernel<T>(*device.device, legal, inputs, expected.size()), expected) << "on " << device.name;
     ran = true;
   }
   if (!ran) GTEST_SKIP() << "no device here can run this kernel";

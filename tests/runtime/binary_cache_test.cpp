@@ -151,7 +151,8 @@ TEST_F(BinaryCacheTest, ProcessesThatWriteAtOnceAndAreKilledLeaveWholeFiles) {
 
 // Its binaries are its generation, and it loads only those of the present one.
 struct CompilerOnly final : Device {
-  const Target& target() const override { return description; }
+  CompilerOnly() : Device({}) {}
+
   std::string compiler_identity() const override { return identity; }
   std::string compile(const KernelSource& /*source*/) const override {
     ++compiled;
@@ -165,7 +166,6 @@ struct CompilerOnly final : Device {
   std::unique_ptr<Recording> record(std::span<const Launch> /*launches*/) override { return nullptr; }
   void wait() override {}
 
-  Target description;
   std::string identity = "one";
   std::string generation = "old";
   mutable int compiled = 0;

@@ -13,7 +13,8 @@ struct DeviceLog {
 
 class LoggedDevice final : public Device {
  public:
-  LoggedDevice(std::unique_ptr<Device> device, DeviceLog& log) : Device(device->target()), device_(std::move(device)), log_(log) {}
+  LoggedDevice(std::unique_ptr<Device> device, DeviceLog& log)
+      : Device(device->target()), device_(std::move(device)), log_(log) {}
 
   std::string compiler_identity() const override { return device_->compiler_identity(); }
   std::string compile(const KernelSource& source) const override { return device_->compile(source); }

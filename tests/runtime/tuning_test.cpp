@@ -19,7 +19,6 @@ namespace {
 // A kernel's time is a hash of its text, so that the rules' choices are seldom the best.
 class PretendDevice final : public Device {
  public:
-  Target described = named_target("t4");
   std::set<std::string> trusted;  // The texts of the untuned kernels.
   bool collecting = false;
   bool others_are_wrong = false;
@@ -27,7 +26,8 @@ class PretendDevice final : public Device {
   bool others_do_not_launch = false;
   bool others_are_slow_in_programs = false;
 
-  const Target& target() const override { return described; }
+  PretendDevice() : Device(named_target("t4")) {}
+
   std::string compiler_identity() const override { return {}; }
   std::unique_ptr<Buffer> allocate(int64_t /*bytes*/, BufferUse /*use*/) override {
     return std::make_unique<Memory>(*this);
@@ -210,7 +210,9 @@ TEST_F(Tuning, DropsKernelsThatDoNotLaunch) {
 TEST_F(Tuning, TravelsToTheSameGpuAlone) {
   const Outcome first = choose(Tune::kFull);
   std::filesystem::remove_all(folder);
-  device.described.max_allocation_bytes -= 1 << 20;  // Another driver keeps more for itself.
+  Target smaller = device.target();
+  smaller.max_allocation_bytes -= 1 << 20;  // Another driver keeps more for itself.
+  device.set_target(smaller);
   EXPECT_EQ(import_file(first.file).kernels, first.kernels);
   const Outcome later = choose(Tune::kFull);
   EXPECT_EQ(later.report.trials, 0);
@@ -220,7 +222,7 @@ TEST_F(Tuning, TravelsToTheSameGpuAlone) {
   EXPECT_EQ(refusal_of(first.file.substr(0, first.file.size() - 3)), "it is damaged");
   EXPECT_TRUE(refusal_of("litefuse tuning, format 999\n").starts_with("it has format 999"));
   EXPECT_TRUE(refusal_of("").starts_with("it is not a file of"));
-  device.described = named_target("a100");
+  device.set_target(named_target("a100"));
   EXPECT_EQ(refusal_of(first.file), "it was tuned on t4 through CUDA, but this is a100 through CUDA");
 }
 

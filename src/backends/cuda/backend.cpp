@@ -60,7 +60,8 @@ class Gpu {
     target.shared_bytes_per_unit = attribute(kSharedPerMultiprocessor);
     target.max_allocation_bytes = static_cast<int64_t>(memory);
     target.vendor = Vendor::kNvidia;
-    target.half_arithmetic = target.architecture >= 53 && target.architecture != 61;  // sm_61 runs it at 1/64 of the rate.
+    target.half_arithmetic =
+        target.architecture >= 53 && target.architecture != 61;  // sm_61 runs it at 1/64 of the rate.
     target.subgroup_size = 32;
     if (target.architecture >= 75 && !lacks_tensor_cores(target.name)) target.matrix = MatrixShape{};
     target.async_copies = target.architecture >= 80;
@@ -93,11 +94,11 @@ Overlap allowed_overlap() {
 class CudaDevice final : public Device, public Interop {
  public:
   CudaDevice(std::shared_ptr<Gpu> gpu, int ordinal)
-      : Device(gpu->target()), gpu_(std::move(gpu)),
+      : Device(gpu->target()),
+        gpu_(std::move(gpu)),
         ordinal_(ordinal),
         stream_(gpu_->context()),
         pool_(std::make_shared<Pool>(stream_.context())) {}
-
 
   std::string compiler_identity() const override {
     return fmt::format("{}; {}; driver {}", gpu_->compiler().identity(), target().name, gpu_->driver_version());

@@ -1,13 +1,12 @@
 #include "backends/metal/backend.h"
 
-#include <sys/utsname.h>
-
 #include <map>
 #include <mutex>
 
 #include "backends/metal/describe.h"
 #include "backends/metal/pipeline.h"
 #include "backends/metal/resources.h"
+#include "base/os.h"
 
 namespace litefuse::metal {
 namespace {
@@ -20,16 +19,15 @@ struct Hardware {
 
 class MetalDevice final : public Device {
  public:
-  explicit MetalDevice(const Hardware& hardware) : Device(hardware.target), hardware_(hardware), queue_(hardware.device) {}
+  explicit MetalDevice(const Hardware& hardware)
+      : Device(hardware.target), hardware_(hardware), queue_(hardware.device) {}
 
   // The system keeps compiled kernels in a cache of its own.
   std::string compiler_identity() const override { return ""; }
 
   // Metal's drivers come with the operating system.
   std::string driver_identity() const override {
-    utsname system{};
-    uname(&system);
-    return fmt::format("Metal; {}; {}", target().name, system.version);
+    return fmt::format("Metal; {}; {}", target().name, os::system_version());
   }
 
   std::unique_ptr<Buffer> allocate(int64_t bytes, BufferUse use) override {

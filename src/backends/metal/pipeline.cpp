@@ -25,8 +25,9 @@ Object compile_function(const Object& device, const KernelSource& source) {
 // Metal skips a dispatch that breaks a limit, and reports nothing.
 void check_limits(const Object& state, const Target& target, const KernelSource& source) {
   if (const Count most = state.send(kMaxThreads); std::cmp_less(most, source.threads)) {
-    throw KernelRefused(fmt::format("{} needs groups of {} threads, but {} can run it with only {}", source.name, source.threads, target.name,
-         most), source);
+    throw KernelRefused(fmt::format("{} needs groups of {} threads, but {} can run it with only {}", source.name,
+                                    source.threads, target.name, most),
+                        source);
   }
   if (const Count width = state.send(kExecutionWidth);
       target.subgroup_size > 0 && std::cmp_not_equal(width, target.subgroup_size)) {

@@ -68,7 +68,7 @@ class Hardware {
   bool builds_alone_ = false;
   std::mutex building_;
   std::mutex mutex_;
-  Context context_;  // Without a handle.
+  Context context_;            // Without a handle.
   std::list<Context> opened_;  // All but the last were lost, and sessions may still refer to them.
 };
 
@@ -77,7 +77,9 @@ class OpenClDevice final : public Device {
   explicit OpenClDevice(std::shared_ptr<Hardware> hardware)
       : Device(hardware->target()), hardware_(std::move(hardware)), queue_(hardware_->context(), 0) {}
 
-  std::string compiler_identity() const override { return queue_.context().recompiles_binaries ? "" : driver_identity(); }
+  std::string compiler_identity() const override {
+    return queue_.context().recompiles_binaries ? "" : driver_identity();
+  }
   std::string driver_identity() const override { return hardware_->identity(); }
 
   std::unique_ptr<Buffer> allocate(int64_t bytes, BufferUse use) override {

@@ -76,7 +76,8 @@ Target describe(PlatformHandle platform, DeviceHandle device) {
   target.max_written_images = static_cast<int>(device_value<uint32_t>(device, kDeviceMaxWrittenImages));
   if (target.max_written_images == 0) target.images.clear();
   constexpr size_t kBytesPerBuffer = 16;  // A pointer and an offset.
-  target.max_buffers = static_cast<int>(std::min<size_t>(device_value<size_t>(device, kDeviceMaxParameterBytes) / kBytesPerBuffer, 64));
+  target.max_buffers =
+      static_cast<int>(std::min<size_t>(device_value<size_t>(device, kDeviceMaxParameterBytes) / kBytesPerBuffer, 64));
   target.int64 = !mentions(device_text(device, kDeviceProfile), "EMBEDDED") || mentions(extensions, "cles_khr_int64");
   if (!target.int64) target.max_allocation_bytes = std::min<int64_t>(target.max_allocation_bytes, UINT32_MAX / 16 * 16);
   limit_submissions(target, device_value<uint32_t>(device, kDeviceSharesHostMemory) != 0);

@@ -59,7 +59,8 @@ void build(const Context& context, ProgramHandle program, const KernelSource& so
   if (status == kSuccess) return;
   // A kernel that needs too many registers fails to build just as a malformed one does.
   throw KernelRefused(fmt::format("OpenCL could not compile kernel {} (error {}):\n{}", source.name, status,
-       query_text(driver().program_build_info, program, context.device, kProgramBuildLog)), source);
+                                  query_text(driver().program_build_info, program, context.device, kProgramBuildLog)),
+                      source);
 }
 
 Owned<ProgramHandle> build_from_source(const Context& context, const KernelSource& source) {
@@ -85,9 +86,12 @@ void check_group_size(const Context& context, ProgramHandle program, const Kerne
   if (context.target.vendor == Vendor::kNvidia) return;
   const Owned<KernelHandle> kernel(create("create a kernel", driver().kernel_create, program, source.name.c_str()));
   size_t most = 0;
-  check(driver().kernel_group_info(kernel.get(), context.device, kKernelMaxGroupSize, sizeof(most), &most, nullptr), "query a kernel");
+  check(driver().kernel_group_info(kernel.get(), context.device, kKernelMaxGroupSize, sizeof(most), &most, nullptr),
+        "query a kernel");
   if (std::cmp_greater_equal(most, source.threads)) return;
-  throw KernelRefused(fmt::format("{} needs groups of {} threads, but {} can run it with only {}", source.name, source.threads, context.target.name, most), source);
+  throw KernelRefused(fmt::format("{} needs groups of {} threads, but {} can run it with only {}", source.name,
+                                  source.threads, context.target.name, most),
+                      source);
 }
 
 struct BuiltProgram final : LoadedKernel {
@@ -117,14 +121,17 @@ BoundKernel bind(const Launch& launch, const LaunchPart& part, const Target& tar
     if (image != nullptr) continue;
     const auto narrow = static_cast<uint32_t>(offset);
     check(target.int64 ? driver().kernel_set_argument(kernel.get(), index++, sizeof(offset), &offset)
-                       : driver().kernel_set_argument(kernel.get(), index++, sizeof(narrow), &narrow), "set an argument");
+                       : driver().kernel_set_argument(kernel.get(), index++, sizeof(narrow), &narrow),
+          "set an argument");
   }
-  return {std::move(kernel), &built, built.threads * static_cast<size_t>(part.groups), built.threads * static_cast<size_t>(part.first_group)};
+  return {std::move(kernel), &built, built.threads * static_cast<size_t>(part.groups),
+          built.threads * static_cast<size_t>(part.first_group)};
 }
 
 void enqueue(QueueHandle queue, const BoundKernel& bound, EventHandle* event) {
-  const Status status = driver().launch(queue, bound.kernel.get(), 1, bound.first_thread > 0 ? &bound.first_thread : nullptr, &bound.total_threads,
-                                        &bound.program->threads, 0, nullptr, event);
+  const Status status =
+      driver().launch(queue, bound.kernel.get(), 1, bound.first_thread > 0 ? &bound.first_thread : nullptr,
+                      &bound.total_threads, &bound.program->threads, 0, nullptr, event);
   if (status != kSuccess) raise(status, "launch kernel " + bound.program->name);
   if (bound.flushes) check(driver().flush(queue), "start its work");
 }
@@ -204,15 +211,15 @@ std::string compile_program(const Context& context, const KernelSource& source) 
 std::unique_ptr<LoadedKernel> load_program(const Context& context, const KernelSource& source,
                                            const std::string& binary) {
   auto built = std::make_unique<BuiltProgram>();
-  built->program =
-      binary.empty() ? build_from_source(context, source) : build_from_binary(context, binary, source);
+  built->program = binary.empty() ? build_from_source(context, source) : build_from_binary(context, binary, source);
   check_group_size(context, built->program.get(), source);
   built->name = source.name;
   built->threads = source.threads;
   return built;
 }
 
-std::unique_ptr<Recording> record_launches(CommandQueue& queue, std::span<const Launch> launches, const Target& target) {
+std::unique_ptr<Recording> record_launches(CommandQueue& queue, std::span<const Launch> launches,
+                                           const Target& target) {
   return std::make_unique<LaunchList>(queue, launches, target);
 }
 

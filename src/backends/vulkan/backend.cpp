@@ -16,8 +16,11 @@ namespace {
 class Hardware {
  public:
   Hardware(VkPhysicalDevice physical, uint32_t queue_family, uint32_t timestamp_bits)
-      : physical_(physical), queue_family_(queue_family), timestamp_bits_(timestamp_bits),
-        capabilities_(query_capabilities(physical)), target_(describe(capabilities_)) {}
+      : physical_(physical),
+        queue_family_(queue_family),
+        timestamp_bits_(timestamp_bits),
+        capabilities_(query_capabilities(physical)),
+        target_(describe(capabilities_)) {}
 
   const Target& target() const { return target_; }
   const VkPhysicalDeviceProperties& properties() const { return capabilities_.general; }
@@ -53,7 +56,6 @@ class VulkanDevice final : public Device {
  public:
   explicit VulkanDevice(std::shared_ptr<Hardware> hardware)
       : Device(hardware->target()), hardware_(std::move(hardware)), queue_(hardware_->context()) {}
-
 
   std::string compiler_identity() const override {
     const VkPhysicalDeviceProperties& properties = hardware_->properties();

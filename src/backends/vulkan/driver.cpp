@@ -47,9 +47,10 @@ bool has_validation_layer(PFN_vkGetInstanceProcAddr find) {
 bool can_list_portability_drivers(PFN_vkGetInstanceProcAddr find) {
   PFN_vkEnumerateInstanceExtensionProperties extensions = nullptr;
   bind(extensions, find, nullptr, "vkEnumerateInstanceExtensionProperties");
-  return std::ranges::any_of(list<VkExtensionProperties>(extensions, nullptr), [](const VkExtensionProperties& extension) {
-    return std::string_view(extension.extensionName) == kPortabilityExtension;
-  });
+  return std::ranges::any_of(list<VkExtensionProperties>(extensions, nullptr),
+                             [](const VkExtensionProperties& extension) {
+                               return std::string_view(extension.extensionName) == kPortabilityExtension;
+                             });
 }
 
 void forward_messages(PFN_vkGetInstanceProcAddr find, VkInstance instance) {
@@ -80,7 +81,7 @@ VkInstance create_instance(PFN_vkGetInstanceProcAddr find, bool validating) {
   if (portability) extensions.push_back(kPortabilityExtension);
   if (validating) extensions.push_back(kMessagesExtension);
   const VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-.flags = portability ? kListPortabilityDrivers : 0,
+                                     .flags = portability ? kListPortabilityDrivers : 0,
                                      .pApplicationInfo = &application,
                                      .enabledLayerCount = validating ? 1U : 0U,
                                      .ppEnabledLayerNames = &kValidationLayer,
@@ -94,7 +95,8 @@ VkInstance create_instance(PFN_vkGetInstanceProcAddr find, bool validating) {
 
 Driver load_driver() {
   PFN_vkGetInstanceProcAddr find = nullptr;
-  Library({"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib", "libMoltenVK.dylib"}).bind(find, "vkGetInstanceProcAddr");
+  Library({"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib", "libMoltenVK.dylib"})
+      .bind(find, "vkGetInstanceProcAddr");
   Driver driver;
   driver.validating = validation_listener.load() != nullptr && has_validation_layer(find);
   driver.instance = create_instance(find, driver.validating);

@@ -36,7 +36,8 @@ VkResult CommandQueue::submit_pending() const {
     const VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                                .commandBufferCount = static_cast<uint32_t>(count),
                                .pCommandBuffers = &pending_[first]};
-    result = vk().QueueSubmit(context_.queue, 1, &info, first + count == pending_.size() ? fences_[0].get() : VkFence{});
+    result =
+        vk().QueueSubmit(context_.queue, 1, &info, first + count == pending_.size() ? fences_[0].get() : VkFence{});
   }
   return result;
 }

@@ -75,7 +75,8 @@ struct Dispatch {
 };
 
 Dispatch dispatch_of(const Context& context, const Launch& launch, VkDescriptorSet arguments, const LaunchPart& part) {
-  const int64_t rows = ceil_div(launch.groups, int64_t{context.capabilities.general.limits.maxComputeWorkGroupCount[0]});
+  const int64_t rows =
+      ceil_div(launch.groups, int64_t{context.capabilities.general.limits.maxComputeWorkGroupCount[0]});
   const int64_t columns = ceil_div(launch.groups, rows);
   Dispatch dispatch{&pipeline_of(launch), arguments, {}, {static_cast<uint32_t>(columns), static_cast<uint32_t>(rows)}};
   // A part takes the rows that begin within it.
@@ -90,7 +91,8 @@ using Level = std::vector<Dispatch>;
 using Levels = std::vector<Level>;
 
 // The levels of each command buffer.
-std::vector<Levels> prepare(const Context& context, VkDescriptorPool pool, std::span<const Launch> launches, const Target& target) {
+std::vector<Levels> prepare(const Context& context, VkDescriptorPool pool, std::span<const Launch> launches,
+                            const Target& target) {
   std::vector<Launch> ordered;
   std::vector<size_t> level_of;
   std::vector<VkDescriptorSet> arguments;
@@ -117,7 +119,8 @@ std::vector<Levels> prepare(const Context& context, VkDescriptorPool pool, std::
 void record(VkCommandBuffer commands, const Dispatch& dispatch) {
   const auto& [pipeline, arguments, first, count] = dispatch;
   vk().CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle());
-  vk().CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout(), 0, 1, &arguments, 0, nullptr);
+  vk().CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout(), 0, 1, &arguments, 0,
+                             nullptr);
   if (first[0] == 0 && first[1] == 0) return vk().CmdDispatch(commands, count[0], count[1], 1);
   vk().CmdDispatchBase(commands, first[0], first[1], 0, count[0], count[1], 1);
 }
@@ -134,9 +137,11 @@ class CommandRecording final : public Recording {
   CommandRecording(CommandQueue& queue, std::span<const Launch> launches, const Target& target)
       : queue_(queue),
         pool_(make_pool(queue.context().device, launches)),
-        buffers_(prepare(queue.context(), pool_.get(), launches, target)), limited_(target.max_submission_flops > 0) {
- if (limited_) queue.submit_separately();
-    for (const Levels& levels : buffers_) once_.emplace_back(queue, [&](VkCommandBuffer commands) { record(commands, levels, 1); });
+        buffers_(prepare(queue.context(), pool_.get(), launches, target)),
+        limited_(target.max_submission_flops > 0) {
+    if (limited_) queue.submit_separately();
+    for (const Levels& levels : buffers_)
+      once_.emplace_back(queue, [&](VkCommandBuffer commands) { record(commands, levels, 1); });
   }
 
   void submit() override {
@@ -187,7 +192,9 @@ class CommandRecording final : public Recording {
       vk().CmdResetQueryPool(commands, stamps.get(), query, 1);
       vk().CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, stamps.get(), query);
     };
-    run(record_runs(repeats, [&](VkCommandBuffer commands) { stamp(commands, 0); }, [&](VkCommandBuffer commands) { stamp(commands, 1); }));
+    run(record_runs(
+        repeats, [&](VkCommandBuffer commands) { stamp(commands, 0); },
+        [&](VkCommandBuffer commands) { stamp(commands, 1); }));
     std::array<uint64_t, 2> ticks{};
     check(vk().GetQueryPoolResults(context.device, stamps.get(), 0, 2, sizeof(ticks), ticks.data(), sizeof(ticks[0]),
                                    VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT),
@@ -223,7 +230,8 @@ std::vector<std::vector<size_t>> launch_levels(std::span<const Launch> launches)
   return levels;
 }
 
-std::unique_ptr<Recording> record_launches(CommandQueue& queue, std::span<const Launch> launches, const Target& target) {
+std::unique_ptr<Recording> record_launches(CommandQueue& queue, std::span<const Launch> launches,
+                                           const Target& target) {
   return std::make_unique<CommandRecording>(queue, launches, target);
 }
 

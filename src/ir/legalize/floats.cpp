@@ -16,10 +16,12 @@ Scalar nearest_half(Rewriter& r, Scalar x) {
   constexpr int kHalfFractionBits = 10;
   constexpr int kLeastHalfExponent = -14;
   const Scalar exponent = low_bits(bitcast(x, kI32) >> kFractionBits, 8);
-  const Scalar last_place = apply(Op::kMax, {exponent, r.integer(kBias + kLeastHalfExponent)}) - r.integer(kHalfFractionBits);
+  const Scalar last_place =
+      apply(Op::kMax, {exponent, r.integer(kBias + kLeastHalfExponent)}) - r.integer(kHalfFractionBits);
   const Scalar scale = bitcast((r.integer(2 * kBias) - last_place) << kFractionBits, kF32);
   const Scalar rounded = apply(Op::kRound, {x * scale}) * bitcast(last_place << kFractionBits, kF32);
-  return select(r.real(65504) < apply(Op::kAbs, {rounded}), x * r.real(std::numeric_limits<float>::infinity()), rounded);
+  return select(r.real(65504) < apply(Op::kAbs, {rounded}), x * r.real(std::numeric_limits<float>::infinity()),
+                rounded);
 }
 
 Scalar is_nan(Rewriter& r, Scalar x) { return r.integer(0x7F800000) < low_bits(bitcast(x, kI32), 31); }
@@ -30,8 +32,10 @@ void round_halves(Kernel& kernel, const Arithmetic& arithmetic) {
   Rewriter r(kernel);
   r.run([&](Instruction& instruction) {
     const Op op = instruction.op;
-    const bool truncates = op == Op::kWriteImage ? !arithmetic.rounded_texels : (op == Op::kStore || op == Op::kCast) && !arithmetic.rounded_halves;
-    if (!truncates || (op == Op::kCast ? instruction.type.element : kernel.arrays[instruction.array].element) != kF16) return false;
+    const bool truncates = op == Op::kWriteImage ? !arithmetic.rounded_texels
+                                                 : (op == Op::kStore || op == Op::kCast) && !arithmetic.rounded_halves;
+    if (!truncates || (op == Op::kCast ? instruction.type.element : kernel.arrays[instruction.array].element) != kF16)
+      return false;
     for (int& operand : instruction.operands) {
       if (r.type({&r, operand}).element == kF32) operand = nearest_half(r, {&r, operand}).id;
     }

@@ -24,7 +24,8 @@ void legalize(Kernel& kernel, const Target& target) {
   if (!arithmetic.min_max_keep_nan) keep_nan(kernel);
   if (target.max_loop_iterations == 0) return;
   if (const int64_t iterations = count_iterations(kernel.body); iterations > target.max_loop_iterations) {
-    fail("{} loops {} times in a thread, and {} stops after {}", kernel.name, iterations, target.name, target.max_loop_iterations);
+    fail("{} loops {} times in a thread, and {} stops after {}", kernel.name, iterations, target.name,
+         target.max_loop_iterations);
   }
 }
 

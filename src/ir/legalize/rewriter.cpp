@@ -20,7 +20,8 @@ std::optional<int32_t> fold(Op op, int32_t a, int32_t b) {
 
 }  // namespace
 
-Rewriter::Rewriter(Kernel& kernel) : kernel_(kernel), replacements_(kernel.result_count), results_(kernel.result_count) {
+Rewriter::Rewriter(Kernel& kernel)
+    : kernel_(kernel), replacements_(kernel.result_count), results_(kernel.result_count) {
   std::iota(replacements_.begin(), replacements_.end(), 0);
 }
 
@@ -42,7 +43,8 @@ void Rewriter::note(const Instruction& instruction) {
   if (instruction.result < 0) return;
   Result& result = results_[instruction.result];
   result.type = instruction.type;
-  if (instruction.op == Op::kConstant && instruction.type.element == ElementType::kI32) result.constant = static_cast<int32_t>(instruction.integer);
+  if (instruction.op == Op::kConstant && instruction.type.element == ElementType::kI32)
+    result.constant = static_cast<int32_t>(instruction.integer);
 }
 
 Scalar Rewriter::define(Instruction instruction) {
@@ -53,7 +55,9 @@ Scalar Rewriter::define(Instruction instruction) {
   return {this, block_->back().result};
 }
 
-Scalar Rewriter::integer(int32_t value) { return define({.op = Op::kConstant, .type = {ElementType::kI32}, .integer = value}); }
+Scalar Rewriter::integer(int32_t value) {
+  return define({.op = Op::kConstant, .type = {ElementType::kI32}, .integer = value});
+}
 
 Scalar Rewriter::real(float value) { return define({.op = Op::kConstant, .type = {ElementType::kF32}, .real = value}); }
 
@@ -75,7 +79,9 @@ Scalar Rewriter::convert(Op cast, Scalar value, ElementType to) {
   return type(value).element == to ? value : define({.op = cast, .type = {to}, .operands = {value.id}});
 }
 
-void Rewriter::assign(Scalar variable, Scalar value) { block_->push_back({.op = Op::kAssign, .operands = {variable.id, value.id}}); }
+void Rewriter::assign(Scalar variable, Scalar value) {
+  block_->push_back({.op = Op::kAssign, .operands = {variable.id, value.id}});
+}
 
 void Rewriter::loop(int64_t count, const std::function<void()>& body) {
   Instruction statement{.op = Op::kLoop, .type = {ElementType::kI32}, .integer = count};

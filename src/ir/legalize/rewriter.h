@@ -57,7 +57,9 @@ class Rewriter {
   std::vector<Result> results_;
 };
 
-inline Scalar apply(Op op, std::initializer_list<Scalar> operands) { return operands.begin()->rewriter->apply(op, operands); }
+inline Scalar apply(Op op, std::initializer_list<Scalar> operands) {
+  return operands.begin()->rewriter->apply(op, operands);
+}
 inline Scalar operator+(Scalar a, Scalar b) { return apply(Op::kAdd, {a, b}); }
 inline Scalar operator-(Scalar a, Scalar b) { return apply(Op::kSub, {a, b}); }
 inline Scalar operator*(Scalar a, Scalar b) { return apply(Op::kMul, {a, b}); }

@@ -48,7 +48,8 @@ class Splitter {
     if (access.op == Op::kLoad) access.type = {kI32, static_cast<uint8_t>(2 * access.type.lanes)};
     if (access.op != Op::kStore) return;
     std::vector<int> words = {access.operands[0]};
-    for (size_t i = 1; i < access.operands.size(); ++i) words.insert(words.end(), {pair(access, i).low.id, pair(access, i).high.id});
+    for (size_t i = 1; i < access.operands.size(); ++i)
+      words.insert(words.end(), {pair(access, i).low.id, pair(access, i).high.id});
     access.operands = std::move(words);
   }
 
@@ -60,9 +61,11 @@ class Splitter {
     const int64_t integer = instruction.integer;
     switch (instruction.op) {
       case Op::kConstant:
-        return {r_.integer(static_cast<int32_t>(integer)), r_.integer(static_cast<int32_t>(integer >> 32)), std::in_range<int32_t>(integer)};
+        return {r_.integer(static_cast<int32_t>(integer)), r_.integer(static_cast<int32_t>(integer >> 32)),
+                std::in_range<int32_t>(integer)};
       case Op::kExtract:
-        return {word_op(Op::kExtract, instruction.operands[0], 2 * integer), word_op(Op::kExtract, instruction.operands[0], 2 * integer + 1)};
+        return {word_op(Op::kExtract, instruction.operands[0], 2 * integer),
+                word_op(Op::kExtract, instruction.operands[0], 2 * integer + 1)};
       case Op::kCast: {
         const Scalar value = r_.operand(instruction, 0);
         return is_float(r_.type(value).element) ? from_float(cast(value, kF32)) : widen(cast(value, kI32));
@@ -88,7 +91,8 @@ class Splitter {
       case Op::kVariable: return declare(a);
       case Op::kRead: return read(a);
       case Op::kShuffleXor:
-        return {word_op(Op::kShuffleXor, a.low.id, instruction.integer), word_op(Op::kShuffleXor, a.high.id, instruction.integer)};
+        return {word_op(Op::kShuffleXor, a.low.id, instruction.integer),
+                word_op(Op::kShuffleXor, a.high.id, instruction.integer)};
       default: internal_error("an op on int64 has no form for word pairs");
     }
   }

@@ -18,7 +18,9 @@ Scalar unsigned_less(Scalar a, Scalar b) {
   return left < (b ^ top);
 }
 
-Scalar unsigned_shift_right(Scalar a, Scalar bits) { return (a >> bits) - ((sign_of(a) << (number(a, 31) - bits)) << 1); }
+Scalar unsigned_shift_right(Scalar a, Scalar bits) {
+  return (a >> bits) - ((sign_of(a) << (number(a, 31) - bits)) << 1);
+}
 
 // The upper word of the signed product, from 16-bit halves. No partial sum overflows.
 Scalar multiply_high(Scalar a, Scalar b) {
@@ -68,7 +70,9 @@ WordPair operator+(const WordPair& a, const WordPair& b) {
   return {low, a.high + b.high + one_if(unsigned_less(low, a.low))};
 }
 
-WordPair operator-(const WordPair& a, const WordPair& b) { return {a.low - b.low, a.high - b.high - one_if(unsigned_less(a.low, b.low))}; }
+WordPair operator-(const WordPair& a, const WordPair& b) {
+  return {a.low - b.low, a.high - b.high - one_if(unsigned_less(a.low, b.low))};
+}
 
 WordPair operator-(const WordPair& a) { return widen(number(a.low, 0)) - a; }
 
@@ -104,7 +108,9 @@ Scalar operator<(const WordPair& a, const WordPair& b) {
   return apply(Op::kOr, {a.high < b.high, apply(Op::kAnd, {equal(a.high, b.high), unsigned_less(a.low, b.low)})});
 }
 
-Scalar equal(const WordPair& a, const WordPair& b) { return apply(Op::kAnd, {equal(a.low, b.low), equal(a.high, b.high)}); }
+Scalar equal(const WordPair& a, const WordPair& b) {
+  return apply(Op::kAnd, {equal(a.low, b.low), equal(a.high, b.high)});
+}
 
 WordPair select(Scalar condition, const WordPair& a, const WordPair& b) {
   return {select(condition, a.low, b.low), select(condition, a.high, b.high), a.is_narrow && b.is_narrow};
@@ -147,9 +153,13 @@ WordPair from_float(Scalar x) {
   return select(x < r.real(0), negated, size);
 }
 
-WordPair declare(const WordPair& initial) { return {apply(Op::kVariable, {initial.low}), apply(Op::kVariable, {initial.high})}; }
+WordPair declare(const WordPair& initial) {
+  return {apply(Op::kVariable, {initial.low}), apply(Op::kVariable, {initial.high})};
+}
 
-WordPair read(const WordPair& variable) { return {apply(Op::kRead, {variable.low}), apply(Op::kRead, {variable.high})}; }
+WordPair read(const WordPair& variable) {
+  return {apply(Op::kRead, {variable.low}), apply(Op::kRead, {variable.high})};
+}
 
 void assign(const WordPair& variable, const WordPair& value) {
   variable.low.rewriter->assign(variable.low, value.low);
