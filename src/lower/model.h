@@ -162,9 +162,6 @@ struct Model {
   std::vector<Metadata> metadata;
 };
 
-// The name of LiteRT's builtin operator with this code, as in "CONV_2D".
-std::string builtin_name(int code);
-
 // Makes `packed` the constant of a tensor whose shape, type and packed_bits are set. Low bits come first.
 void set_packed_constant(Tensor& tensor, const Bytes& packed);
 
