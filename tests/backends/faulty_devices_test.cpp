@@ -5,15 +5,15 @@
 
 #include <cmath>
 #include <filesystem>
+#include <map>
 
 #include "backends/run_graph.h"
 #include "base/files.h"
 #include "base/half.h"
 #include "emulator/emulator.h"
 #include "emulator/faulty_device.h"
-#include "lower/lower.h"
 #include "ops/net.h"
-#include "runtime/model_file.h"
+#include "runtime/engine.h"
 #include "runtime/probes.h"
 #include "runtime/samples.h"
 
@@ -98,12 +98,17 @@ Job witness_of(const Faults& faults) {
   return job;
 }
 
+std::unique_ptr<Device> open_probed(const Faults& faults) {
+  std::unique_ptr<Device> device = emulator::open_faulty(faults);
+  device->set_target(probe(*device));
+  return device;
+}
+
 class FaultyDevice : public testing::TestWithParam<Faults> {
  protected:
   void SetUp() override {
     if (const auto reason = emulator::why_unavailable()) GTEST_SKIP() << *reason;
-    device = emulator::open_faulty(GetParam());
-    device->set_target(probe(*device));
+    device = open_probed(GetParam());
   }
 
   bool is_exact(const Job& job) const {
@@ -143,22 +148,28 @@ TEST_P(FaultyDevice, FailsWithoutTheWorkaround) {
   }
 }
 
+std::vector<Sample> run_model(const std::shared_ptr<const ModelFile>& file, const FoundDevice& found) {
+  Engine engine(file, {}, found);
+  engine.prepare();
+  const std::vector<Sample> inputs = random_samples(engine.inputs());
+  for (size_t i = 0; i < inputs.size(); ++i) engine.write_input(i, inputs[i].bytes);
+  engine.run();
+  std::vector<Sample> outputs = random_samples(engine.outputs());
+  for (size_t i = 0; i < outputs.size(); ++i) engine.read_output(i, outputs[i].bytes);
+  return outputs;
+}
+
 // Float outputs come from ops such as SOFTMAX, which may differ in their last places.
-void expect_model_exact(Device& device, const std::string& path) {
+void expect_model_exact(const Faults& faults, const std::string& path) {
+  static std::map<std::string, std::vector<Sample>> references;
   const std::shared_ptr<const ModelFile> file = load_model_file(path);
-  const std::optional<WholeGraph> whole = lower_whole(lowering::Outline(file->model), {});
-  if (!whole) return fmt::print("{} is left out, as it takes more than one graph\n", path);
-  const Graph& graph = whole->graph;
-  std::vector<Bytes> inputs;
-  for (Sample& sample : random_samples(file->inputs)) inputs.push_back(Bytes::of(std::move(sample.bytes)));
-  const Outputs expected = run_on_reference(graph, inputs);
-  const Outputs actual = run_on_device(device, graph, inputs);
+  std::vector<Sample>& expected = references[path];
+  if (expected.empty()) expected = run_model(file, {});
+  const std::vector<Sample> actual = run_model(file, {.open = [&] { return open_probed(faults); }});
   for (size_t i = 0; i < expected.size(); ++i) {
-    const ElementType type = graph.tensors[graph.outputs[i]].type;
-    EXPECT_LE(relative_error({type, actual[i]}, {type, expected[i]}), is_float(type) ? 1e-6 : 0)
+    EXPECT_LE(relative_error(actual[i], expected[i]), is_float(expected[i].type) ? 1e-6 : 0)
         << path << ", output " << i;
   }
-  fmt::print("ran {}\n", path);
 }
 
 TEST_P(FaultyDevice, QuantizedModelsAreExact) {
@@ -167,7 +178,7 @@ TEST_P(FaultyDevice, QuantizedModelsAreExact) {
   for (const auto& entry : std::filesystem::directory_iterator(*folder)) {
     const std::filesystem::path& path = entry.path();
     if (path.extension() == ".tflite" && path.stem().string().find("int8") != std::string::npos)
-      expect_model_exact(*device, path);
+      expect_model_exact(GetParam(), path);
   }
 }
 
