@@ -41,16 +41,16 @@ add_custom_command(
 add_library(litefuse_core STATIC ${sources} fingerprint.cpp)
 target_include_directories(litefuse_core PUBLIC src include)
 # Only the reader of the file format sees the code that flatc makes.
-file(GLOB schemas src/tflite/*.fbs)
-file(GLOB schema_users CONFIGURE_DEPENDS src/tflite/*.cpp)
-litefuse_compile_schemas(litefuse_core tflite ${schemas})
+file(GLOB schemas src/litert/file/*.fbs)
+file(GLOB schema_users CONFIGURE_DEPENDS src/litert/file/*.cpp)
+litefuse_compile_schemas(litefuse_core litert/file ${schemas})
 set_source_files_properties(${schema_users} PROPERTIES INCLUDE_DIRECTORIES ${litefuse_generated})
 target_include_directories(litefuse_core SYSTEM PUBLIC ${LITEFUSE_VULKAN_INCLUDE})
 set(litefuse_core_dependencies ${litefuse_fmt} ${litefuse_flatbuffers} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(litefuse_core PUBLIC ${litefuse_core_dependencies})
 # So that a 32-bit system opens files above 2 GB. No type that it changes crosses base/os.h.
 set_source_files_properties(src/base/os_posix.cpp PROPERTIES COMPILE_DEFINITIONS _FILE_OFFSET_BITS=64)
-set_source_files_properties(src/runtime/c_api.cpp PROPERTIES COMPILE_DEFINITIONS LITEFUSE_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(src/api/c_api.cpp PROPERTIES COMPILE_DEFINITIONS LITEFUSE_VERSION="${PROJECT_VERSION}")
 
 # What a project that includes this one links: the public headers alone.
 add_library(litefuse_api INTERFACE)

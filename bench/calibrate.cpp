@@ -1,4 +1,4 @@
-// Tunes models and prints every trial as CSV, for fit_prices.py. Summaries go to the standard error.
+// Tunes models and prints every trial as CSV, for fit_cost_model.py. Summaries go to the standard error.
 //
 //   litefuse_calibrate ROUNDS MODEL[:BATCH]... > trials.csv
 //
@@ -8,10 +8,10 @@
 #include <filesystem>
 #include <numeric>
 
+#include "diagnostics/profiler.h"
 #include "runtime/engine.h"
-#include "runtime/executable.h"
-#include "runtime/profiler.h"
-#include "runtime/tuner.h"
+#include "runtime/exec/executable.h"
+#include "tuning/tuner.h"
 
 namespace litefuse {
 namespace {
@@ -24,7 +24,7 @@ void print_trials(const std::string& model, std::span<const Trial> trials) {
   for (const Trial& trial : trials) {
     const compiler::KernelPlan& plan = trial.plan;
     fmt::print("trial,{},{:x},{:.3f},{:.3f},{},{},{},\"{}\"", model, std::hash<std::string>()(signature(*trial.group)),
-               trial.microseconds, plan.microseconds, plan.groups(), plan.schedule.threads, plan.shared_bytes,
+               trial.microseconds, plan.microseconds, plan.workgroups(), plan.schedule.threads, plan.shared_bytes,
                describe(*trial.group, plan));
     for (const double count : plan.work.counts) fmt::print(",{:.6g}", count);
     fmt::print("\n");
@@ -39,7 +39,7 @@ double profile(const std::string& label, Device& device, const Program& program)
   for (size_t i = 0; i < times.size(); ++i) {
     const Dispatch& dispatch = program.dispatches[i];
     const ir::Kernel& kernel = program.kernels[dispatch.kernel];
-    fmt::print("{},{},{:.2f},{:.2f},{},{},{},\"{}\"\n", label, i, times[i], dispatch.predicted_us, kernel.groups,
+    fmt::print("{},{},{:.2f},{:.2f},{},{},{},\"{}\"\n", label, i, times[i], dispatch.predicted_us, kernel.workgroups,
                kernel.threads, kernel.shared_bytes, dispatch.variant);
   }
   return std::accumulate(times.begin(), times.end(), 0.0);

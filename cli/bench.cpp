@@ -5,14 +5,14 @@
 
 #include "base/text.h"
 #include "commands.h"
-#include "runtime/stopwatch.h"
+#include "tuning/stopwatch.h"
 
 namespace litefuse::cli {
 namespace {
 
 constexpr double kWarmUpMicroseconds = 2e5;  // An idle GPU takes a while to raise its clocks.
 constexpr double kTimedMicroseconds = 2.5e5;
-constexpr size_t kLeastRuns = 5;
+constexpr size_t kMinRuns = 5;
 
 Shape parse_shape(const std::string& text) {
   Shape shape;
@@ -28,7 +28,7 @@ Shape parse_shape(const std::string& text) {
 
 size_t find_input(const Engine& engine, const std::string& name) {
   for (size_t i = 0; i < engine.inputs().size(); ++i) {
-    const Port& port = engine.inputs()[i];
+    const IoTensor& port = engine.inputs()[i];
     if (port.key == name || engine.file().main().tensors[port.tensor].name == name) return i;
   }
   reject("{} has no input \"{}\"", engine.file().source, name);
@@ -52,7 +52,7 @@ struct Timing {
 Timing measure(size_t runs, const std::function<void()>& work) {
   std::vector<double> times;
   double total = 0;
-  while (runs > 0 ? times.size() < runs : times.size() < kLeastRuns || total < kTimedMicroseconds) {
+  while (runs > 0 ? times.size() < runs : times.size() < kMinRuns || total < kTimedMicroseconds) {
     const Stopwatch watch;
     work();
     times.push_back(watch.microseconds());

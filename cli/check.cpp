@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "commands.h"
-#include "runtime/checker.h"
+#include "diagnostics/checker.h"
 #include "steps.h"
 
 namespace litefuse::cli {

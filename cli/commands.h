@@ -60,7 +60,7 @@ std::string mask_path(const Request& request, const Engine& engine);
 void protect(const std::string& source, const std::string& path);
 
 // As in "image: float32 [1, 224, 224, 3]".
-std::string describe_port(const Engine& engine, const Port& port);
+std::string describe_port(const Engine& engine, const IoTensor& port);
 
 // What tuning did, in a line.
 std::string describe_tuning(const TuningReport& report);

@@ -36,7 +36,7 @@ struct Axes {
   bool channels_first = false;
 };
 
-Axes find_axes(const Port& port) {
+Axes find_axes(const IoTensor& port) {
   const Shape& shape = port.shape;
   const auto is_depth = [&](size_t axis) { return shape[axis] == 1 || shape[axis] == 3 || shape[axis] == 4; };
   if (shape.size() == 4 && is_depth(3)) return {1, 2, shape[3]};
@@ -59,7 +59,7 @@ bool undoes(const model::Quantization& quantization, const Scaling& scaling) {
 
 // Empty if the input takes the pixels as they are.
 Scaling choose_scaling(const Engine& engine, size_t input, const Scaling& asked, int64_t channels) {
-  const Port& port = engine.inputs()[input];
+  const IoTensor& port = engine.inputs()[input];
   const model::Quantization& quantization = tensor_of(engine, input).quantization;
   const bool takes_pixels = asked.mean.empty() && port.type == ElementType::kU8;
   Scaling scaling = asked.mean.empty() ? packed_scaling(engine.file(), input) : asked;
@@ -87,7 +87,7 @@ Scaling choose_scaling(const Engine& engine, size_t input, const Scaling& asked,
 }  // namespace
 
 Sample convert_array(Engine& engine, size_t input, const Array& array) {
-  const Port port = engine.inputs()[input];
+  const IoTensor port = engine.inputs()[input];
   const model::Tensor& tensor = tensor_of(engine, input);
   Shape shape = array.shape;
   if (shape.size() + 1 == port.shape.size()) shape.insert(shape.begin(), 1);
@@ -105,7 +105,7 @@ Sample convert_array(Engine& engine, size_t input, const Array& array) {
 }
 
 Sample convert_picture(Engine& engine, size_t input, const Picture& picture, const Scaling& asked) {
-  Port port = engine.inputs()[input];
+  IoTensor port = engine.inputs()[input];
   const model::Tensor& tensor = tensor_of(engine, input);
   if (tensor.kind != model::Kind::kPlain || port.type == ElementType::kBool || tensor.quantization.scales.size() > 1 ||
       element_count(port.shape) == 0) {

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "commands.h"
-#include "runtime/probes.h"
+#include "runtime/exec/probes.h"
 
 namespace litefuse::cli {
 namespace {

@@ -20,14 +20,14 @@ struct Source {
 
 std::string list_inputs(const Engine& engine) {
   std::string list;
-  for (const Port& port : engine.inputs()) list += "\n  " + describe_port(engine, port);
+  for (const IoTensor& port : engine.inputs()) list += "\n  " + describe_port(engine, port);
   return list;
 }
 
 // The inputs' names in the signature, and then their tensors' names.
 std::vector<std::pair<std::string, size_t>> input_names(const Engine& engine) {
   std::vector<std::pair<std::string, size_t>> names;
-  const std::vector<Port>& ports = engine.inputs();
+  const std::vector<IoTensor>& ports = engine.inputs();
   names.reserve(2 * ports.size());
   for (size_t i = 0; i < ports.size(); ++i) names.emplace_back(ports[i].key, i);
   for (size_t i = 0; i < ports.size(); ++i) names.emplace_back(engine.file().main().tensors[ports[i].tensor].name, i);

@@ -12,9 +12,9 @@
 namespace litefuse::cli {
 namespace {
 
-void print_ports(const char* title, const std::vector<Port>& ports) {
+void print_ports(const char* title, const std::vector<IoTensor>& ports) {
   fmt::print("{}:\n", title);
-  for (const Port& port : ports)
+  for (const IoTensor& port : ports)
     fmt::print("  {}: {} {}, tensor {}\n", port.key, name(port.type), to_string(port.shape), port.tensor);
 }
 
@@ -47,7 +47,7 @@ void print_dispatches(const Program& program) {
     std::string variants;
     for (const Variant variant : dispatch.variants) variants += fmt::format("[{}] ", name(variant));
     for (const Origin& op : dispatch.ops) ops += ' ' + label(op);
-    fmt::print("  {:6} {:6} {:7} {:7} {:7} {:8.2f}  {}:{}\n", i, dispatch.kernel, kernel.groups, kernel.threads,
+    fmt::print("  {:6} {:6} {:7} {:7} {:7} {:8.2f}  {}:{}\n", i, dispatch.kernel, kernel.workgroups, kernel.threads,
                kernel.shared_bytes, dispatch.predicted_us, variants + dispatch.variant, ops);
   }
   std::string storages;
@@ -132,7 +132,7 @@ void inspect(const Request& request) {
     reject("the cpu back end generates no code to emit; name another, or a --target");
 
   std::vector<KeptStep> steps;
-  const std::vector<Port> outputs = engine.rehearse([&](const Step& step) {
+  const std::vector<IoTensor> outputs = engine.dry_run([&](const Step& step) {
     steps.push_back({step, step.graph != nullptr ? std::optional(*step.graph) : std::nullopt});
   });
   print_ports("Inputs", engine.inputs());

@@ -4,7 +4,7 @@
 #include "base/files.h"
 #include "cli/metadata_generated.h"
 #include "labels.h"
-#include "tflite/flatbuffer_reader.h"
+#include "litert/file/flatbuffer_reader.h"
 
 namespace litefuse::cli {
 namespace {

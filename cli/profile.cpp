@@ -8,10 +8,10 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "commands.h"
-#include "runtime/executable.h"
-#include "runtime/profiler.h"
-#include "runtime/stopwatch.h"
+#include "diagnostics/profiler.h"
+#include "runtime/exec/executable.h"
 #include "steps.h"
+#include "tuning/stopwatch.h"
 
 namespace litefuse::cli {
 namespace {

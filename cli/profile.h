@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/peaks.h"
+#include "diagnostics/peaks.h"
 
 // All text here is printable UTF-8, but may come from the model.
 namespace litefuse::cli {

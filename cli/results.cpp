@@ -22,7 +22,7 @@ const model::Tensor& tensor_of(const Engine& engine, size_t output) {
 
 std::string list_outputs(const Engine& engine) {
   std::string list;
-  for (const Port& port : engine.outputs()) list += "\n  " + describe_port(engine, port);
+  for (const IoTensor& port : engine.outputs()) list += "\n  " + describe_port(engine, port);
   return list;
 }
 
@@ -131,7 +131,7 @@ void print_top_classes(const Request& request, Engine& engine) {
   const auto given = has_file ? read_labels(request.labels) : std::vector<std::string>();
   bool printed = false;
   for (size_t i = 0; i < engine.outputs().size(); ++i) {
-    const Port& port = engine.outputs()[i];
+    const IoTensor& port = engine.outputs()[i];
     if (!holds_scores(port.shape) || (has_file && std::ssize(given) != port.shape.back())) continue;
     const size_t classes = port.shape.back();
     const std::vector<std::string> labels = has_file ? given : packed_labels(engine.file(), i);
@@ -158,7 +158,7 @@ std::string mask_path(const Request& request, const Engine& engine) {
 
 std::string draw_mask(const Request& request, Engine& engine, int picture_bits) {
   const size_t output = find_mask(request, engine);
-  const Port& port = engine.outputs()[output];
+  const IoTensor& port = engine.outputs()[output];
   const int64_t classes = port.shape.size() == 4 ? port.shape[3] : 1;
   const bool is_real =
       is_float(port.type) || port.type == ElementType::kBool || !tensor_of(engine, output).quantization.scales.empty();

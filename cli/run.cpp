@@ -10,7 +10,7 @@
 namespace litefuse::cli {
 namespace {
 
-const std::string& type_name(const Engine& engine, const Port& port) {
+const std::string& type_name(const Engine& engine, const IoTensor& port) {
   return engine.file().main().tensors[port.tensor].type_name;
 }
 
@@ -23,7 +23,7 @@ std::string member_name(const std::string& key) {
 }
 
 NamedFile output_file(Engine& engine, size_t index, const std::vector<NamedFile>& earlier) {
-  const Port& port = engine.outputs()[index];
+  const IoTensor& port = engine.outputs()[index];
   NamedFile file{member_name(port.key) + ".npy", npy_header(type_name(engine, port), port.type, port.shape)};
   while (std::ranges::any_of(earlier, [&](const NamedFile& other) { return other.name == file.name; })) {
     file.name.insert(file.name.rfind('.'), fmt::format("_{}", index));
@@ -41,7 +41,7 @@ void protect(const std::string& source, const std::string& path) {
     reject("the output would overwrite {}", source);
 }
 
-std::string describe_port(const Engine& engine, const Port& port) {
+std::string describe_port(const Engine& engine, const IoTensor& port) {
   return fmt::format("{}: {} {}", printable(port.key), type_name(engine, port), to_string(port.shape));
 }
 
@@ -75,7 +75,7 @@ void run(const Request& request) {
   std::string report = "Ran on " + describe_device(engine);
   for (const std::string& path : {request.output, mask_file}) report += path.empty() ? "" : " and wrote " + path;
   report += ":\n";
-  for (const Port& port : engine.outputs()) report += fmt::format("  {}\n", describe_port(engine, port));
+  for (const IoTensor& port : engine.outputs()) report += fmt::format("  {}\n", describe_port(engine, port));
   fmt::print(stderr, "{}", report);
 }
 

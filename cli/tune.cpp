@@ -30,7 +30,7 @@ void tune_graph(const Request& request, Chooser chooser) {
 std::string describe_tuning(const TuningReport& report) {
   const std::string trials = report.trials == 0 ? "" : fmt::format("{} trials; ", report.trials);
   if (!report.contest) return trials.empty() ? "nothing new to measure" : trials + "the rules' choice is the best";
-  const Contest& contest = *report.contest;
+  const Validation& contest = *report.contest;
   if (!contest.problem.empty()) return fmt::format("{}the tuned program is refused: {}", trials, contest.problem);
   return fmt::format("{}{:.1f} us tuned and {:.1f} us by the rules, with outputs {:.1g} apart; the {} is kept", trials,
                      contest.tuned_us, contest.untuned_us, contest.error, contest.tuned_wins() ? "first" : "second");
@@ -43,7 +43,7 @@ void tune(const Request& request) {
   protect(request.model, request.export_to);
   const Engine engine(load_model_file(request.model), settings);
   std::vector<Graph> graphs;
-  engine.rehearse([&](const Step& step) {
+  engine.dry_run([&](const Step& step) {
     if (step.graph != nullptr && !step.is_guess) graphs.push_back(*step.graph);
   });
   if (graphs.size() != 1 && !(request.export_to.empty() && request.import_from.empty()))

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "lower/lower.h"
+#include "litert/lower/lower.h"
 
 namespace litefuse::delegate {
 namespace {

@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "graph/infer.h"
-#include "lower/lower.h"
-#include "lower/structure.h"
+#include "litert/file/read.h"
+#include "litert/file/sparse.h"
+#include "litert/lower/lower.h"
+#include "litert/lower/structure.h"
 #include "parameters.h"
-#include "tflite/read.h"
-#include "tflite/sparse.h"
 
 namespace litefuse::delegate {
 namespace {

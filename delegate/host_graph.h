@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "host.h"
-#include "lower/model.h"
+#include "litert/model/model.h"
 
 namespace litefuse::delegate {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host.h"
-#include "lower/model.h"
+#include "litert/model/model.h"
 
 namespace litefuse::delegate {
 

@@ -1,11 +1,11 @@
 // LiteRT's external delegate: the two functions that it loads, and the node that runs each claimed partition.
 
+#include "api/option_text.h"
 #include "base/library.h"
 #include "base/os.h"
 #include "base/text.h"
 #include "claim.h"
 #include "runtime/engine.h"
-#include "runtime/option_text.h"
 
 namespace litefuse::delegate {
 namespace {

@@ -16,7 +16,7 @@ target_link_libraries(fuzz_npy PRIVATE fuzz_npy_target libzip::zip -fsanitize=fu
 # The tests that need no driver, no emulator and no compiler at run time.
 if(LITEFUSE_TESTS)
   file(GLOB host_tests CONFIGURE_DEPENDS ../tests/base/*.cpp ../tests/compiler/*.cpp ../tests/graph/*.cpp ../tests/ir/*.cpp
-       ../tests/lower/*.cpp ../tests/passes/*.cpp ../tests/reference/*.cpp ../tests/runtime/*.cpp)
+       ../tests/litert/*.cpp ../tests/passes/*.cpp ../tests/reference/*.cpp ../tests/runtime/*.cpp ../tests/tuning/*.cpp)
   list(FILTER host_tests EXCLUDE REGEX op_table_test)  # It checks the docs.
   add_executable(host_tests ${host_tests} ../tests/ops/net.cpp)
   target_include_directories(host_tests PRIVATE ../tests ${litefuse_generated})

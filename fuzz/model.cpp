@@ -16,8 +16,8 @@ namespace {
 
 // Compiling takes time for each op, and running for each element, however sound the model.
 // So only small models are compiled, and only one in four of those.
-constexpr size_t kMostOpsToCompile = 40;
-constexpr double kMostWorkToRun = 0x1p20;
+constexpr size_t kMaxOpsToCompile = 40;
+constexpr double kMaxWorkToRun = 0x1p20;
 
 double work_of(const Graph& graph) {
   double work = 0;
@@ -49,18 +49,18 @@ void exercise(Engine& engine, size_t choice) {
   double work = 0;
   size_t ops = 0;
   bool has_guess = false;
-  const std::vector<Port> outputs = engine.rehearse([&](const Step& step) {
+  const std::vector<IoTensor> outputs = engine.dry_run([&](const Step& step) {
     has_guess |= step.is_guess;
     if (step.graph == nullptr) return;
     work += work_of(*step.graph);
     ops += step.graph->ops.size();
-    if (ops <= kMostOpsToCompile && choice % 4 == 0) generate_code(*step.graph, choice / 4);
+    if (ops <= kMaxOpsToCompile && choice % 4 == 0) generate_code(*step.graph, choice / 4);
   });
   for (const model::Subgraph& subgraph : engine.file().model.subgraphs) {
     for (const model::Tensor& tensor : subgraph.tensors) work += static_cast<double>(element_count(tensor.shape));
   }
-  for (const Port& port : outputs) work += static_cast<double>(element_count(port.shape));
-  if (work > kMostWorkToRun || has_guess || !is_bounded(engine.file().model)) return;
+  for (const IoTensor& port : outputs) work += static_cast<double>(element_count(port.shape));
+  if (work > kMaxWorkToRun || has_guess || !is_bounded(engine.file().model)) return;
   engine.prepare();
   engine.run();
 }

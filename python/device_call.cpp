@@ -28,7 +28,7 @@ struct DeviceArray {
   int ordinal = 0;
 };
 
-nb::dlpack::dtype dlpack_type(const Engine& engine, const Port& port) {
+nb::dlpack::dtype dlpack_type(const Engine& engine, const IoTensor& port) {
   const std::string_view text = engine.subgraph().tensors[port.tensor].type_name;
   Code code = Code::Int;
   if (text.starts_with("float")) code = Code::Float;
@@ -66,7 +66,7 @@ bool is_dense(const Foreign& array) {
   return true;
 }
 
-void check_input(const Engine& engine, const Port& port, const Foreign& array, int ordinal) {
+void check_input(const Engine& engine, const IoTensor& port, const Foreign& array, int ordinal) {
   const std::span<const int64_t> shape(array.shape_ptr(), array.ndim());
   if (array.dtype() != dlpack_type(engine, port) || !std::ranges::equal(shape, port.shape)) {
     reject("input \"{}\" takes {} {}, but the tensor is {} {}", port.key, name(dlpack_type(engine, port)),
@@ -117,7 +117,7 @@ std::vector<DeviceArray> call(Engine& engine, const std::vector<std::optional<Fo
   engine.start();
   std::vector<DeviceArray> outputs;
   for (size_t i = 0; i < engine.outputs().size(); ++i) {
-    const Port& port = engine.outputs()[i];
+    const IoTensor& port = engine.outputs()[i];
     outputs.push_back({copy_out(engine, interop, i), port.shape, dlpack_type(engine, port), interop.ordinal()});
   }
   if (!stream) engine.opened_device().wait();

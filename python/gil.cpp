@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/os.h"
-#include "runtime/stopwatch.h"
+#include "tuning/stopwatch.h"
 
 namespace nb = nanobind;
 

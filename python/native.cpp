@@ -9,12 +9,12 @@
 
 #include <algorithm>
 
+#include "api/option_text.h"
 #include "base/library.h"
 #include "base/text.h"
 #include "device_call.h"
 #include "gil.h"
 #include "runtime/engine.h"
-#include "runtime/option_text.h"
 
 namespace nb = nanobind;
 
@@ -137,14 +137,15 @@ nb::tuple read_tensor(Engine& engine, int index) {
 
 bool is_kept(const Engine& engine, int tensor) {
   const Plan& plan = engine.plan();
-  return plan.kept_constants.contains(tensor) || std::ranges::find(plan.kept, tensor, &Port::tensor) != plan.kept.end();
+  return plan.kept_constants.contains(tensor) ||
+         std::ranges::find(plan.kept, tensor, &IoTensor::tensor) != plan.kept.end();
 }
 
 void bind_engine(nb::module_& module) {
-  nb::class_<Port>(module, "Port")
-      .def_ro("tensor", &Port::tensor)
-      .def_prop_ro("key", [](const Port& port) { return printable(port.key); })
-      .def_ro("shape", &Port::shape);
+  nb::class_<IoTensor>(module, "IoTensor")
+      .def_ro("tensor", &IoTensor::tensor)
+      .def_prop_ro("key", [](const IoTensor& port) { return printable(port.key); })
+      .def_ro("shape", &IoTensor::shape);
 
   nb::class_<Engine>(module, "Engine")
       .def("__init__", make_engine)

@@ -1,4 +1,5 @@
-"""Checks that each folder of src/ includes only the folders below it, and the public headers none."""
+"""Checks that each folder of src/ includes only the folders below it, that no two files include each other, and that
+the public headers include only each other."""
 
 import re
 import sys
@@ -14,10 +15,9 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "target": set(),
     "tensor": set(),
     "graph": set(),
+    "graph/build": {"graph", "reference"},
     "reference": {"graph"},
-    "lower": {"graph", "reference"},
-    "host": {"graph", "lower"},
-    "tflite": {"graph", "lower"},
+    "litert": {"graph", "graph/build", "reference"},
     "passes": {"graph", "reference"},
     "ir": set(),
     "kernels": {"ir"},
@@ -26,8 +26,13 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "device": {"ir"},
     "backends": {"device", "ir"},
 }
-MAY_INCLUDE["runtime"] = (set(MAY_INCLUDE) - {"backends"}) | {"litefuse"}
-MAY_INCLUDE["api"] = MAY_INCLUDE["runtime"] | {"runtime"}
+ABOVE_THE_COMPILER = (set(MAY_INCLUDE) - {"backends"}) | {"litefuse", "runtime", "tuning"}
+MAY_INCLUDE |= {
+    "runtime": ABOVE_THE_COMPILER,
+    "tuning": ABOVE_THE_COMPILER,
+    "diagnostics": ABOVE_THE_COMPILER,
+    "api": ABOVE_THE_COMPILER | {"diagnostics"},
+}
 BACKEND_REGISTRY = Path("runtime/devices.cpp")
 
 
@@ -37,9 +42,15 @@ def includes(path: Path) -> Iterator[tuple[int, Path]]:
             yield number, Path(match[1])
 
 
+def folder_of(path: Path) -> str:
+    """The innermost folder that the table names."""
+    inner = "/".join(path.parts[:2])
+    return inner if inner in MAY_INCLUDE else path.parts[0]
+
+
 def is_allowed(source: Path, header: Path) -> bool:
     """Both paths are relative to src/."""
-    folder, other = source.parts[0], header.parts[0]
+    folder, other = folder_of(source), folder_of(header)
     if ".." in header.parts:
         return False
     if other == "backends":
@@ -50,12 +61,17 @@ def is_allowed(source: Path, header: Path) -> bool:
 
 
 def faults() -> Iterator[str]:
+    uses = set()  # A header and its source file count as one.
     for path in sorted((ROOT / "src").rglob("*")):
         if path.suffix in (".h", ".cpp"):
             source = path.relative_to(ROOT / "src")
             for number, header in includes(path):
+                uses.add((source.with_suffix(""), header.with_suffix("")))
                 if not is_allowed(source, header):
-                    yield f"src/{source}:{number}: {source.parts[0]} may not include {header}"
+                    yield f"src/{source}:{number}: {folder_of(source)} may not include {header}"
+    for first, second in sorted(uses):
+        if first < second and (second, first) in uses:
+            yield f"src/{first} and src/{second} include each other"
     for path in sorted((ROOT / "include").rglob("*.h")):
         for number, header in includes(path):
             if header.parts[0] != "litefuse":

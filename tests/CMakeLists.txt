@@ -14,7 +14,7 @@ target_link_libraries(litefuse_tests PRIVATE litefuse_op_cases GTest::gtest_main
 target_link_libraries(litefuse_write_code PRIVATE litefuse_op_cases)
 
 # __FILE__ would not do: ccache can make it relative to the build folder.
-set_source_files_properties(lower/op_table_test.cpp PROPERTIES COMPILE_DEFINITIONS LITEFUSE_OP_TABLE="${PROJECT_SOURCE_DIR}/docs/ops.md")
+set_source_files_properties(litert/op_table_test.cpp PROPERTIES COMPILE_DEFINITIONS LITEFUSE_OP_TABLE="${PROJECT_SOURCE_DIR}/docs/ops.md")
 
 # With a CUDA toolkit at hand, one test holds litefuse's declarations of the driver against it.
 find_path(LITEFUSE_CUDA_INCLUDE nvrtc.h PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)

@@ -20,9 +20,9 @@ size_t printable_length(std::string_view text) {
     if ((static_cast<uint8_t>(c) & 0xC0U) != 0x80) return 0;
     code = (code << 6U) | (static_cast<uint8_t>(c) & 0x3FU);
   }
-  constexpr std::array<uint32_t, 3> kLeast = {0xA0, 0x800, 0x10000};  // Below are controls and overlong forms.
+  constexpr std::array<uint32_t, 3> kLowerLimit = {0xA0, 0x800, 0x10000};  // Below are controls and overlong forms.
   const bool is_surrogate = code >= 0xD800 && code < 0xE000;
-  return code >= kLeast[length - 2] && code <= 0x10FFFF && !is_surrogate ? length : 0;
+  return code >= kLowerLimit[length - 2] && code <= 0x10FFFF && !is_surrogate ? length : 0;
 }
 
 }  // namespace

@@ -10,17 +10,17 @@
 #include "base/block.h"
 #include "base/error.h"
 #include "base/parallel.h"
-#include "compiler/generate.h"
-#include "compiler/memory_plan.h"
-#include "compiler/op_kinds.h"
-#include "compiler/partition.h"
+#include "compiler/codegen/generate.h"
+#include "compiler/fusion/op_kinds.h"
+#include "compiler/fusion/partition.h"
+#include "compiler/memory/memory_plan.h"
 #include "graph/small_integers.h"
 #include "passes/passes.h"
 
 namespace litefuse::compiler {
 namespace {
 
-std::vector<Origin> origins_of(const Group& group) {
+std::vector<Origin> origins_of(const FusionGroup& group) {
   std::map<int, Origin> by_index;
   for (const Op& op : group.graph.ops) {
     if (op.origin.index >= 0) by_index.emplace(op.origin.index, op.origin);
@@ -32,13 +32,13 @@ std::vector<Origin> origins_of(const Group& group) {
 }
 
 // For each dispatch, an earlier one whose block of constants has the same bytes, as in an unrolled loop, or itself.
-std::vector<size_t> find_twins(const std::vector<Group>& groups, const std::vector<KernelPlan>& plans,
+std::vector<size_t> find_twins(const std::vector<FusionGroup>& groups, const std::vector<KernelPlan>& plans,
                                const Program& program) {
   const auto plan_of = [&](size_t i) -> const KernelPlan& { return plans[program.dispatches[i].kernel]; };
   std::map<std::pair<WeightMemory, std::vector<std::string_view>>, std::vector<size_t>> readers;
   for (size_t i = 0; i < groups.size(); ++i) {
     std::vector<std::string_view> constants;
-    for (const ConstantPlace& place : plan_of(i).constants.places) {
+    for (const ConstantPlacement& place : plan_of(i).constants.places) {
       const Bytes bytes = groups[i].graph.tensors[place.tensor].constant.value_or(Bytes());
       constants.emplace_back(bytes.as<char>().data(), bytes.size());
     }
@@ -83,7 +83,7 @@ void place_constants(const std::vector<KernelPlan>& plans, const std::vector<siz
       dispatch.arguments.push_back(blocks[i]);
       program.allocations[allocation].bytes += bytes;
     }
-    for (const ConstantPlace& place : plan.constants.places) {
+    for (const ConstantPlacement& place : plan.constants.places) {
       if (!place.image) continue;
       dispatch.arguments.push_back({add_allocation(), 0, place.image->format.bytes()});
       program.allocations.back() = {MemoryKind::kConstant, place.image->format.bytes(), {}, place.image->format};
@@ -117,7 +117,7 @@ std::vector<int64_t> reach_next_constants(const std::vector<KernelPlan>& plans, 
   return reach;
 }
 
-void fill_constants(const std::vector<Group>& groups, const std::vector<KernelPlan>& plans,
+void fill_constants(const std::vector<FusionGroup>& groups, const std::vector<KernelPlan>& plans,
                     const std::vector<size_t>& twins, Program& program) {
   std::vector<std::byte*> blocks;
   for (Allocation& allocation : program.allocations) {
@@ -134,7 +134,7 @@ void fill_constants(const std::vector<Group>& groups, const std::vector<KernelPl
       const Argument& argument = dispatch.arguments[next++];
       if (twins[i] == i) pack_constants(groups[i], plan, blocks[argument.allocation] + argument.offset);
     }
-    for (const ConstantPlace& place : plan.constants.places) {
+    for (const ConstantPlacement& place : plan.constants.places) {
       if (!place.image) continue;
       program.allocations[dispatch.arguments[next++].allocation].contents =
           pack_image(groups[i], *plan.stages, place, *place.image);
@@ -156,9 +156,9 @@ bool can_use_tensor_cores(const Graph& graph, const Arithmetic& arithmetic) {
 
 passes::Options choose_passes(const Graph& graph, const Target& target, const CompileOptions& options) {
   const std::vector<bool> small = find_small_integers(graph);
-  const bool has_halves =
+  const bool has_fp16 =
       options.precision != Precision::kF32 || std::find(small.begin(), small.end(), true) != small.end();
-  passes::Options chosen{.matrix_units = has_halves && target.matrix,
+  passes::Options chosen{.tensor_cores = has_fp16 && target.matrix,
                          .fp16 = options.precision != Precision::kF32,
                          .compute_units = target.compute_units};
   if (!target.is_mobile())
@@ -174,14 +174,14 @@ Compilation::Compilation(Graph graph, Target target, const CompileOptions& optio
     : graph_(std::move(graph)), target_(std::move(target)), options_(options) {
   if (!can_use_tensor_cores(graph_, target_.arithmetic)) {
     target_.matrix.reset();
-    target_.warpgroup_matrix = false;
+    target_.wgmma = false;
   }
   passes::run_all(graph_, choose_passes(graph_, target_, options));
   layout_ = plan_layout(graph_, target_, options);
   sequence_ = sequence_ops(graph_, layout_);
 }
 
-std::optional<Group> Compilation::group_between(size_t first_cut, size_t end_cut) const {
+std::optional<FusionGroup> Compilation::group_between(size_t first_cut, size_t end_cut) const {
   if (end_cut <= first_cut || end_cut > last_cut()) return std::nullopt;
   return extract_group(graph_, layout_, sequence_, sequence_.cuts[first_cut], sequence_.cuts[end_cut]);
 }
@@ -189,10 +189,10 @@ std::optional<Group> Compilation::group_between(size_t first_cut, size_t end_cut
 std::string Compilation::key() const {
   std::string text;
   for (size_t cut = 0; cut < last_cut(); ++cut) {
-    const std::optional<Group> group = group_between(cut, cut + 1);
+    const std::optional<FusionGroup> group = group_between(cut, cut + 1);
     if (!group) internal_error("no kernel can compute an op");
     text += signature(*group);
-    for (const TensorId id : group->graph.inputs) text += std::to_string(group->homes[id].root) + ' ';
+    for (const TensorId id : group->graph.inputs) text += std::to_string(group->locations[id].root) + ' ';
   }
   return text;
 }
@@ -216,13 +216,13 @@ Program Compilation::build() const {
 
 std::optional<Program> Compilation::build(const Choices& choices) const {
   Program program;
-  std::vector<Group> groups;
+  std::vector<FusionGroup> groups;
   std::vector<KernelPlan> plans;  // For each kernel,
   std::vector<size_t> examples;   // and a group that it computes.
   std::map<std::pair<std::string, Schedule>, int> kernels;
   size_t cut = 0;
   for (const Choice& choice : choices) {
-    std::optional<Group> group = group_between(std::exchange(cut, choice.end_cut), choice.end_cut);
+    std::optional<FusionGroup> group = group_between(std::exchange(cut, choice.end_cut), choice.end_cut);
     if (!group) return std::nullopt;
     const auto [kernel, is_new] =
         kernels.try_emplace({signature(*group), choice.schedule}, static_cast<int>(plans.size()));

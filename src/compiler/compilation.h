@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "compiler/compile.h"
-#include "compiler/layout.h"
-#include "compiler/partition.h"
-#include "compiler/sequence.h"
+#include "compiler/fusion/partition.h"
+#include "compiler/fusion/sequence.h"
+#include "compiler/memory/layout.h"
 
 namespace litefuse::compiler {
 
@@ -40,7 +40,7 @@ class Compilation {
   size_t last_cut() const { return sequence_.cuts.size() - 1; }
 
  private:
-  std::optional<Group> group_between(size_t first_cut, size_t end_cut) const;
+  std::optional<FusionGroup> group_between(size_t first_cut, size_t end_cut) const;
 
   Graph graph_;
   Target target_;

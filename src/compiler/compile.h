@@ -17,7 +17,7 @@ struct CompileOptions {
   std::optional<Storage> storage;  // For intermediate tensors, in place of the target's favourite.
   std::optional<Variant> variant;  // Taken wherever it can be.
   // Inputs and outputs pass through the storage too, by copies of their own. So even a single op reads and writes it.
-  bool store_ports = false;
+  bool stores_io_too = false;
   // 0 takes the cost model's choices. Any other value draws valid fusions and tiles at random, for tests.
   uint64_t shuffle_seed = 0;
 };

@@ -67,7 +67,7 @@ struct Binding {
 
 struct Launch {
   const LoadedKernel* kernel = nullptr;
-  int64_t groups = 1;
+  int64_t workgroups = 1;
   std::vector<Binding> bindings;  // One for each of the kernel's parameters.
   std::vector<int> after;         // Earlier launches that must end first. Running in list order is always right.
   double flops = 0;

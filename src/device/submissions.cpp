@@ -14,16 +14,16 @@ std::vector<Submission> split_into_submissions(std::span<const Launch> launches,
   for (size_t i = 0; i < launches.size(); ++i) {
     const Launch& launch = launches[i];
     const int64_t parts = std::max<int64_t>(static_cast<int64_t>(std::ceil(launch.flops / max_flops)), 1);
-    const int64_t step = ceil_div(launch.groups, parts);
-    for (int64_t first = 0; first < launch.groups; first += step) {
-      const int64_t groups = std::min(step, launch.groups - first);
-      const double share = launch.flops * static_cast<double>(groups) / static_cast<double>(launch.groups);
+    const int64_t step = ceil_div(launch.workgroups, parts);
+    for (int64_t first = 0; first < launch.workgroups; first += step) {
+      const int64_t workgroups = std::min(step, launch.workgroups - first);
+      const double share = launch.flops * static_cast<double>(workgroups) / static_cast<double>(launch.workgroups);
       const int64_t count = std::ssize(submissions.back());
       if (count > 0 && (flops + share > max_flops || count == target.max_submission_launches)) {
         submissions.emplace_back();
         flops = 0;
       }
-      submissions.back().push_back({i, first, groups});
+      submissions.back().push_back({i, first, workgroups});
       flops += share;
     }
   }

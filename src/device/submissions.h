@@ -12,8 +12,8 @@ namespace litefuse {
 // Consecutive workgroups of a launch.
 struct LaunchPart {
   size_t launch = 0;
-  int64_t first_group = 0;
-  int64_t groups = 0;
+  int64_t first_workgroup = 0;
+  int64_t workgroups = 0;
 
   bool operator==(const LaunchPart&) const = default;
 };

@@ -217,12 +217,12 @@ Shape infer(const op::Unfold& op, Inputs inputs) {
 
 // Kernels write out every tap of a window that has indices.
 void check_indexed_window(const std::vector<WindowAxis>& window) {
-  constexpr int64_t kMostTaps = 256;
+  constexpr int64_t kMaxTaps = 256;
   int64_t taps = 1;
   for (const WindowAxis& axis : window) {
     check_window(axis);
     taps *= axis.size;
-    if (taps > kMostTaps) reject("a window with indices may have {} taps at most", kMostTaps);
+    if (taps > kMaxTaps) reject("a window with indices may have {} taps at most", kMaxTaps);
     if (axis.dilation != 1) reject("a window with indices cannot be dilated");
   }
 }

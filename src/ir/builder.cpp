@@ -6,11 +6,11 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "ir/hoist.h"
 #include "ir/linearize.h"
 #include "ir/node_pool.h"
-#include "ir/panel.h"
+#include "ir/operand_tile.h"
 #include "ir/verify.h"
-#include "ir/work_ahead.h"
 
 namespace litefuse::ir {
 namespace {
@@ -48,9 +48,9 @@ int64_t loop_iterations(int64_t count, int64_t unroll) {
   return count <= unroll ? 0 : count / (count / ceil_div(count, unroll)) + 1;
 }
 
-KernelBuilder::KernelBuilder(std::string name, int threads, int64_t groups)
+KernelBuilder::KernelBuilder(std::string name, int threads, int64_t workgroups)
     : pool_(std::make_unique<NodePool>()),
-      kernel_{.name = std::move(name), .threads = threads, .groups = groups},
+      kernel_{.name = std::move(name), .threads = threads, .workgroups = workgroups},
       block_(&kernel_.body) {}
 
 KernelBuilder::~KernelBuilder() = default;
@@ -59,13 +59,14 @@ Index KernelBuilder::thread_id() const {
   return pool_->define_atom(pool_->intern({.op = Op::kThreadId, .type = {ElementType::kI32}}), {0, threads() - 1});
 }
 
-Index KernelBuilder::group_id() const {
-  return pool_->define_atom(pool_->intern({.op = Op::kGroupId, .type = {ElementType::kI32}}), {0, kernel_.groups - 1});
+Index KernelBuilder::workgroup_id() const {
+  return pool_->define_atom(pool_->intern({.op = Op::kWorkgroupId, .type = {ElementType::kI32}}),
+                            {0, kernel_.workgroups - 1});
 }
 
 Index KernelBuilder::disguised(const Index& index) const {
-  const Value group = Value::of_node(pool_->intern({.op = Op::kGroupId, .type = {ElementType::kI32}}));
-  const Value zero = apply(Op::kIndexDiv, {group, Value::integer(kernel_.groups)});
+  const Value group = Value::of_node(pool_->intern({.op = Op::kWorkgroupId, .type = {ElementType::kI32}}));
+  const Value zero = apply(Op::kIndexDiv, {group, Value::integer(kernel_.workgroups)});
   return Index::bounded(apply(Op::kXor, {index.value(), zero}), index.lowest(), index.highest());
 }
 
@@ -182,9 +183,9 @@ void KernelBuilder::subgroup_barrier() {
   ++barriers_;
 }
 
-void KernelBuilder::open_signal(const Index& signal, int copies) {
-  shared(0, signal.highest() + kSignalBytes, ElementType::kI32);
-  append({.op = Op::kOpenSignal, .operands = {signal.value().node()}, .integer = copies});
+void KernelBuilder::mbarrier_init(const Index& signal, int copies) {
+  shared(0, signal.highest() + kMbarrierBytes, ElementType::kI32);
+  append({.op = Op::kMbarrierInit, .operands = {signal.value().node()}, .integer = copies});
 }
 
 void KernelBuilder::bulk_copy(const Memory& to, const Index& index, const Memory& from, const Index& source,
@@ -198,12 +199,12 @@ void KernelBuilder::bulk_copy(const Memory& to, const Index& index, const Memory
           .integer = count});
 }
 
-void KernelBuilder::await_signal(const Index& signal, const Index& phase) {
-  append({.op = Op::kAwaitSignal, .operands = {signal.value().node(), (phase % 2).value().node()}});
+void KernelBuilder::mbarrier_wait(const Index& signal, const Index& phase) {
+  append({.op = Op::kMbarrierWait, .operands = {signal.value().node(), (phase % 2).value().node()}});
 }
 
 void KernelBuilder::expect(const Index& signal, int64_t bytes) {
-  append({.op = Op::kExpect, .operands = {signal.value().node()}, .integer = bytes});
+  append({.op = Op::kMbarrierExpect, .operands = {signal.value().node()}, .integer = bytes});
 }
 
 void KernelBuilder::send(const Memory& memory, const Index& index, const Index& member, const Index& signal,
@@ -218,20 +219,20 @@ void KernelBuilder::send(const Memory& memory, const Index& index, const Index& 
   }
 }
 
-void KernelBuilder::cluster_barrier(int groups) {
-  kernel_.cluster = groups;
+void KernelBuilder::cluster_barrier(int workgroups) {
+  kernel_.cluster = workgroups;
   append({.op = Op::kClusterBarrier});
 }
 
-void KernelBuilder::end_batch() {
-  append({.op = Op::kEndBatch});
+void KernelBuilder::commit_copies() {
+  append({.op = Op::kCommitCopies});
   copies_pending_ = false;
 }
 
-void KernelBuilder::await_batches(int64_t pending) { append({.op = Op::kAwaitBatches, .integer = pending}); }
+void KernelBuilder::await_copy_groups(int64_t pending) { append({.op = Op::kAwaitCopyGroups, .integer = pending}); }
 
-void KernelBuilder::work_ahead(Ahead what, int registers) {
-  append({.op = kWorkAhead, .array = static_cast<int>(what), .integer = registers});
+void KernelBuilder::hoist(Hoist what, int registers) {
+  append({.op = kHoist, .array = static_cast<int>(what), .integer = registers});
 }
 
 Value KernelBuilder::let(const Value& value) {
@@ -335,22 +336,21 @@ Value KernelBuilder::matrix_load_rows(Fragment fragment, const Memory& memory, c
 }
 
 Values KernelBuilder::matrix_load_packed(const Memory& memory, const Index& index, int count) {
-  constexpr int kHalvesInLane = 4;
-  const int load = load_vector(memory, index, count * kHalvesInLane, Value::boolean(true));
+  constexpr int kFp16PerLane = 4;
+  const int load = load_vector(memory, index, count * kFp16PerLane, Value::boolean(true));
   Values fragments;
   for (int64_t i = 0; i < count; ++i) {
     fragments.push_back(Value::of_node(pool_->intern({.op = Op::kMatrixFromLoad,
                                                       .type = {ElementType::kF16, 1, Fragment::kRight},
                                                       .operands = {load, -1, -1},
-                                                      .integer = i * kHalvesInLane})));
+                                                      .integer = i * kFp16PerLane})));
   }
   return fragments;
 }
 
-Value KernelBuilder::matrix_mul_add(const Value& left, const Value& right, const Value& accumulator) {
-  return bind({.op = Op::kMatrixMulAdd,
-               .type = accumulator.type(),
-               .operands = {left.node(), right.node(), accumulator.node()}});
+Value KernelBuilder::mma(const Value& left, const Value& right, const Value& accumulator) {
+  return bind(
+      {.op = Op::kMma, .type = accumulator.type(), .operands = {left.node(), right.node(), accumulator.node()}});
 }
 
 Value KernelBuilder::matrix_element(const Value& accumulator, int element) {
@@ -358,25 +358,24 @@ Value KernelBuilder::matrix_element(const Value& accumulator, int element) {
       pool_->intern({.op = Op::kMatrixElement, .operands = {accumulator.node(), -1, -1}, .integer = element}));
 }
 
-Values KernelBuilder::panel_sums(int64_t fragments) {
+Values KernelBuilder::wgmma_accumulators(int64_t fragments) {
   Values sums(fragments);
   const Value zero = matrix_zero();
   for (Value& sum : sums) sum = bind({.op = Op::kVariable, .type = zero.type(), .operands = {zero.node()}});
   return sums;
 }
 
-void KernelBuilder::panel_product(const Memory& memory, const Index& left, const Index& right,
-                                  std::span<const Value> sums) {
-  constexpr int64_t kAlignment = 8 * kPanelDepth;
+void KernelBuilder::wgmma(const Memory& memory, const Index& left, const Index& right, std::span<const Value> sums) {
+  constexpr int64_t kAlignment = 8 * kOperandTileK;
   ensure(left.is_multiple_of(kAlignment) && right.is_multiple_of(kAlignment), "a panel is not aligned");
   Instruction statement{
-      .op = Op::kPanelProduct, .operands = {left.value().node(), right.value().node()}, .array = memory.array};
+      .op = Op::kWgmma, .operands = {left.value().node(), right.value().node()}, .array = memory.array};
   for (const Value& sum : sums) statement.operands.push_back(sum.node());
   append(std::move(statement));
 }
 
-void KernelBuilder::await_products(int64_t pending, const Values& sums) {
-  Instruction statement{.op = Op::kAwaitProducts, .integer = pending};
+void KernelBuilder::await_wgmma(int64_t pending, const Values& sums) {
+  Instruction statement{.op = Op::kAwaitWgmma, .integer = pending};
   for (const Value& sum : sums) statement.operands.push_back(sum.node());
   append(std::move(statement));
 }
@@ -395,7 +394,7 @@ Value KernelBuilder::bind(Instruction statement) {
 void KernelBuilder::append(Instruction statement) { block_->push_back(std::move(statement)); }
 
 Kernel KernelBuilder::finish(int subgroup_size) {
-  place_work_ahead(*pool_, kernel_);
+  resolve_hoists(*pool_, kernel_);
   linearize(*pool_, kernel_);
   verify(kernel_, subgroup_size);
   return std::move(kernel_);

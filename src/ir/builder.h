@@ -22,7 +22,7 @@ struct Memory {
   ElementType element = ElementType::kF32;
 };
 
-enum class Ahead : uint8_t {
+enum class Hoist : uint8_t {
   kFirstIndices,  // Up to the next such place.
   kGlobal,        // All indices, and constants from global memory.
   kAll,           // And those from shared memory.
@@ -34,14 +34,14 @@ int64_t loop_iterations(int64_t count, int64_t unroll);
 // Collects a kernel's statements. A thread has one builder at a time, and Values and Indexes die with it.
 class KernelBuilder {
  public:
-  KernelBuilder(std::string name, int threads, int64_t groups);
+  KernelBuilder(std::string name, int threads, int64_t workgroups);
   ~KernelBuilder();
   KernelBuilder(const KernelBuilder&) = delete;
   KernelBuilder& operator=(const KernelBuilder&) = delete;
 
   int threads() const { return kernel_.threads; }
   Index thread_id() const;
-  Index group_id() const;
+  Index workgroup_id() const;
   // The same number, in a form that a driver's compiler cannot see through.
   Index disguised(const Index& index) const;
 
@@ -65,20 +65,20 @@ class KernelBuilder {
   void barrier();
   void subgroup_barrier();
 
-  void open_signal(const Index& signal, int copies);
+  void mbarrier_init(const Index& signal, int copies);
   void bulk_copy(const Memory& to, const Index& index, const Memory& from, const Index& source, int64_t count,
                  const Index& signal);
-  void await_signal(const Index& signal, const Index& phase);
+  void mbarrier_wait(const Index& signal, const Index& phase);
   void expect(const Index& signal, int64_t bytes);
   void send(const Memory& memory, const Index& index, const Index& member, const Index& signal,
             std::span<const Value> floats);
-  void cluster_barrier(int groups);
-  void end_batch();
-  void await_batches(int64_t pending);
+  void cluster_barrier(int workgroups);
+  void commit_copies();
+  void await_copy_groups(int64_t pending);
 
   // Marks a place where threads would otherwise idle. What later code needs and can already be had is computed here,
   // in up to `registers` for all such places together.
-  void work_ahead(Ahead what, int registers);
+  void hoist(Hoist what, int registers);
 
   // Computes a value here, rather than where it is first used.
   Value let(const Value& value);
@@ -100,13 +100,13 @@ class KernelBuilder {
   Value matrix_load_rows(Fragment fragment, const Memory& memory, const Index& row, bool transposed);
   // `count` right fragments, which lie in this lane's next 4 * count halves.
   Values matrix_load_packed(const Memory& memory, const Index& index, int count);
-  Value matrix_mul_add(const Value& left, const Value& right, const Value& accumulator);
+  Value mma(const Value& left, const Value& right, const Value& accumulator);
   Value matrix_element(const Value& accumulator, int element);
 
   // Accumulators for panel products, which change them in place.
-  Values panel_sums(int64_t fragments);
-  void panel_product(const Memory& memory, const Index& left, const Index& right, std::span<const Value> sums);
-  void await_products(int64_t pending, const Values& sums = {});
+  Values wgmma_accumulators(int64_t fragments);
+  void wgmma(const Memory& memory, const Index& left, const Index& right, std::span<const Value> sums);
+  void await_wgmma(int64_t pending, const Values& sums = {});
   Value read(const Value& variable);
 
   // Emits and verifies the code. `subgroup_size` may be 0 for a kernel that has no subgroup operation.

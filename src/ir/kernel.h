@@ -18,7 +18,7 @@ enum class Fragment : uint8_t { kNone, kLeft, kRight, kAccumulator };
 struct Type {
   ElementType element = ElementType::kF32;
   uint8_t lanes = 1;
-  Fragment fragment = Fragment::kNone;  // One subgroup's share of a matrix of the target's MatrixShape.
+  Fragment fragment = Fragment::kNone;  // One subgroup's share of a matrix of the target's MmaShape.
 
   bool operator==(const Type&) const = default;
 };
@@ -56,7 +56,7 @@ struct Array {
 enum class Op : uint8_t {
   kConstant,  // `real` for floats, else `integer`.
   kThreadId,  // Groups and the grid have one axis.
-  kGroupId,
+  kWorkgroupId,
 
   kAdd,  // Integers wrap. Floats round at each op: only kFma is contracted, so equal expressions have equal bits.
   kSub,
@@ -109,11 +109,11 @@ enum class Op : uint8_t {
   kKeep,         // [int32 values...]: a hint to compute them here, although they are needed only later.
 
   // The next four need Target::bulk_copies. A signal is eight bytes of shared memory, named by their offset.
-  kOpenSignal,  // [signal]: by one thread, before a barrier. Each of its phases takes `integer` bulk copies.
+  kMbarrierInit,  // [signal]: by one thread, before a barrier. Each of its phases takes `integer` bulk copies.
   // [index, source index, signal]: by one thread. As kCopy of a constant, but any multiple of 16 bytes.
   kBulkCopy,
-  kExpect,       // [signal]: by one thread. In place of a bulk copy, the phase takes `integer` bytes of kSend.
-  kAwaitSignal,  // [signal, phase % 2]: the copies of that phase have arrived.
+  kMbarrierExpect,  // [signal]: by one thread. In place of a bulk copy, the phase takes `integer` bytes of kSend.
+  kMbarrierWait,    // [signal, phase % 2]: the copies of that phase have arrived.
 
   // [coordinates], as many as the image_rank: the four lanes of a texel, as float32, for kExtract. They may lie outside
   // the image only along an axis that the target lists as zero_outside.
@@ -134,27 +134,27 @@ enum class Op : uint8_t {
   kAwaitInputs,        // With Target::dependent_launch: earlier kernels have ended and their writes are visible.
 
   // The whole subgroup takes part in a matrix operation.
-  kMatrixZero,    // An accumulator.
-  kMatrixMulAdd,  // [left, right, accumulator]
+  kMatrixZero,  // An accumulator.
+  kMma,         // [left, right, accumulator]
   // [index]: the left (m by k) or right (k by n) fragment whose first element is there, in an `array` of halves that
   // is shared or constant. Rows lie `integer` elements apart, or columns if `flag`. The index is the same for the
-  // whole subgroup, and both it and the stride are multiples of 16 bytes. Not with MatrixShape::known_lanes.
+  // whole subgroup, and both it and the stride are multiples of 16 bytes. Not with MmaShape::known_lanes.
   kMatrixLoad,
   kMatrixStore,  // [index, accumulator]: likewise, by rows, to a shared float32 `array`.
-  // The next three need MatrixShape::known_lanes.
+  // The next three need MmaShape::known_lanes.
   // [index]: PTX's ldmatrix on the shared `array`, x4 for a left fragment and x2 for a right one. Each lane names a
   // row of eight halves. `flag` transposes.
   kMatrixLoadRows,
   kMatrixFromLoad,  // [load of halves]: a right fragment made of the four lanes from `integer` on.
   kMatrixElement,   // [accumulator]: this lane's element `integer`, from 0 to 3.
 
-  // The rest need Target::warpgroup_matrix, and the whole group takes part.
-  kEndBatch,      // Closes a batch of kCopy.
-  kAwaitBatches,  // All but the last `integer` batches have arrived, and after a barrier products may read them.
+  // The rest need Target::wgmma, and the whole group takes part.
+  kCommitCopies,     // Closes a batch of kCopy.
+  kAwaitCopyGroups,  // All but the last `integer` batches have arrived, and after a barrier products may read them.
   // [left, right, variables...]: each warpgroup starts to add the product of two panels of the shared `array` to its
-  // accumulators; see ir/panel.h. Each subgroup holds 16 of the rows, and each variable 8 of the columns.
-  kPanelProduct,
-  kAwaitProducts,   // [variables...]: all but the last `integer` products have ended. Only then may these be read.
+  // accumulators; see ir/operand_tile.h. Each subgroup holds 16 of the rows, and each variable 8 of the columns.
+  kWgmma,
+  kAwaitWgmma,      // [variables...]: all but the last `integer` products have ended. Only then may these be read.
   kClusterBarrier,  // For all groups of the cluster, and the signals that they have opened.
   // [index, member, signal, four floats]: to the shared `array` and the signal of that group of the cluster.
   kSend,
@@ -178,14 +178,15 @@ struct Instruction {
 struct Kernel {
   std::string name;  // An identifier that names the algorithm. It holds no text from a model.
   int threads = 1;   // In a group.
-  int64_t groups = 1;
+  int64_t workgroups = 1;
   int64_t shared_bytes = 0;
   std::vector<Parameter> parameters;
   std::vector<Array> arrays;
   std::vector<Instruction> body;
   int result_count = 0;
-  int cluster = 1;          // So many neighbouring groups run at once, and can send to each other.
-  int resident_groups = 0;  // If not 0, it may use as many registers as leave a compute unit room for so many groups.
+  int cluster = 1;  // So many neighbouring groups run at once, and can send to each other.
+  int resident_workgroups =
+      0;  // If not 0, it may use as many registers as leave a compute unit room for so many groups.
 
   bool operator==(const Kernel&) const = default;
 };

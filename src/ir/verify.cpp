@@ -8,7 +8,7 @@ namespace litefuse::ir {
 namespace {
 
 // The threads among which a value is known to be the same, widest first.
-enum class Uniform : uint8_t { kInGroup, kInSubgroup, kNowhere };
+enum class Uniform : uint8_t { kInWorkgroup, kInSubgroup, kNowhere };
 
 class Verifier {
  public:
@@ -59,9 +59,9 @@ class Verifier {
 
   void check_control(const Instruction& instruction, Uniform control) const {
     const Op op = instruction.op;
-    if (op == Op::kBarrier || (op >= Op::kEndBatch && op != Op::kSend))
-      ensure(control == Uniform::kInGroup, "a barrier under divergent control flow");
-    if (op == Op::kSubgroupBarrier || op == Op::kShuffleXor || (op >= Op::kMatrixMulAdd && op <= Op::kMatrixLoadRows)) {
+    if (op == Op::kBarrier || (op >= Op::kCommitCopies && op != Op::kSend))
+      ensure(control == Uniform::kInWorkgroup, "a barrier under divergent control flow");
+    if (op == Op::kSubgroupBarrier || op == Op::kShuffleXor || (op >= Op::kMma && op <= Op::kMatrixLoadRows)) {
       ensure(subgroup_size_ > 0 && kernel_.threads % subgroup_size_ == 0, "a subgroup operation needs whole subgroups");
       ensure(control != Uniform::kNowhere, "a subgroup operation under divergent control flow");
     }
@@ -73,7 +73,7 @@ class Verifier {
         operand(instruction, 1).op == Op::kConstant && operand(instruction, 1).integer % subgroup_size_ == 0) {
       return Uniform::kInSubgroup;
     }
-    Uniform result = Uniform::kInGroup;
+    Uniform result = Uniform::kInWorkgroup;
     for (const int id : instruction.operands) result = std::max(result, uniform_[id]);
     return result;
   }
@@ -87,7 +87,7 @@ class Verifier {
 }  // namespace
 
 void verify(const Kernel& kernel, int subgroup_size) {
-  Verifier(kernel, subgroup_size).check_block(kernel.body, Uniform::kInGroup);
+  Verifier(kernel, subgroup_size).check_block(kernel.body, Uniform::kInWorkgroup);
 }
 
 }  // namespace litefuse::ir

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/source.h"
+#include "kernels/access/source.h"
 #include "tensor/operations.h"
 
 namespace litefuse::kernels {

@@ -1,7 +1,7 @@
 #include "kernels/contraction.h"
 
 #include "base/arithmetic.h"
-#include "kernels/views.h"
+#include "kernels/access/views.h"
 
 namespace litefuse::kernels {
 
@@ -47,7 +47,7 @@ Contraction transposed_convolution(const Shape& filter, const std::vector<Window
   return {taps, filter.back(), factors};
 }
 
-Contraction matrix_product(const Shape& left, const Shape& right, bool transpose_right) {
+Contraction matmul(const Shape& left, const Shape& right, bool transpose_right) {
   const auto factors = [=](const Coords& output, const Coords&, const Index& depth) {
     Factors at{broadcast_coords(output, left), broadcast_coords(output, right)};
     at.left[left.size() - 2] = output[output.size() - 2];

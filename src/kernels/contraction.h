@@ -1,7 +1,7 @@
 #pragma once
 
+#include "kernels/access/source.h"
 #include "kernels/accumulation.h"
-#include "kernels/source.h"
 #include "tensor/operations.h"
 
 namespace litefuse::kernels {
@@ -23,7 +23,7 @@ struct Contraction {
 // Filters are [output channels, window..., input channels / groups].
 Contraction convolution(const Shape& filter, const std::vector<WindowAxis>& window, int64_t groups);
 Contraction transposed_convolution(const Shape& filter, const std::vector<WindowAxis>& window);
-Contraction matrix_product(const Shape& left, const Shape& right, bool transpose_right);
+Contraction matmul(const Shape& left, const Shape& right, bool transpose_right);
 
 Accumulation sum_of_products(const Contraction& contraction, const Source& left, const Source& right);
 

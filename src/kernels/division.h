@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/source.h"
+#include "kernels/access/source.h"
 #include "target/target.h"
 
 // Exact division of floats. Where a device's own cannot be trusted, it is done on the integer significands.

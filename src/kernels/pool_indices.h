@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/source.h"
+#include "kernels/access/source.h"
 #include "tensor/operations.h"
 
 // An index is a tap's place in its window, in row-major order, as a float32 or an int32.

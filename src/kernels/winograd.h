@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/source.h"
+#include "kernels/access/source.h"
 #include "tensor/operations.h"
 
 // The transforms around Winograd's products. A thread must take a whole patch: all 36 points of the first, or an

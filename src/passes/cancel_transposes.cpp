@@ -9,7 +9,7 @@
 namespace litefuse::passes {
 namespace {
 
-constexpr size_t kMostSteps = 8;
+constexpr size_t kMaxSteps = 8;
 
 struct Loop {
   int64_t count = 1;
@@ -96,7 +96,7 @@ class Canceller {
     view.steps.push_back(op);
     const bool cancels = moved && !view.moves();
     if (cancels) view.steps = {{op::Reshape{graph_.shape(op.output)}, {view.source}, op.output, op.origin}};
-    if (view.steps.size() <= kMostSteps) views_[op.output] = view;
+    if (view.steps.size() <= kMaxSteps) views_[op.output] = view;
     if (!view.moves() && graph_.shape(view.source) == graph_.shape(op.output)) same_as_[op.output] = view.source;
     return cancels ? std::optional(take_steps(view)) : std::nullopt;
   }

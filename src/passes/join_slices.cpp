@@ -59,7 +59,7 @@ TensorId repeat(Graph& graph, const Op& concat, TensorId source, int64_t axis) {
 void join_slices(Graph& graph) {
   constexpr int64_t kLongestAxis = 1 << 16;  // Bounds the table of places.
   rewrite_ops(graph, [&](const Op& op, const ProducerOf& producer_of) -> std::optional<TensorId> {
-    if (op.as<op::Concat>() == nullptr || op.inputs.size() <= kMostConcatInputs) return std::nullopt;
+    if (op.as<op::Concat>() == nullptr || op.inputs.size() <= kMaxConcatInputs) return std::nullopt;
     const int64_t axis = op.as<op::Concat>()->axis;
     const Shape joined = graph.shape(op.output);
     if (joined[axis] > kLongestAxis) return std::nullopt;

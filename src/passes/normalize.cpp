@@ -11,10 +11,10 @@ namespace litefuse::passes {
 namespace {
 
 TensorId concatenate_in_batches(Graph& graph, const Op& op, std::vector<TensorId> parts) {
-  while (parts.size() > kMostConcatInputs) {
+  while (parts.size() > kMaxConcatInputs) {
     std::vector<TensorId> batches;
-    for (size_t i = 0; i < parts.size(); i += kMostConcatInputs) {
-      const std::span batch = std::span(parts).subspan(i, std::min(kMostConcatInputs, parts.size() - i));
+    for (size_t i = 0; i < parts.size(); i += kMaxConcatInputs) {
+      const std::span batch = std::span(parts).subspan(i, std::min(kMaxConcatInputs, parts.size() - i));
       batches.push_back(graph.add_op(op.attributes, {batch.begin(), batch.end()}, op.origin));
     }
     parts = batches;

@@ -27,12 +27,12 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"shorten_requantization", always<shorten_requantization>},
     {"cancel_transposes", always<cancel_transposes>},
     {"fold_padding", always<fold_padding>},
-    {"unflatten_products", always<unflatten_products>},
+    {"unflatten_matmuls", always<unflatten_matmuls>},
     {"postpone_scales", always<postpone_scales>},
     {"fold_transposes", always<fold_transposes>},
     {"untranspose_convolutions",
      [](Graph& graph, const Options& options) {
-       if (options.matrix_units) untranspose_convolutions(graph, options.fp16);
+       if (options.tensor_cores) untranspose_convolutions(graph, options.fp16);
      }},
     {"use_winograd",
      [](Graph& graph, const Options& options) {
@@ -40,13 +40,12 @@ constexpr auto kPasses = std::to_array<Pass>({
      }},
     {"unfold_narrow_convolutions",
      [](Graph& graph, const Options& options) {
-       if (options.matrix_units) unfold_narrow_convolutions(graph);
+       if (options.tensor_cores) unfold_narrow_convolutions(graph);
      }},
-    {"merge_sibling_products", always<merge_sibling_products>},
+    {"merge_sibling_matmuls", always<merge_sibling_matmuls>},
     {"split_long_attention",
      [](Graph& graph, const Options& options) { split_long_attention(graph, options.shared_elements); }},
-    {"split_deep_products",
-     [](Graph& graph, const Options& options) { split_deep_products(graph, options.compute_units); }},
+    {"split_k", [](Graph& graph, const Options& options) { split_k(graph, options.compute_units); }},
     {"separate_pools", always<separate_pools>},
     {"split_image_reductions", always<split_image_reductions>},
     {"split_long_reductions", always<split_long_reductions>},

@@ -9,7 +9,7 @@
 // Rewrites that keep a graph's results, its inputs and its outputs.
 namespace litefuse::passes {
 
-constexpr size_t kMostConcatInputs = 8;
+constexpr size_t kMaxConcatInputs = 8;
 
 // The convolutions for which Winograd's fewer products outweigh its transforms.
 struct WinogradLimits {
@@ -18,7 +18,7 @@ struct WinogradLimits {
 };
 
 struct Options {
-  bool matrix_units = false;  // Products will run on them.
+  bool tensor_cores = false;  // Products will run on them.
   bool fp16 = false;          // Those of float layers too, and not only those of quantized ones.
   std::optional<WinogradLimits> winograd;
   int compute_units = 0;
@@ -53,7 +53,7 @@ void cancel_transposes(Graph& graph);
 // Zero padding of an image's sides goes into the convolution that reads it.
 void fold_padding(Graph& graph);
 // A product between reshapes that join and part its batch axes does without them.
-void unflatten_products(Graph& graph);
+void unflatten_matmuls(Graph& graph);
 // Where both operands of a product are computed, a number that scales one of them scales the result instead.
 void postpone_scales(Graph& graph);
 // A transpose that moves the last axis of a product's right operand becomes one that keeps it.
@@ -66,11 +66,11 @@ void use_winograd(Graph& graph, const WinogradLimits& limits);
 // A convolution of very few channels takes the taps along a row as more channels.
 void unfold_narrow_convolutions(Graph& graph);
 // Products of one input with several constant matrices become one product, and slices of it.
-void merge_sibling_products(Graph& graph);
+void merge_sibling_matmuls(Graph& graph);
 // Attention to many keys takes them in parts that fit into shared memory, and then weighs the parts' results.
 void split_long_attention(Graph& graph, int64_t shared_elements);
 // A product with few results and a long depth takes the depth in parts, so that many groups share it.
-void split_deep_products(Graph& graph, int compute_units);
+void split_k(Graph& graph, int compute_units);
 // The maximum or minimum of a large, sliding window is taken along one axis at a time.
 void separate_pools(Graph& graph);
 // A reduction over a large image begins with cells, which its producer can compute.

@@ -8,7 +8,7 @@
 namespace litefuse::passes {
 namespace {
 
-constexpr float kLeastScale = 1.0F / 64;  // Leaves the sums far from overflowing.
+constexpr float kMinScale = 1.0F / 64;  // Leaves the sums far from overflowing.
 
 std::optional<float> scale_of(const Graph& graph, const Op& op) {
   if (!applies(&op, Function::kMul)) return std::nullopt;
@@ -16,7 +16,7 @@ std::optional<float> scale_of(const Graph& graph, const Op& op) {
   const bool is_number = factor.constant && is_float(factor.type) && element_count(factor.shape) == 1;
   if (!is_number || graph.shape(op.inputs[0]) != graph.shape(op.output)) return std::nullopt;
   const float scale = factor.constant->as<float>()[0];
-  return scale >= kLeastScale && scale <= 1 ? std::optional(scale) : std::nullopt;
+  return scale >= kMinScale && scale <= 1 ? std::optional(scale) : std::nullopt;
 }
 
 // Makes `operand` anew without its scale, if it has one, and gives that scale.

@@ -8,18 +8,18 @@ namespace litefuse::passes {
 namespace {
 
 // One group reduces this many pixels about as fast as it would reduce their cells.
-constexpr int64_t kMostPixelsInOneStep = 400;
+constexpr int64_t kMaxPixelsInOneStep = 400;
 constexpr int64_t kCellHeight = 7;
 constexpr int64_t kCellWidth = 14;
-constexpr int64_t kMostCellsOnASide = 16;
-constexpr int64_t kFewestChannels = 32;
+constexpr int64_t kMaxCellsOnASide = 16;
+constexpr int64_t kMinChannels = 32;
 
 std::optional<Reduction> image_reduction(const Graph& graph, const Op& op) {
   const Shape& image = graph.shape(op.inputs[0]);
   if (image.size() != 4 || !is_float(graph.tensors[op.output].type)) return std::nullopt;
   if (const auto* reduce = op.as<op::Reduce>()) {
     // A sequence is an image of one row. It has few cells, so it takes many channels to fill a device.
-    const bool is_sequence = image[3] >= kFewestChannels && graph.shape(op.output) == Shape{image[0], 1, 1, image[3]};
+    const bool is_sequence = image[3] >= kMinChannels && graph.shape(op.output) == Shape{image[0], 1, 1, image[3]};
     if (is_sequence || reduce->axes == Shape{1, 2}) return reduce->reduction;
   }
   const auto* pool = op.as<op::Pool>();
@@ -35,7 +35,7 @@ std::optional<Reduction> image_reduction(const Graph& graph, const Op& op) {
 
 // Prefers a size that divides the side.
 WindowAxis cells_along(int64_t side, int64_t wanted) {
-  const int64_t least = std::min(side, std::max(wanted, ceil_div(side, kMostCellsOnASide)));
+  const int64_t least = std::min(side, std::max(wanted, ceil_div(side, kMaxCellsOnASide)));
   int64_t size = least;
   while (size < 2 * least && side % size != 0) ++size;
   if (side % size != 0) size = least;
@@ -63,7 +63,7 @@ void split_image_reductions(Graph& graph) {
     if (!reduction) return std::nullopt;
     const Shape image = graph.shape(op.inputs[0]);
     TensorId cells = op.inputs[0];
-    if (image[1] * image[2] > kMostPixelsInOneStep) {
+    if (image[1] * image[2] > kMaxPixelsInOneStep) {
       const std::vector window = {cells_along(image[1], kCellHeight), cells_along(image[2], kCellWidth)};
       cells = graph.add_op(op::Pool{*reduction, window}, {cells}, op.origin);
       for (size_t i = 0; i < 2; ++i) {

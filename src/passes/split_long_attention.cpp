@@ -13,11 +13,11 @@ namespace {
 
 using enum Function;
 
-constexpr int64_t kMostKeysInOneStep = 384;
+constexpr int64_t kMaxKeysInOneStep = 384;
 constexpr int64_t kLongestPart = 128;
 constexpr int64_t kPartMultiple = 16;
-constexpr int64_t kMostKeys = 1 << 20;  // Bounds the table of those that count.
-constexpr int kMostOpsOnScores = 16;
+constexpr int64_t kMaxKeys = 1 << 20;  // Bounds the table of those that count.
+constexpr int kMaxOpsOnScores = 16;
 
 class AttentionSplitter {
  public:
@@ -31,11 +31,11 @@ class AttentionSplitter {
   std::optional<TensorId> split(int64_t shared_elements) {
     const std::optional<TensorId> scores = find_scores();
     const Shape output = graph_.shape(product_.output);
-    if (!scores || output.size() + 2 > kMaxRank || keys_ > kMostKeys) return std::nullopt;
+    if (!scores || output.size() + 2 > kMaxRank || keys_ > kMaxKeys) return std::nullopt;
     // Keys are as a rule as wide as values, and the two may take a third of shared memory.
     const int64_t width = output.back();
     const int64_t fitting = shared_elements / (6 * width) / kPartMultiple * kPartMultiple;
-    if (fitting < std::max(width / 2, kPartMultiple) || keys_ <= std::min(3 * fitting / 2, kMostKeysInOneStep))
+    if (fitting < std::max(width / 2, kPartMultiple) || keys_ <= std::min(3 * fitting / 2, kMaxKeysInOneStep))
       return std::nullopt;
     const int64_t longest = std::min(fitting, kLongestPart);
     length_ = round_up(ceil_div(keys_, ceil_div(keys_, longest)), kPartMultiple);
@@ -117,7 +117,7 @@ class AttentionSplitter {
     const auto last = static_cast<int64_t>(rank);
     const OpWriter softmax{&graph_, producer_of_(product_.inputs[0])->origin};
     TensorId scores =
-        in_parts(whole_scores, producer_of_(whole_scores), graph_.shape(whole_scores).size(), kMostOpsOnScores);
+        in_parts(whole_scores, producer_of_(whole_scores), graph_.shape(whole_scores).size(), kMaxOpsOnScores);
     const Shape shape = shape_in_parts(graph_.shape(product_.inputs[0]), rank);
     scores = without_filling(softmax, scores);
     if (graph_.shape(scores) != shape) scores = softmax.reshape(scores, shape);

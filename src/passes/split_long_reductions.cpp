@@ -8,9 +8,9 @@ namespace litefuse::passes {
 namespace {
 
 // One group makes each result, and takes longer for this many terms than a further kernel does.
-constexpr int64_t kMostTermsInOneStep = 1 << 14;
-constexpr int64_t kMostResults = 1024;  // More of them fill a device anyway.
-constexpr int64_t kFewestParts = 8;
+constexpr int64_t kMaxTermsInOneStep = 1 << 14;
+constexpr int64_t kMaxResults = 1024;  // More of them fill a device anyway.
+constexpr int64_t kMinParts = 8;
 
 // The input, with one axis cut in two if need be, and its reduced axes: those that count parts, and those within one.
 struct Split {
@@ -47,11 +47,11 @@ void split_long_reductions(Graph& graph) {
     const auto* reduce = op.as<op::Reduce>();
     const Shape output = graph.shape(op.output);
     const int64_t results = element_count(output);
-    if (reduce == nullptr || results > kMostResults || output.size() == kMaxRank) return std::nullopt;
+    if (reduce == nullptr || results > kMaxResults || output.size() == kMaxRank) return std::nullopt;
     const int64_t terms = element_count(graph.shape(op.inputs[0])) / results;
-    if (terms <= kMostTermsInOneStep) return std::nullopt;
+    if (terms <= kMaxTermsInOneStep) return std::nullopt;
     const Split split = find_split(graph.shape(op.inputs[0]), reduce->axes, static_cast<int64_t>(std::sqrt(terms)));
-    if (split.parts < kFewestParts) return std::nullopt;
+    if (split.parts < kMinParts) return std::nullopt;
     const OpWriter writer{&graph, op.origin};
     const bool is_cut = split.shape.size() > output.size();
     const TensorId input = is_cut ? writer.reshape(op.inputs[0], split.shape) : op.inputs[0];

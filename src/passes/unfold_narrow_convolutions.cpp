@@ -7,7 +7,7 @@ namespace litefuse::passes {
 namespace {
 
 // Matrix units take 16 channels at a time, so a colour image would fill less than a fifth of them.
-constexpr int64_t kFewestChannelsLeftAlone = 8;
+constexpr int64_t kMinChannelsLeftAlone = 8;
 
 }  // namespace
 
@@ -16,7 +16,7 @@ void unfold_narrow_convolutions(Graph& graph) {
     if (op.as<op::Conv>() == nullptr || !graph.is_constant(op.inputs[1])) return std::nullopt;
     op::Conv conv = *op.as<op::Conv>();
     Tensor filter = graph.tensors[op.inputs[1]];
-    if (conv.groups != 1 || conv.window.back().size == 1 || filter.shape.back() >= kFewestChannelsLeftAlone) {
+    if (conv.groups != 1 || conv.window.back().size == 1 || filter.shape.back() >= kMinChannelsLeftAlone) {
       return std::nullopt;
     }
     filter.shape.back() *= std::exchange(filter.shape[filter.shape.size() - 2], 1);

@@ -10,8 +10,8 @@ namespace litefuse::passes {
 namespace {
 
 // Fewer would leave most of a matrix unit idle.
-constexpr int64_t kFewestInputs = 16;
-constexpr int64_t kFewestOutputs = 8;
+constexpr int64_t kMinInputs = 16;
+constexpr int64_t kMinOutputs = 8;
 
 // The outputs along one axis come in runs of `stride`, whose phases all read the same inputs.
 struct Runs {
@@ -56,8 +56,8 @@ bool is_worth_rewriting(const Graph& graph, const Op& op) {
   const auto is_dense = [](const WindowAxis& axis) { return axis.dilation == 1 && axis.stride <= axis.size; };
   if (conv == nullptr || conv->window.size() != 2 || !std::ranges::all_of(conv->window, is_dense)) return false;
   const Shape& filter = graph.shape(op.inputs[1]);
-  return graph.is_constant(op.inputs[1]) && filter[3] >= kFewestInputs &&
-         filter[0] * conv->window[0].stride * conv->window[1].stride >= kFewestOutputs;
+  return graph.is_constant(op.inputs[1]) && filter[3] >= kMinInputs &&
+         filter[0] * conv->window[0].stride * conv->window[1].stride >= kMinOutputs;
 }
 
 // Phases with fewer taps than others are filled up with zero weights. Zero times an infinity or a NaN is NaN, which

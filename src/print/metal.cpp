@@ -45,7 +45,7 @@ const Vocabulary& metal_vocabulary() {
                                         .float_from_bits = "as_type<float>",
                                         .spellings = {
                                             {Op::kThreadId, "(int)thread_id"},
-                                            {Op::kGroupId, "(int)group_id"},
+                                            {Op::kWorkgroupId, "(int)workgroup_id"},
                                             {Op::kAbs, "fabs({0})", "abs({0})"},
                                             {Op::kFma, "fma({0}, {1}, {2})"},
                                             {Op::kSqrt, "precise::sqrt({0})"},
@@ -127,7 +127,7 @@ class MetalPrinter final : public CPrinter {
         "#include <metal_stdlib>\nusing namespace metal;\n#pragma STDC FP_CONTRACT OFF\n{}"
         "[[max_total_threads_per_threadgroup({})]] kernel void {}(\n{}"
         "    uint thread_id [[thread_index_in_threadgroup]],\n"
-        "    uint group_id [[threadgroup_position_in_grid]]) {{\n{}{}}}\n",
+        "    uint workgroup_id [[threadgroup_position_in_grid]]) {{\n{}{}}}\n",
         helpers, kernel().threads, kernel().name, declare_parameters(), declare_arrays(), statements);
   }
 
@@ -187,7 +187,7 @@ class MetalPrinter final : public CPrinter {
                                                instruction.integer));
       case Op::kMatrixLoad:
       case Op::kMatrixStore:
-      case Op::kMatrixMulAdd: return matrix_statement(instruction);
+      case Op::kMma: return matrix_statement(instruction);
       // Copies are immediate, and the encoder orders the kernels.
       case Op::kAwaitCopies:
       case Op::kReleaseDependents:

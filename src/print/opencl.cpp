@@ -139,7 +139,7 @@ class OpenClPrinter final : public CPrinter {
 
   std::string statement(const Instruction& instruction) override {
     switch (instruction.op) {
-      case Op::kGroupId: return define(instruction, group_id());
+      case Op::kWorkgroupId: return define(instruction, workgroup_id());
       case Op::kLoad: return load(instruction);
       case Op::kExtract: return extract(instruction);
       case Op::kStore: return store(instruction);
@@ -156,7 +156,7 @@ class OpenClPrinter final : public CPrinter {
   }
 
   // A long launch may come in parts, and get_group_id counts from the start of each.
-  std::string group_id() const {
+  std::string workgroup_id() const {
     if (target_.max_submission_flops == 0) return "(int)get_group_id(0)";
     return fmt::format("(int)(get_group_id(0) + get_global_offset(0) / {})", kernel().threads);
   }

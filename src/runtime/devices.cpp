@@ -13,7 +13,7 @@
 #include "backends/vulkan/backend.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "runtime/probes.h"
+#include "runtime/exec/probes.h"
 
 namespace litefuse {
 namespace {

@@ -5,9 +5,9 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "graph/build/batch.h"
 #include "graph/infer.h"
-#include "lower/batch.h"
-#include "runtime/stepper.h"
+#include "runtime/control_flow/stepper.h"
 
 namespace litefuse {
 namespace {
@@ -15,22 +15,22 @@ namespace {
 // Each holds its own weights and arena on the device.
 constexpr size_t kKeptPlans = 8;
 
-bool same_shapes(const std::vector<Port>& a, const std::vector<Port>& b) {
+bool same_shapes(const std::vector<IoTensor>& a, const std::vector<IoTensor>& b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](const Port& x, const Port& y) { return x.shape == y.shape; });
+                    [](const IoTensor& x, const IoTensor& y) { return x.shape == y.shape; });
 }
 
-const Port& port_at(const std::vector<Port>& ports, size_t index, const char* role) {
+const IoTensor& port_at(const std::vector<IoTensor>& ports, size_t index, const char* role) {
   if (index >= ports.size()) reject("there is no {} {}: the model has {}", role, index, ports.size());
   return ports[index];
 }
 
-std::optional<size_t> place_of(const std::vector<Port>& ports, int tensor) {
-  const auto found = std::ranges::find(ports, tensor, &Port::tensor);
+std::optional<size_t> place_of(const std::vector<IoTensor>& ports, int tensor) {
+  const auto found = std::ranges::find(ports, tensor, &IoTensor::tensor);
   return found == ports.end() ? std::nullopt : std::optional<size_t>(found - ports.begin());
 }
 
-void check_size(const Port& port, size_t bytes, const char* role) {
+void check_size(const IoTensor& port, size_t bytes, const char* role) {
   if (bytes == port.bytes()) return;
   reject("{} \"{}\" is {} {}, which takes {} bytes, but the array has {}", role, port.key, name(port.type),
          to_string(port.shape), port.bytes(), bytes);
@@ -56,13 +56,13 @@ Engine::Engine(std::shared_ptr<Instance> instance, int subgraph) : instance_(std
   const int64_t batch = settings().batch;
   file().blaming_file([&] {
     std::tie(inputs_, outputs_) =
-        subgraph == 0 ? Ports{file().inputs, file().outputs} : checked_ports(file(), subgraph);
+        subgraph == 0 ? IoTensors{file().inputs, file().outputs} : checked_ports(file(), subgraph);
     if (batch > 1 && instance_->outline.changes_state(subgraph))
       reject("it keeps state from one run to the next, so it cannot take a batch of {}", batch);
-    for (Port& port : inputs_) check_shape(port.shape = batched_shape(port.shape, batch));
+    for (IoTensor& port : inputs_) check_shape(port.shape = batched_shape(port.shape, batch));
   });
   // A file's output shapes may be stale, so only lowering can refuse one.
-  for (Port& port : outputs_) port.shape = batched_shape(port.shape, batch);
+  for (IoTensor& port : outputs_) port.shape = batched_shape(port.shape, batch);
 }
 
 Engine::~Engine() {
@@ -72,7 +72,7 @@ Engine::~Engine() {
 }
 
 void Engine::resize_input(size_t index, const Shape& shape) {
-  const Port& port = port_at(inputs_, index, "input");
+  const IoTensor& port = port_at(inputs_, index, "input");
   try {
     check_shape(shape);
     if (settings().batch > 1 && (shape.empty() || shape[0] != settings().batch)) {
@@ -141,7 +141,7 @@ Precision Engine::precision() const {
 
 LowerOptions Engine::lower_options() const {
   LowerOptions options{.subgraph = subgraph_, .batch = settings().batch, .kept = kept_};
-  for (const Port& port : inputs_) {
+  for (const IoTensor& port : inputs_) {
     Shape& item = options.input_shapes.emplace_back(port.shape);
     if (options.batch == 1) continue;
     const Shape& declared = subgraph().tensors[port.tensor].shape;
@@ -213,8 +213,8 @@ void Engine::finish_run() {
   Plan& plan = plans_.front();
   if (!plan.has_fixed_shapes) {
     size_t next = 0;
-    for (std::vector<Port>* ports : {&plan.outputs, &plan.kept}) {
-      for (Port& port : *ports) port.shape = *plan.runner->output_shape(next++);
+    for (std::vector<IoTensor>* ports : {&plan.outputs, &plan.kept}) {
+      for (IoTensor& port : *ports) port.shape = *plan.runner->output_shape(next++);
     }
     outputs_ = plan.outputs;
   }
@@ -244,7 +244,7 @@ HostTensor Engine::read_tensor(int tensor) {
   if (const auto found = plan().kept_constants.find(tensor); found != plan().kept_constants.end())
     return {found->second.type, found->second.shape, found->second.constant.value_or(Bytes())};
 
-  const auto read = [&](const Port& port, void (Runner::*reader)(size_t, std::span<std::byte>), size_t index) {
+  const auto read = [&](const IoTensor& port, void (Runner::*reader)(size_t, std::span<std::byte>), size_t index) {
     std::vector<std::byte> bytes(port.bytes());
     (*plan().runner.*reader)(index, bytes);
     return HostTensor{port.type, port.shape, Bytes::of(std::move(bytes))};
@@ -288,8 +288,8 @@ std::optional<WholeGraph> Engine::lower_if_whole() const {
   return file().blaming_file([&] { return lower_whole(instance_->outline, lower_options()); });
 }
 
-std::vector<Port> Engine::rehearse(const StepVisitor& visit) const {
-  std::vector<Port> outputs = outputs_;
+std::vector<IoTensor> Engine::dry_run(const StepVisitor& visit) const {
+  std::vector<IoTensor> outputs = outputs_;
   if (const std::optional<WholeGraph> whole = lower_if_whole()) {
     visit({subgraph_, 0, subgraph().ops.size(), &whole->graph});
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i].shape = whole->graph.shape(whole->graph.outputs[i]);
@@ -297,7 +297,7 @@ std::vector<Port> Engine::rehearse(const StepVisitor& visit) const {
   }
   const std::vector<Value> results = file().blaming_file([&] {
     return Stepper(*instance_, subgraph_, kept_, visit)
-        .rehearse(stand_ins(*instance_, lower_options()), instance_->state, false);
+        .dry_run(stand_ins(*instance_, lower_options()), instance_->state, false);
   });
   for (size_t i = 0; i < outputs.size(); ++i)
     outputs[i].shape = batched_shape(results[i].operand.shape, settings().batch);

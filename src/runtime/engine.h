@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "runtime/chooser.h"
 #include "runtime/plan.h"
 #include "runtime/step.h"
+#include "tuning/chooser.h"
 
 namespace litefuse {
 
@@ -30,9 +30,9 @@ class Engine {
   // What is computed: the reference has only f32, and f16 is f32_f16 on a device without half arithmetic.
   Precision precision() const;
   const Settings& settings() const { return instance_->settings; }
-  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<IoTensor>& inputs() const { return inputs_; }
   // Their shapes follow those of the inputs at `prepare`. Those that depend on data are right only after a run.
-  const std::vector<Port>& outputs() const { return outputs_; }
+  const std::vector<IoTensor>& outputs() const { return outputs_; }
 
   void resize_input(size_t index, const Shape& shape);
   // Resizes every input and prepares. Shapes that fail leave the engine and the state as they were.
@@ -71,7 +71,7 @@ class Engine {
   // For looking at, with no need of `prepare` and no effect on the state. The first visits every step that a run may
   // take, and gives the outputs. The second visits those of a run on these inputs, or on their first item if a batch
   // goes item by item.
-  std::vector<Port> rehearse(const StepVisitor& visit) const;
+  std::vector<IoTensor> dry_run(const StepVisitor& visit) const;
   void trace(std::span<const Bytes> inputs, const StepVisitor& visit) const;
   // Throws an InputError unless the subgraph is one graph.
   Graph lower_graph() const;
@@ -92,8 +92,8 @@ class Engine {
 
   std::shared_ptr<Instance> instance_;
   int subgraph_;
-  std::vector<Port> inputs_;
-  std::vector<Port> outputs_;
+  std::vector<IoTensor> inputs_;
+  std::vector<IoTensor> outputs_;
   std::vector<int> kept_;
   std::list<Plan> plans_;  // The one in use first, and then by how lately they were.
   bool prepared_ = false;

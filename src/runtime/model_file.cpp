@@ -5,21 +5,22 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "graph/infer.h"
-#include "lower/list_updates.h"
-#include "lower/lower.h"
-#include "tflite/read.h"
+#include "litert/file/read.h"
+#include "litert/lower/list_updates.h"
+#include "litert/lower/lower.h"
 
 namespace litefuse {
 namespace {
 
 using SignatureSide = std::vector<model::NamedTensor> model::Signature::*;
 
-std::vector<Port> make_ports(const ModelFile& file, int subgraph, const std::vector<int>& tensors, SignatureSide side) {
+std::vector<IoTensor> make_ports(const ModelFile& file, int subgraph, const std::vector<int>& tensors,
+                                 SignatureSide side) {
   std::vector<model::NamedTensor> aliases;
   for (const model::Signature& signature : file.model.signatures) {
     if (signature.subgraph == subgraph && aliases.empty()) aliases = signature.*side;
   }
-  std::vector<Port> ports;
+  std::vector<IoTensor> ports;
   std::set<std::string> keys;
   for (const int index : tensors) {
     const model::Tensor& tensor = file.model.subgraphs[subgraph].tensors[index];
@@ -45,7 +46,7 @@ std::shared_ptr<const ModelFile> load(const Bytes& contents, const std::string& 
 
 }  // namespace
 
-Ports checked_ports(const ModelFile& file, int subgraph) {
+IoTensors checked_ports(const ModelFile& file, int subgraph) {
   check_supported(file.model, subgraph);
   const model::Subgraph& graph = file.model.subgraphs[subgraph];
   return {make_ports(file, subgraph, graph.inputs, &model::Signature::inputs),

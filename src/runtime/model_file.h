@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "base/error.h"
-#include "lower/model.h"
+#include "litert/model/model.h"
 
 namespace litefuse {
 
 // An input or an output of a subgraph.
-struct Port {
+struct IoTensor {
   int tensor = 0;   // Its index in the file.
   std::string key;  // The signature's name for it, else the tensor's. No two inputs or outputs share one.
   ElementType type = ElementType::kF32;
@@ -22,14 +22,14 @@ struct Port {
   size_t bytes() const { return element_count(shape) * byte_size(type); }
 };
 
-using Ports = std::pair<std::vector<Port>, std::vector<Port>>;  // Inputs and outputs.
+using IoTensors = std::pair<std::vector<IoTensor>, std::vector<IoTensor>>;  // Inputs and outputs.
 
 // A model that litefuse has all the ops for.
 struct ModelFile {
   std::string source;  // What errors call it.
   model::Model model;
-  std::vector<Port> inputs;  // Of the main subgraph, with the file's shapes.
-  std::vector<Port> outputs;
+  std::vector<IoTensor> inputs;  // Of the main subgraph, with the file's shapes.
+  std::vector<IoTensor> outputs;
 
   const model::Subgraph& main() const { return model.subgraphs[0]; }
 
@@ -49,6 +49,6 @@ std::shared_ptr<const ModelFile> load_model_file(const std::string& path);
 std::shared_ptr<const ModelFile> load_model_bytes(std::span<const std::byte> bytes);
 std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string source);
 // Loading checks only the main subgraph and those that it calls. This checks another.
-Ports checked_ports(const ModelFile& file, int subgraph);
+IoTensors checked_ports(const ModelFile& file, int subgraph);
 
 }  // namespace litefuse

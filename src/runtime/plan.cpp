@@ -1,12 +1,12 @@
 #include "runtime/plan.h"
 
-#include "lower/batch.h"
-#include "runtime/step_runner.h"
+#include "graph/build/batch.h"
+#include "runtime/control_flow/step_runner.h"
 
 namespace litefuse {
 namespace {
 
-void set_output(Port& port, ElementType type, Shape shape) {
+void set_output(IoTensor& port, ElementType type, Shape shape) {
   if (type != port.type) reject("output \"{}\" is declared as {}, but is {}", port.key, name(port.type), name(type));
   port.shape = std::move(shape);
 }
@@ -15,7 +15,7 @@ void load_whole(Instance& instance, WholeGraph whole, Plan& plan) {
   const Graph& graph = whole.graph;
   size_t next = 0;
   const auto next_output = [&]() -> const Tensor& { return graph.tensors[graph.outputs.at(next++)]; };
-  for (Port& port : plan.outputs) {
+  for (IoTensor& port : plan.outputs) {
     const Tensor& tensor = next_output();
     set_output(port, tensor.type, tensor.shape);
   }
@@ -36,9 +36,9 @@ void load_whole(Instance& instance, WholeGraph whole, Plan& plan) {
 
 void load_steps(Instance& instance, const LowerOptions& options, Plan& plan) {
   auto stepper = std::make_unique<Stepper>(instance, options.subgraph, options.kept);
-  const std::vector<Value> results = stepper->rehearse(stand_ins(instance, options), instance.state, true);
+  const std::vector<Value> results = stepper->dry_run(stand_ins(instance, options), instance.state, true);
   size_t next = 0;
-  for (Port& port : plan.outputs) {
+  for (IoTensor& port : plan.outputs) {
     const lowering::Operand& result = results.at(next++).operand;
     set_output(port, result.type, batched_shape(result.shape, options.batch));
   }
@@ -61,7 +61,8 @@ std::vector<Value> stand_ins(const Instance& instance, const LowerOptions& optio
   return values;
 }
 
-Plan make_plan(Instance& instance, const LowerOptions& options, std::vector<Port> inputs, std::vector<Port> outputs) {
+Plan make_plan(Instance& instance, const LowerOptions& options, std::vector<IoTensor> inputs,
+               std::vector<IoTensor> outputs) {
   if (!instance.device) check_reference_storage(instance.settings);
   Plan plan;
   plan.inputs = std::move(inputs);

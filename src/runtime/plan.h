@@ -4,10 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "lower/lower.h"
-#include "runtime/instance.h"
-#include "runtime/routine.h"
-#include "runtime/runner.h"
+#include "litert/lower/lower.h"
+#include "runtime/control_flow/instance.h"
+#include "runtime/control_flow/routine.h"
+#include "runtime/exec/runner.h"
 
 namespace litefuse {
 
@@ -19,9 +19,9 @@ struct Fault {
 
 // A subgraph, loaded for one set of input shapes. The runner's outputs are `outputs`, `kept` and `faults`, in turn.
 struct Plan : Footprint {
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
-  std::vector<Port> kept;
+  std::vector<IoTensor> inputs;
+  std::vector<IoTensor> outputs;
+  std::vector<IoTensor> kept;
   std::vector<Fault> faults;
   std::map<int, lowering::Operand> kept_constants;
   std::map<int, Shape> shapes;  // Of the results of ops, without the batch.
@@ -31,7 +31,8 @@ struct Plan : Footprint {
 };
 
 // `inputs` have the shapes of the options, with the batch. `outputs` get theirs.
-Plan make_plan(Instance& instance, const LowerOptions& options, std::vector<Port> inputs, std::vector<Port> outputs);
+Plan make_plan(Instance& instance, const LowerOptions& options, std::vector<IoTensor> inputs,
+               std::vector<IoTensor> outputs);
 
 // What a rehearsal takes for the subgraph's inputs.
 std::vector<Value> stand_ins(const Instance& instance, const LowerOptions& options);

@@ -15,7 +15,7 @@ enum class Language : uint8_t { kOpenCl, kCuda, kSpirv, kMetal };
 enum class Vendor : uint8_t { kUnknown, kNvidia, kAmd, kIntel, kApple, kAdreno, kMali };
 
 // A subgroup-wide multiply-add of half matrices, [m, k] by [k, n], into a float accumulator.
-struct MatrixShape {
+struct MmaShape {
   int m = 16;
   int n = 8;
   int k = 16;
@@ -36,8 +36,8 @@ struct SpirvFeatures {
   bool access_8_bit = false;
   bool shared_views = false;          // Arrays of different types may overlap in shared memory.
   bool keeps_special_floats = false;  // NaN, infinities and the sign of zero.
-  bool rounds_halves_to_even = false;
-  bool keeps_subnormal_halves = false;
+  bool rounds_fp16_to_even = false;
+  bool keeps_fp16_subnormals = false;
 };
 
 // What the probes found a device's arithmetic to do. The compiler works around whatever is false.
@@ -62,16 +62,16 @@ struct Target {
   bool is_cpu = false;
 
   int compute_units = 1;
-  int max_group_threads = 256;
+  int max_workgroup_threads = 256;
   int64_t max_shared_bytes = 16384;       // For one group.
   int64_t shared_bytes_per_unit = 16384;  // For all groups that run on one compute unit at once.
   int64_t max_allocation_bytes = int64_t{1} << 30;
 
   int subgroup_size = 0;  // 0 where kernels cannot shuffle.
-  std::optional<MatrixShape> matrix;
+  std::optional<MmaShape> matrix;
   bool async_copies = false;      // From global to shared memory.
   bool bulk_copies = false;       // Likewise, of whole blocks, by an engine of their own: Hopper's TMA.
-  bool warpgroup_matrix = false;  // Hopper's wgmma.
+  bool wgmma = false;             // Hopper's wgmma.
   bool dependent_launch = false;  // A kernel may start before those that it depends on have ended.
   bool half_arithmetic = false;
   bool int64 = true;

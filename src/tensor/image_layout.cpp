@@ -31,10 +31,10 @@ std::optional<ImageLayout> lay_out_image(Storage storage, const Shape& shape, El
   return layout;
 }
 
-std::vector<Digit> texel_order(const ImageLayout& layout, const Shape& shape) {
+std::vector<PackedAxis> texel_order(const ImageLayout& layout, const Shape& shape) {
   const size_t slices = shape.size() - 1;
   const Shape texels = in_texels(shape);
-  std::vector<Digit> digits;
+  std::vector<PackedAxis> digits;
   for (size_t i = layout.axes.size(); i-- > 0;) {
     for (const size_t axis : layout.axes.at(i))
       digits.push_back({axis, axis == slices ? kTexelLanes : 1, texels[axis]});

@@ -24,7 +24,7 @@ std::optional<ImageLayout> lay_out_image(Storage storage, const Shape& shape, El
                                          const std::array<int64_t, 3>& max_extent);
 
 // The order of the image's elements on the host.
-std::vector<Digit> texel_order(const ImageLayout& layout, const Shape& shape);
+std::vector<PackedAxis> texel_order(const ImageLayout& layout, const Shape& shape);
 
 // The shape with its last axis counted in slices.
 Shape in_texels(Shape shape);

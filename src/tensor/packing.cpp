@@ -14,14 +14,14 @@ constexpr int64_t kShortestRun = 2;  // A longer table is still quicker than a s
 // Steps through the places of some digits, and keeps the coordinates that they name.
 class Odometer {
  public:
-  Odometer(std::span<const Digit> digits, std::vector<int64_t> origin)
+  Odometer(std::span<const PackedAxis> digits, std::vector<int64_t> origin)
       : digits_(digits), places_(digits.size()), coords_(std::move(origin)) {}
 
   const std::vector<int64_t>& coords() const { return coords_; }
 
   bool advance() {
     for (size_t i = digits_.size(); i-- > 0;) {
-      const Digit& digit = digits_[i];
+      const PackedAxis& digit = digits_[i];
       coords_[digit.axis] += digit.step;
       if (++places_[i] < digit.extent) return true;
       coords_[digit.axis] -= digit.step * digit.extent;
@@ -31,7 +31,7 @@ class Odometer {
   }
 
  private:
-  std::span<const Digit> digits_;
+  std::span<const PackedAxis> digits_;
   std::vector<int64_t> places_;
   std::vector<int64_t> coords_;
 };
@@ -65,12 +65,12 @@ void pack_elements(std::span<const T> tensor, const Shape& shape, const Packing&
                    std::byte* out) {
   if (packing.element_count() == 0) return;
   // The inner digits become a table of offsets, which serves every run that lies wholly inside the tensor.
-  const std::span<const Digit> digits = packing.digits;
+  const std::span<const PackedAxis> digits = packing.digits;
   const std::vector<int64_t> zeros(shape.size());
   std::vector<int64_t> reach = zeros;
   size_t outer = digits.size();
   for (int64_t length = 1; outer > 0; --outer) {
-    const Digit& digit = digits[outer - 1];
+    const PackedAxis& digit = digits[outer - 1];
     if (length >= kShortestRun && length * digit.extent > kLongestTable) break;
     length *= digit.extent;
     reach[digit.axis] += digit.step * (digit.extent - 1);
@@ -101,7 +101,7 @@ void pack_elements(std::span<const T> tensor, const Shape& shape, const Packing&
 
 int64_t Packing::element_count() const {
   int64_t count = 1;
-  for (const Digit& digit : digits) count *= digit.extent;
+  for (const PackedAxis& digit : digits) count *= digit.extent;
   return count;
 }
 

@@ -11,7 +11,7 @@
 namespace litefuse {
 
 // One axis of a packed array: each of its `extent` places moves `step` further along the tensor's `axis`.
-struct Digit {
+struct PackedAxis {
   size_t axis = 0;
   int64_t step = 1;
   int64_t extent = 1;
@@ -20,7 +20,7 @@ struct Digit {
 // A part of a tensor, in the order in which a kernel reads it. Places outside the tensor hold zero.
 struct Packing {
   std::vector<int64_t> origin;
-  std::vector<Digit> digits;  // Outermost first.
+  std::vector<PackedAxis> digits;  // Outermost first.
 
   int64_t element_count() const;
 };

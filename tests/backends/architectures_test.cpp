@@ -25,7 +25,7 @@ Target target_of(const Generation& generation) {
   Target target = named_target(architecture >= 90 ? "h100" : architecture >= 80 ? "a100" : "t4");
   target.architecture = architecture;
   target.max_shared_bytes = target.shared_bytes_per_unit = generation.shared_kibibytes * 1024;
-  target.warpgroup_matrix = architecture == 90;
+  target.wgmma = architecture == 90;
   if (architecture < 75) target.matrix.reset();
   return target;
 }

@@ -27,7 +27,7 @@ KernelSource printed_sum_kernel(const Target& target) {
   const ir::Memory b = k.global(k.add_parameter({}), 0, kFloat);
   const ir::Memory out = k.global(k.add_parameter({.written = true}), 0, kFloat);
   const ir::Memory tile = k.shared(target.max_shared_bytes - kThreads * 4, kThreads * 4, kFloat);
-  const ir::Index first = k.group_id() * kThreads;
+  const ir::Index first = k.workgroup_id() * kThreads;
   const ir::Index opposite = kThreads - 1 - k.thread_id();
   k.store(tile, k.thread_id(), ir::Values{k.load(a, first + k.thread_id()) + k.load(b, first + k.thread_id())});
   k.barrier();

@@ -14,8 +14,8 @@
 #include "emulator/faulty_device.h"
 #include "ops/net.h"
 #include "runtime/engine.h"
-#include "runtime/probes.h"
-#include "runtime/samples.h"
+#include "runtime/exec/probes.h"
+#include "tuning/samples.h"
 
 namespace litefuse::test {
 namespace {
@@ -91,7 +91,7 @@ Job witness_of(const Faults& faults) {
       [](Net& n) {
         n.output(n.apply(kNeg, n.input({1, 4, 4, 8}, -300, 300)));
       },
-      {.precision = Precision::kF32F16, .storage = Storage::kTexture2d, .store_ports = true});
+      {.precision = Precision::kF32F16, .storage = Storage::kTexture2d, .stores_io_too = true});
   std::vector<float> values;
   for (const float value : job.inputs[0].as<float>()) values.push_back(half_to_float(float_to_half(value)));
   job.expected = run_on_reference(job.graph, {Bytes::of(values)});

@@ -9,11 +9,11 @@
 #include "emulator/emulator.h"
 #include "fake_metal/fake_metal.h"
 #include "ir/builder.h"
-#include "lower/lower.h"
+#include "litert/lower/lower.h"
 #include "ops/net.h"
 #include "print/run_kernel.h"
 #include "reference/reference.h"
-#include "runtime/executable.h"
+#include "runtime/exec/executable.h"
 #include "runtime/model_file.h"
 
 namespace litefuse::test {
@@ -152,9 +152,9 @@ TEST_F(Metal, TheFakeNoticesMisuse) {
 std::vector<float> apply_on(Device& device, ir::Op op, const std::vector<float>& xs, const std::vector<float>& ys) {
   ir::KernelBuilder k("function", 1, std::ssize(xs));
   const auto next = [&](bool written) { return k.global(k.add_parameter({written}), 0, ElementType::kF32); };
-  const ir::Value x = k.load(next(false), k.group_id());
-  const ir::Value y = k.load(next(false), k.group_id());
-  k.store(next(true), k.group_id(), ir::Values{op == ir::Op::kPow ? ir::apply(op, {x, y}) : ir::apply(op, {x})});
+  const ir::Value x = k.load(next(false), k.workgroup_id());
+  const ir::Value y = k.load(next(false), k.workgroup_id());
+  k.store(next(true), k.workgroup_id(), ir::Values{op == ir::Op::kPow ? ir::apply(op, {x, y}) : ir::apply(op, {x})});
   return run_kernel<float>(device, k.finish(0), {Bytes::of(xs), Bytes::of(ys)}, xs.size());
 }
 

@@ -5,7 +5,7 @@
 
 #include "compiler/compile.h"
 #include "reference/reference.h"
-#include "runtime/replanning.h"
+#include "runtime/exec/replanning.h"
 
 // For tests that compare a device with the reference bit by bit.
 namespace litefuse::test {

@@ -37,7 +37,7 @@ TEST(Vulkan, OffersShufflesOnlyWithACertainSubgroupSize) {
   Capabilities adreno = with_subgroups(0x5143, 64, 128);
   EXPECT_EQ(describe(adreno).vendor, Vendor::kAdreno);
   EXPECT_EQ(describe(adreno).subgroup_size, 64);
-  EXPECT_EQ(describe(adreno).max_group_threads, 512);
+  EXPECT_EQ(describe(adreno).max_workgroup_threads, 512);
   adreno.subgroup_sizes.requiredSubgroupSizeStages = 0;
   EXPECT_EQ(describe(adreno).subgroup_size, 0);
   EXPECT_EQ(describe(Capabilities()).subgroup_size, 0);

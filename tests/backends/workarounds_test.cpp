@@ -165,8 +165,10 @@ TEST(Limits, PlansKeepWithinLoopIterationsAndBindings) {
 }
 
 TEST(Limits, SubmissionsKeepWithinFlopsAndLaunches) {
-  const std::vector<Launch> launches = {
-      {.groups = 1, .flops = 1}, {.groups = 1, .flops = 1}, {.groups = 1, .flops = 1}, {.groups = 5, .flops = 20}};
+  const std::vector<Launch> launches = {{.workgroups = 1, .flops = 1},
+                                        {.workgroups = 1, .flops = 1},
+                                        {.workgroups = 1, .flops = 1},
+                                        {.workgroups = 5, .flops = 20}};
   EXPECT_EQ(split_into_submissions(launches, {}).size(), 1);
   EXPECT_EQ(split_into_submissions(launches, {.max_submission_flops = 12, .max_submission_launches = 2}),
             (std::vector<Submission>{{{0, 0, 1}, {1, 0, 1}}, {{2, 0, 1}}, {{3, 0, 3}}, {{3, 3, 2}}}));

@@ -1,5 +1,5 @@
 // What the cost model must say whatever its fitted coefficients are, and what follows for tensor cores.
-#include "compiler/cost.h"
+#include "compiler/cost/cost.h"
 
 #include <gtest/gtest.h>
 
@@ -30,32 +30,32 @@ double predicted_us(const Graph& graph, const Target& target, const CompileOptio
 TEST(CostModel, OccupancyIsBoundByTheScarcestResource) {
   Target target;
   target.shared_bytes_per_unit = 100 * 1024;
-  EXPECT_EQ(resident_groups(target, 32, 0, 16), 32);          // Workgroups.
-  EXPECT_EQ(resident_groups(target, 512, 0, 16), 4);          // Threads.
-  EXPECT_EQ(resident_groups(target, 128, 0, 168), 3);         // Registers.
-  EXPECT_EQ(resident_groups(target, 128, 20 * 1024, 16), 4);  // Shared memory, of which the driver takes some.
-  EXPECT_EQ(resident_groups(target, 1024, 200 * 1024, 248), 1);
+  EXPECT_EQ(resident_workgroups(target, 32, 0, 16), 32);          // Workgroups.
+  EXPECT_EQ(resident_workgroups(target, 512, 0, 16), 4);          // Threads.
+  EXPECT_EQ(resident_workgroups(target, 128, 0, 168), 3);         // Registers.
+  EXPECT_EQ(resident_workgroups(target, 128, 20 * 1024, 16), 4);  // Shared memory, of which the driver takes some.
+  EXPECT_EQ(resident_workgroups(target, 1024, 200 * 1024, 248), 1);
 }
 
 TEST(CostModel, TimeIsAWeightedSumOfCounts) {
-  Work prices;
-  prices[kLaunches] = 2;
-  prices[kBarriers] = 0.25;
+  Work coefficients;
+  coefficients[kLaunches] = 2;
+  coefficients[kBarriers] = 0.25;
   Work work;
   work[kLaunches] = 1;
   work[kBarriers] = 4;
   Work more;
   more[kBarriers] = 8;
-  EXPECT_EQ(microseconds(work, prices), 3);
-  EXPECT_EQ(microseconds(work += more, prices), 5);
+  EXPECT_EQ(microseconds(work, coefficients), 3);
+  EXPECT_EQ(microseconds(work += more, coefficients), 5);
 }
 
 TEST(CostModel, NoCoefficientIsNegativeAndNoLaunchIsFree) {
   for (const Target& target : named_targets()) {
-    for (const bool stores_half : {false, true}) {
-      Work prices = prices_of(target, stores_half);
-      EXPECT_GT(prices[kLaunches], 0) << target.name;
-      for (const double price : prices.counts) EXPECT_TRUE(std::isfinite(price) && price >= 0) << target.name;
+    for (const bool stores_fp16 : {false, true}) {
+      Work coefficients = cost_coefficients(target, stores_fp16);
+      EXPECT_GT(coefficients[kLaunches], 0) << target.name;
+      for (const double price : coefficients.counts) EXPECT_TRUE(std::isfinite(price) && price >= 0) << target.name;
     }
   }
 }

@@ -1,4 +1,4 @@
-#include "compiler/memory_plan.h"
+#include "compiler/memory/memory_plan.h"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "compiler/compile.h"
-#include "compiler/packer.h"
+#include "compiler/memory/packer.h"
 #include "ops/net.h"
 #include "target/named_targets.h"
 

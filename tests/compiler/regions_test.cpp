@@ -1,5 +1,5 @@
 // What one tile of a fused kernel's result needs of the kernel's input.
-#include "compiler/regions.h"
+#include "compiler/schedule/regions.h"
 
 #include <gtest/gtest.h>
 
@@ -35,7 +35,7 @@ Tiling tile(const Shape& input, const Shape& tile_shape, const std::function<Ten
   const Target& target = named_target("h100");
   const Layout layout = plan_layout(graph, target, {});
   const Sequence sequence = sequence_ops(graph, layout);
-  const std::optional<Group> group = extract_group(graph, layout, sequence, 0, sequence.cuts.back());
+  const std::optional<FusionGroup> group = extract_group(graph, layout, sequence, 0, sequence.cuts.back());
   const auto regions = group ? infer_regions(*group, find_stages(*group, target, {}), tile_shape) : std::nullopt;
   if (!group || !regions) return {};
   return {regions->grid, regions->needed[group->graph.inputs.at(0)]};

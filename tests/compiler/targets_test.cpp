@@ -81,13 +81,13 @@ TEST(Targets, RepeatingBySlicesTakesNoKernel) {
 TEST(Targets, ManyGroupsShareALongSum) {
   Net n(1);
   n.output(n.reduce(Reduction::kSum, n.input({1, 3, 512, 512}), {1, 2, 3}));
-  EXPECT_GE(compile_for("h100", Precision::kF32, n.graph()).kernels.at(0).groups, 64);
+  EXPECT_GE(compile_for("h100", Precision::kF32, n.graph()).kernels.at(0).workgroups, 64);
 }
 
 TEST(Targets, ManyGroupsShareADeepProduct) {
   Net n(1);
   n.output(n.dense(n.input({1, 100'000}), 4));
-  EXPECT_GE(compile_for("h100", Precision::kF32, n.graph()).kernels.at(0).groups, 64);
+  EXPECT_GE(compile_for("h100", Precision::kF32, n.graph()).kernels.at(0).workgroups, 64);
 }
 
 TEST(Targets, TransposedConvolutionsTakeMatrixUnits) {
@@ -180,12 +180,12 @@ TEST(Targets, AppleTakesBuffersAndComputesInHalfOnlyInF16) {
 
 TEST(Storages, ATensorThatDoesNotFitIsABufferAlone) {
   const Program program =
-      compile(network(), named_target("adreno"), {.storage = Storage::kSingleTexture2d, .store_ports = true});
+      compile(network(), named_target("adreno"), {.storage = Storage::kSingleTexture2d, .stores_io_too = true});
   EXPECT_GT(count(program, Storage::kBuffer), 0);
   Net n(1);
   n.output(n.pointwise(n.input({1, 4, 4, 3}), 9));
   const Program mixed =
-      compile(n.graph(), named_target("adreno"), {.storage = Storage::kSingleTexture2d, .store_ports = true});
+      compile(n.graph(), named_target("adreno"), {.storage = Storage::kSingleTexture2d, .stores_io_too = true});
   EXPECT_EQ(count(mixed, Storage::kSingleTexture2d), 1);
   EXPECT_EQ(count(mixed, Storage::kBuffer), 1);
 }
@@ -194,7 +194,7 @@ TEST(Storages, GuardsVanishOnlyWhereTheImageGivesZeros) {
   Net n(1);
   n.output(n.depthwise(n.input({1, 8, 8, 4}), {same(3), same(3)}));
   const auto selects = [&](Storage storage) {
-    const CompileOptions options{.storage = storage, .variant = Variant::kDirect, .store_ports = true};
+    const CompileOptions options{.storage = storage, .variant = Variant::kDirect, .stores_io_too = true};
     const Program program = compile(n.graph(), named_target("adreno"), options);
     return std::ranges::count(print_kernel(program.kernels[program.dispatches.at(1).kernel], named_target("adreno")),
                               '?');

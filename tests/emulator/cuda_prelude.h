@@ -1,7 +1,7 @@
 #pragma once
 
 // Follows services.h, before each kernel: the part of CUDA that the printer uses, and a host twin of each helper in
-// src/print/ptx.h. Anything else fails to compile. Kernels are compiled without optimization, hence the macros.
+// src/print/cuda/ptx.h. Anything else fails to compile. Kernels are compiled without optimization, hence the macros.
 
 namespace emulator = litefuse::emulator;
 
@@ -46,21 +46,21 @@ inline float fast_reciprocal(float x) { return flush_subnormal(1.0F / flush_subn
 
 #define low_half(word) services->half_to_float(word)
 #define high_half(word) services->half_to_float((word) >> 16)
-inline unsigned pack_halves(float low, float high) {
+inline unsigned pack_fp16(float low, float high) {
   return services->float_to_half(low) | (unsigned)services->float_to_half(high) << 16;
 }
 
-inline unsigned add_halves(unsigned a, unsigned b) { return pack_halves(low_half(a) + low_half(b), 0); }
-inline unsigned sub_halves(unsigned a, unsigned b) { return pack_halves(low_half(a) - low_half(b), 0); }
-inline unsigned mul_halves(unsigned a, unsigned b) { return pack_halves(low_half(a) * low_half(b), 0); }
+inline unsigned add_fp16(unsigned a, unsigned b) { return pack_fp16(low_half(a) + low_half(b), 0); }
+inline unsigned sub_fp16(unsigned a, unsigned b) { return pack_fp16(low_half(a) - low_half(b), 0); }
+inline unsigned mul_fp16(unsigned a, unsigned b) { return pack_fp16(low_half(a) * low_half(b), 0); }
 
 inline float min_nan(float a, float b) { return a != a || b != b ? a + b : min(a, b); }
 inline float max_nan(float a, float b) { return a != a || b != b ? a + b : max(a, b); }
 inline unsigned min_pair(unsigned a, unsigned b) {
-  return pack_halves(min_nan(low_half(a), low_half(b)), min_nan(high_half(a), high_half(b)));
+  return pack_fp16(min_nan(low_half(a), low_half(b)), min_nan(high_half(a), high_half(b)));
 }
 inline unsigned max_pair(unsigned a, unsigned b) {
-  return pack_halves(max_nan(low_half(a), low_half(b)), max_nan(high_half(a), high_half(b)));
+  return pack_fp16(max_nan(low_half(a), low_half(b)), max_nan(high_half(a), high_half(b)));
 }
 
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
@@ -148,11 +148,11 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 #define AWAIT_COPIES() services->await_copies()
 #define AWAIT_INPUTS() services->await_inputs()
 
-#define OPEN_SIGNAL(signal, copies) services->open_signal(signal, copies, __LINE__)
+#define MBARRIER_INIT(signal, copies) services->mbarrier_init(signal, copies, __LINE__)
 #define BULK_COPY(to, to_offset, from, from_offset, bytes, signal) \
   services->bulk_copy(ADDRESS(to, to_offset), ADDRESS(from, from_offset), bytes, signal, __LINE__)
-#define AWAIT_SIGNAL(signal, parity) await_signal(signal, parity, __LINE__)
-inline void await_signal(long long signal, int parity, int line) { WAIT_FOR(await_signal(signal, parity, line)); }
+#define MBARRIER_WAIT(signal, parity) mbarrier_wait(signal, parity, __LINE__)
+inline void mbarrier_wait(long long signal, int parity, int line) { WAIT_FOR(mbarrier_wait(signal, parity, line)); }
 #define EXPECT(signal, bytes) services->expect(signal, bytes, __LINE__)
 #define SEND(to, offset, member, signal, ...)                            \
   {                                                                      \
@@ -160,17 +160,17 @@ inline void await_signal(long long signal, int parity, int line) { WAIT_FOR(awai
     services->send(ADDRESS(to, offset), member, signal, sent, __LINE__); \
   }
 #define CLUSTER_BARRIER() barrier(__LINE__)
-#define END_BATCH() services->end_batch()
-#define AWAIT_BATCHES(pending) services->await_batches(pending)
-#define AWAIT_PRODUCTS(pending) services->await_products(pending)
+#define COMMIT_COPIES() services->commit_copies()
+#define AWAIT_COPY_GROUPS(pending) services->await_copy_groups(pending)
+#define AWAIT_WGMMA(pending) services->await_wgmma(pending)
 #define HOLD_SUMS(sums)
 
 template <typename... Sums>
-void panel_product(int line, long long left, long long right, Sums&... sums) {
+void wgmma(int line, long long left, long long right, Sums&... sums) {
   void* const pointers[] = {&sums...};
-  services->start_product(left, right, pointers, sizeof...(Sums), line);
+  services->start_wgmma(left, right, pointers, sizeof...(Sums), line);
 }
-#define PANEL_PRODUCT(...) panel_product(__LINE__, __VA_ARGS__)
+#define WGMMA(...) wgmma(__LINE__, __VA_ARGS__)
 
 inline void barrier(int line) { WAIT_FOR(barrier(line)); }
 #define __syncthreads() barrier(__LINE__)

@@ -36,8 +36,8 @@ struct EmulatedKernel final : LoadedKernel {
 
 Grid grid_of(const Launch& launch) {
   Grid grid = dynamic_cast<const EmulatedKernel&>(*launch.kernel).grid;
-  grid.groups = launch.groups;
-  if (grid.groups < 1) fail("emulated {}: a launch has {} groups", grid.name, grid.groups);
+  grid.workgroups = launch.workgroups;
+  if (grid.workgroups < 1) fail("emulated {}: a launch has {} workgroups", grid.name, grid.workgroups);
   for (const Binding& binding : launch.bindings) {
     Memory& memory = dynamic_cast<EmulatedBuffer&>(*binding.buffer).memory;
     const int64_t bytes = round_up(binding.bytes, 16);
@@ -111,7 +111,7 @@ class Emulator final : public Device {
   }
 
   std::unique_ptr<LoadedKernel> load(const KernelSource& source, const std::string& binary) override {
-    if (source.threads < 1 || source.threads > target().max_group_threads ||
+    if (source.threads < 1 || source.threads > target().max_workgroup_threads ||
         source.shared_bytes > target().max_shared_bytes) {
       fail("emulated {}: {} cannot run a group of {} threads with {} bytes of shared memory", source.name,
            target().name, source.threads, source.shared_bytes);

@@ -46,7 +46,7 @@ struct Thread {
   bool awaited_inputs = false;
   std::vector<PendingCopy> copies;
   int batches = 0;
-  std::deque<PanelProduct> products;
+  std::deque<Wgmma> products;
 
   // Why and where it last paused.
   Stop stop = Stop::kEnd;
@@ -70,7 +70,7 @@ class Machine::State {
     running = this;
     grid_ = &grid;
     while (std::ssize(threads_) < count_threads()) threads_.emplace_back();
-    for (const int64_t cluster : shuffled(grid.groups / grid.cluster)) {
+    for (const int64_t cluster : shuffled(grid.workgroups / grid.cluster)) {
       group_ = cluster * grid.cluster;
       run_cluster();
     }
@@ -180,21 +180,21 @@ class Machine::State {
                          int line) { running->start_copy(to, from, bytes, guard, line); },
         .await_copies = [] { running->await_copies(INT32_MAX); },
         .await_inputs = [] { running->thread_->awaited_inputs = true; },
-        .end_batch = [] { ++running->thread_->batches; },
-        .await_batches = [](int pending) { running->await_copies(running->thread_->batches - pending); },
-        .open_signal = [](long long signal, int copies, int line) { running->open_signal(signal, copies, line); },
+        .commit_copies = [] { ++running->thread_->batches; },
+        .await_copy_groups = [](int pending) { running->await_copies(running->thread_->batches - pending); },
+        .mbarrier_init = [](long long signal, int copies, int line) { running->mbarrier_init(signal, copies, line); },
         .bulk_copy = [](long long to, long long from, int bytes, long long signal,
                         int line) { running->bulk_copy(to, from, bytes, signal, line); },
-        .await_signal = [](long long signal, int parity, int line) { running->await_signal(signal, parity, line); },
+        .mbarrier_wait = [](long long signal, int parity, int line) { running->mbarrier_wait(signal, parity, line); },
         .expect = [](long long signal, int bytes,
                      int line) { running->signal_at(signal, line).expected_bytes = bytes; },
         .send = [](long long to, int member, long long signal, const float* four,
                    int line) { running->send(to, member, signal, four, line); },
-        .start_product =
+        .start_wgmma =
             [](long long left, long long right, void* const* sums, int fragments, int line) {
-              running->start_product(left, right, {sums, sums + fragments}, line);
+              running->start_wgmma(left, right, {sums, sums + fragments}, line);
             },
-        .await_products = [](int pending) { running->await_products(pending); },
+        .await_wgmma = [](int pending) { running->await_wgmma(pending); },
         .barrier = [](int line) { running->pause(Stop::kBarrier, line); },
         .warp_op = [](WarpOp op, unsigned* words, int line) { running->join_warp(op, words, line); },
         .texel_address = [](int parameter, unsigned x, unsigned y, unsigned z, int line) -> long long {
@@ -321,10 +321,10 @@ class Machine::State {
     thread_->copies.push_back(copy);
   }
 
-  void await_copies(int end_batch) {
+  void await_copies(int commit_copies) {
     std::erase_if(thread_->copies, [&](const PendingCopy& copy) {
-      if (copy.batch < end_batch) std::memcpy(copy.to, copy.data.data(), copy.bytes);
-      return copy.batch < end_batch;
+      if (copy.batch < commit_copies) std::memcpy(copy.to, copy.data.data(), copy.bytes);
+      return copy.batch < commit_copies;
     });
   }
 
@@ -333,7 +333,7 @@ class Machine::State {
     return shared(address, 16, line);
   }
 
-  void open_signal(int64_t address, int copies, int line) {
+  void mbarrier_init(int64_t address, int copies, int line) {
     shared(address, 8, line);
     signals_[place_of(thread_->member, address)] = {copies};
   }
@@ -360,7 +360,7 @@ class Machine::State {
   }
 
   // Warps take turns only at barriers, so one must lie between a bulk copy and the wait for it.
-  void await_signal(int64_t address, int parity, int line) {
+  void mbarrier_wait(int64_t address, int parity, int line) {
     Signal& signal = signal_at(address, line);
     if (signal.expected_bytes > 0) {
       pause(Stop::kBarrier, line);
@@ -374,15 +374,15 @@ class Machine::State {
   }
 
   // A product reads its panels at any time until the wait. One that changes in between gives NaN.
-  void start_product(int64_t left, int64_t right, std::vector<void*> sums, int line) {
+  void start_wgmma(int64_t left, int64_t right, std::vector<void*> sums, int line) {
     if (left % 1024 != 0) fault(line, "a panel is not aligned");
-    PanelProduct product{shared_block(left, 64L * 128, line), shared_block(right, std::ssize(sums) * 1024, line),
-                         std::move(sums)};
-    product.first_reading = multiply_panels(product, thread_->id);
+    Wgmma product{shared_block(left, 64L * 128, line), shared_block(right, std::ssize(sums) * 1024, line),
+                  std::move(sums)};
+    product.first_reading = multiply_operand_tiles(product, thread_->id);
     thread_->products.push_back(std::move(product));
   }
 
-  void await_products(int pending) {
+  void await_wgmma(int pending) {
     for (auto& products = thread_->products; std::ssize(products) > pending; products.pop_front()) {
       finish_product(products.front(), thread_->id);
     }

@@ -32,7 +32,7 @@ struct Window {
 struct Grid {
   std::string name;
   EntryPoint entry = nullptr;
-  int64_t groups = 1;
+  int64_t workgroups = 1;
   int threads = 1;
   int64_t shared_bytes = 0;
   std::vector<Window> parameters;

@@ -25,7 +25,7 @@ Row read_row(const std::byte* panel, const PlaceOfVector& place_of) {
 
 }  // namespace
 
-std::vector<float> multiply_panels(const PanelProduct& product, unsigned thread) {
+std::vector<float> multiply_operand_tiles(const Wgmma& product, unsigned thread) {
   std::vector<float> results(4 * product.sums.size());
   std::array<Row, 2> left{};
   for (size_t half = 0; half < 2; ++half) {
@@ -42,8 +42,8 @@ std::vector<float> multiply_panels(const PanelProduct& product, unsigned thread)
   return results;
 }
 
-void finish_product(const PanelProduct& product, unsigned thread) {
-  const std::vector<float> results = multiply_panels(product, thread);
+void finish_product(const Wgmma& product, unsigned thread) {
+  const std::vector<float> results = multiply_operand_tiles(product, thread);
   for (size_t i = 0; i < results.size(); ++i) {
     static_cast<float*>(product.sums[i / 4])[i % 4] += results[i] == product.first_reading[i] ? results[i] : NAN;
   }

@@ -27,16 +27,16 @@ struct Services {
   void (*start_copy)(long long to, long long from, int bytes, bool guard, int line);
   void (*await_copies)();
   void (*await_inputs)();
-  void (*end_batch)();
-  void (*await_batches)(int pending);
-  void (*open_signal)(long long signal, int copies, int line);
+  void (*commit_copies)();
+  void (*await_copy_groups)(int pending);
+  void (*mbarrier_init)(long long signal, int copies, int line);
   void (*bulk_copy)(long long to, long long from, int bytes, long long signal, int line);
-  void (*await_signal)(long long signal, int parity, int line);
+  void (*mbarrier_wait)(long long signal, int parity, int line);
   void (*expect)(long long signal, int bytes, int line);
   void (*send)(long long to, int member, long long signal, const float* four, int line);
   // Each of `sums` is four floats.
-  void (*start_product)(long long left, long long right, void* const* sums, int fragments, int line);
-  void (*await_products)(int pending);
+  void (*start_wgmma)(long long left, long long right, void* const* sums, int fragments, int line);
+  void (*await_wgmma)(int pending);
   void (*barrier)(int line);
   void (*warp_op)(WarpOp op, unsigned* words, int line);
   long long (*texel_address)(int parameter, unsigned x, unsigned y, unsigned z, int line);

@@ -227,7 +227,7 @@ void dispatch(ComputeEncoder& encoder, Size groups, Size threads) {
   require(!shader->takes_shared_memory || encoder.shared_bytes > 0, "{} has no threadgroup memory", shader->name);
   emulator::Grid grid = {.name = shader->name,
                          .entry = shader->library.entry,
-                         .groups = static_cast<int64_t>(groups.width),
+                         .workgroups = static_cast<int64_t>(groups.width),
                          .threads = static_cast<int>(threads.width),
                          .shared_bytes = static_cast<int64_t>(encoder.shared_bytes)};
   Memories in_use;

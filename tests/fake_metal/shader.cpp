@@ -1,7 +1,7 @@
 #include "fake_metal/shader.h"
 
 #include "base/error.h"
-#include "runtime/binary_cache.h"
+#include "runtime/exec/kernel_cache.h"
 
 namespace litefuse::fake_metal {
 namespace {
@@ -45,7 +45,7 @@ std::string add_parameter(Shader& shader, std::string_view declaration, std::str
 
 std::string compile_with_cache(const std::string& name, const std::string& text) {
   static const std::string identity = emulator::host_compiler_identity();
-  const BinaryCache cache(user_cache_folder());
+  const KernelCache cache(user_cache_folder());
   if (const auto stored = cache.find(identity + text)) return *stored;
   std::string binary = emulator::compile_for_host(name, text);
   cache.store(identity + text, binary);

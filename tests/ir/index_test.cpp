@@ -33,7 +33,7 @@ class Interpreter {
     switch (node.op) {
       case Op::kConstant: return node.integer;
       case Op::kThreadId: return thread_;
-      case Op::kGroupId: return group_;
+      case Op::kWorkgroupId: return group_;
       case Op::kAdd: return a + b;
       case Op::kSub: return a - b;
       case Op::kMul: return a * b;
@@ -111,7 +111,7 @@ TEST(Index, AgreesWithPlainArithmetic) {
     const auto threads = random.pick<int>({1, 3, 8, 16, 32});
     const int64_t groups = random.between(1, 6);
     const KernelBuilder k("indices", threads, groups);
-    std::vector<Expression> expressions = {{k.thread_id()}, {k.group_id()}};
+    std::vector<Expression> expressions = {{k.thread_id()}, {k.workgroup_id()}};
     for (int64_t point = 0; point < threads * groups; ++point) {
       expressions[0].truth.push_back(point % threads);
       expressions[1].truth.push_back(point / threads);
@@ -129,9 +129,9 @@ TEST(Index, AgreesWithPlainArithmetic) {
 
 TEST(Index, UndoesAReshape) {
   const KernelBuilder k("indices", 64, 10);
-  const Index x = k.group_id() * 64 + k.thread_id();
+  const Index x = k.workgroup_id() * 64 + k.thread_id();
   EXPECT_TRUE((x / 7 * 7 + x % 7).same_as(x));
-  EXPECT_TRUE((x / 64).same_as(k.group_id()));
+  EXPECT_TRUE((x / 64).same_as(k.workgroup_id()));
   EXPECT_TRUE(((x * 4 + 3) % 4).same_as(3));
   EXPECT_TRUE((x < 640).is(1));
   EXPECT_FALSE((x < 639).is_constant());
@@ -139,7 +139,7 @@ TEST(Index, UndoesAReshape) {
 
 TEST(Index, RefusesToOverflow) {
   const KernelBuilder k("indices", 1024, 1 << 21);
-  const Index x = k.group_id() * 1024 + k.thread_id();
+  const Index x = k.workgroup_id() * 1024 + k.thread_id();
   EXPECT_FALSE(x.value().is_constant());
   EXPECT_THROW((x + 1).value(), RunError);
 }

@@ -85,7 +85,7 @@ TEST_F(IrVerifier, WantsStoresOfRegisterTypesToWritableMemory) {
 }
 
 TEST_F(IrVerifier, WantsTheWholeWorkgroupAtABarrier) {
-  const int by_workgroup = is_zero(value(Op::kGroupId, kI32));
+  const int by_workgroup = is_zero(value(Op::kWorkgroupId, kI32));
   const int by_subgroup = is_zero(thread_id_divided_by(32));
   const int by_thread = is_zero(value(Op::kThreadId, kI32));
   const int by_variable = is_zero(value(Op::kRead, kI32, {value(Op::kVariable, kI32, {constant(kI32)})}));

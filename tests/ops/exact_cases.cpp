@@ -15,9 +15,9 @@ namespace {
 using enum ElementType;
 using enum Function;
 
-constexpr int64_t kMostElements = 6000;
+constexpr int64_t kMaxElementCount = 6000;
 constexpr int64_t kLargest = 2048;
-constexpr int64_t kMostTerms = 200;  // In a sum of products of tamed values.
+constexpr int64_t kMaxTerms = 200;  // In a sum of products of tamed values.
 constexpr int64_t kTamed = 3;
 
 // A tensor, and a bound on the size of its values.
@@ -37,7 +37,7 @@ class ExactGraph {
     made_.push_back({n_.input_of(shape, numbers(shape, 9)), 9});
     for (int64_t steps = random_.between(3, 12); steps > 0; --steps) {
       const Whole next = step(random_.one_in(4) ? random_.pick(made_) : made_.back());
-      if (element_count(n_.shape(next.id)) > kMostElements) continue;
+      if (element_count(n_.shape(next.id)) > kMaxElementCount) continue;
       made_.push_back(next);
       if (random_.one_in(7)) n_.output(cast(next.id, kF32));
     }
@@ -236,7 +236,7 @@ class ExactGraph {
 
   Whole product(Whole x) {
     const int64_t depth = n_.channels(x.id);
-    if (rank(x.id) < 2 || depth > kMostTerms) return x;
+    if (rank(x.id) < 2 || depth > kMaxTerms) return x;
     const bool is_transposed = random_.one_in(2);
     const auto columns = random_.pick<int64_t>({1, 5, 8, 16, 24});
     Shape shape = n_.shape(x.id);
@@ -264,7 +264,7 @@ class ExactGraph {
     for (const WindowAxis& axis : window) shape.push_back(axis.size);
     shape.push_back(n_.channels(x.id) / groups);
     const int64_t terms = element_count(shape) / shape[0];
-    if (terms > kMostTerms) return x;
+    if (terms > kMaxTerms) return x;
     const TensorId image = tame_floats(x);
     return {n_.op(op::Conv{window, groups}, {image, weights(shape)}), terms * kTamed * kTamed};
   }
@@ -275,7 +275,7 @@ class ExactGraph {
     if (rank(x.id) == 4 && random_.one_in(3))
       return {n_.resize(cast(x.id, kF32), {random_.between(1, 9), 4}, {Interpolation::kNearest}), x.bound};
     if (random_.one_in(2)) return {n_.pool(Reduction::kMax, cast(x.id, kF32), window), x.bound};
-    return {n_.pool(Reduction::kSum, tame_floats(x), window), kMostTerms};
+    return {n_.pool(Reduction::kSum, tame_floats(x), window), kMaxTerms};
   }
 
   Net& n_;

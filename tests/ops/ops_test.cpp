@@ -22,7 +22,7 @@
 #include "ops/trials.h"
 #include "print/print.h"
 #include "reference/reference.h"
-#include "runtime/executable.h"
+#include "runtime/exec/executable.h"
 #include "runtime/settings.h"
 #include "target/named_targets.h"
 
@@ -210,7 +210,7 @@ TEST(ForcedVariant, IsTakenAndRight) {
 
 // Generating code takes a small part of the time to run it, so it can meet many more graphs.
 TEST(RandomGraphs, CompileForEveryTarget) {
-  constexpr size_t kMostCodeBytes = 200'000;  // Drivers take minutes for much more.
+  constexpr size_t kMaxCodeBytes = 200'000;  // Drivers take minutes for much more.
   for (const Case& each : exact_cases(20 * random_graphs())) {
     Net net(seed_of(each.name));
     net.output(each.build(net));
@@ -220,7 +220,7 @@ TEST(RandomGraphs, CompileForEveryTarget) {
                                     .shuffle_seed = static_cast<uint64_t>(random.between(0, 2))};
     try {
       for (const ir::Kernel& kernel : compile(net.graph(), target, options).kernels)
-        EXPECT_LT(print_kernel(kernel, target).size(), kMostCodeBytes) << each.name;
+        EXPECT_LT(print_kernel(kernel, target).size(), kMaxCodeBytes) << each.name;
     } catch (const std::exception& error) {
       ADD_FAILURE() << fmt::format("{} for {} in {} with seed {}: {}\n{}", each.name, target.name,
                                    name(options.precision), options.shuffle_seed, error.what(), describe(net.graph()));

@@ -13,7 +13,7 @@ namespace {
 
 using enum Function;
 
-constexpr int64_t kMostElements = 20000;
+constexpr int64_t kMaxElementCount = 20000;
 
 class RandomGraph {
  public:
@@ -25,7 +25,7 @@ class RandomGraph {
     images_.push_back(n_.input(shape));
     for (int64_t steps = random_.between(3, 9); steps > 0; --steps) {
       const TensorId next = step(random_.one_in(5) ? random_.pick(images_) : images_.back());
-      if (element_count(n_.shape(next)) > kMostElements) continue;
+      if (element_count(n_.shape(next)) > kMaxElementCount) continue;
       images_.push_back(next);
       if (random_.one_in(8)) n_.output(next);
     }

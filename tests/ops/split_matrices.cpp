@@ -12,14 +12,14 @@ using ir::Instruction;
 using ir::Op;
 using Block = std::vector<Instruction>;
 
-std::pair<int64_t, int64_t> extents(const MatrixShape& shape, Fragment fragment) {
+std::pair<int64_t, int64_t> extents(const MmaShape& shape, Fragment fragment) {
   return {fragment == Fragment::kRight ? shape.k : shape.m, fragment == Fragment::kLeft ? shape.k : shape.n};
 }
 
 struct Splitter {
   ir::Kernel& kernel;
-  MatrixShape large;
-  MatrixShape small;
+  MmaShape large;
+  MmaShape small;
   std::map<std::array<int64_t, 3>, int> pieces;  // By a large matrix's result, and the piece's first row and column.
 
   int add(Block& block, Instruction instruction) {
@@ -32,7 +32,7 @@ struct Splitter {
   int multiply(Block& block, const Instruction& whole, int64_t row, int64_t column) {
     int total = piece(whole.operands[2], row, column);
     for (int64_t depth = 0; depth < large.k; depth += small.k) {
-      total = add(block, {Op::kMatrixMulAdd,
+      total = add(block, {Op::kMma,
                           whole.type,
                           -1,
                           {piece(whole.operands[0], row, depth), piece(whole.operands[1], depth, column), total}});
@@ -43,7 +43,7 @@ struct Splitter {
   void add_piece(Block& block, const Instruction& whole, int64_t row, int64_t column) {
     Instruction part = whole;
     auto operand = part.operands.begin();
-    if (whole.op == Op::kMatrixMulAdd) {
+    if (whole.op == Op::kMma) {
       pieces[{whole.result, row, column}] = multiply(block, whole, row, column);
       return;
     }
@@ -81,7 +81,7 @@ struct Splitter {
 
 }  // namespace
 
-void split_matrices(ir::Kernel& kernel, const MatrixShape& large, const MatrixShape& small) {
+void split_matrices(ir::Kernel& kernel, const MmaShape& large, const MmaShape& small) {
   kernel.body = Splitter{kernel, large, small}.split(std::move(kernel.body));
 }
 

@@ -6,6 +6,6 @@
 namespace litefuse::test {
 
 // Rewrites each operation on matrices of the `large` shape as several on the `small` one, which divides it.
-void split_matrices(ir::Kernel& kernel, const MatrixShape& large, const MatrixShape& small);
+void split_matrices(ir::Kernel& kernel, const MmaShape& large, const MmaShape& small);
 
 }  // namespace litefuse::test

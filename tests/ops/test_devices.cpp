@@ -9,7 +9,7 @@
 #include "fake_metal/fake_metal.h"
 #include "ops/vulkan_devices.h"
 #include "runtime/devices.h"
-#include "runtime/probes.h"
+#include "runtime/exec/probes.h"
 #include "target/named_targets.h"
 
 namespace litefuse::test {
@@ -28,7 +28,7 @@ bool is_wanted(const std::string& name) {
 }
 
 bool can_stand_in(const Target& host, const Target& guest) {
-  return host.is_cpu && host.language == guest.language && host.max_group_threads >= guest.max_group_threads &&
+  return host.is_cpu && host.language == guest.language && host.max_workgroup_threads >= guest.max_workgroup_threads &&
          host.max_shared_bytes >= guest.max_shared_bytes;
 }
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "compiler/op_kinds.h"
+#include "compiler/fusion/op_kinds.h"
 #include "runtime/settings.h"
 
 namespace litefuse::test {
@@ -17,7 +17,7 @@ std::vector<std::optional<Variant>> variants_for(const Graph& graph, const Targe
   if (std::ranges::none_of(graph.ops, compiler::is_contraction)) return variants;
   variants.insert(variants.end(), {Variant::kDirect, Variant::kBlocked, Variant::kTiled, Variant::kWinograd});
   if (target.matrix && precision != Precision::kF32) variants.emplace_back(Variant::kMatrix);
-  if (target.warpgroup_matrix && precision != Precision::kF32) variants.emplace_back(Variant::kPipelined);
+  if (target.wgmma && precision != Precision::kF32) variants.emplace_back(Variant::kPipelined);
   if (target.constant_space_bytes > 0) variants.emplace_back(Variant::kConstantWeights);
   if (target.image_support(Storage::kTexture2d) != nullptr) variants.emplace_back(Variant::kTextureWeights);
   return variants;
@@ -27,7 +27,7 @@ CompileOptions options_for(Precision precision, Storage storage, std::optional<V
   return {.precision = precision,
           .storage = storage,
           .variant = variant,
-          .store_ports = storage != Storage::kBuffer,
+          .stores_io_too = storage != Storage::kBuffer,
           .shuffle_seed = static_cast<uint64_t>(seed)};
 }
 

@@ -48,7 +48,7 @@ void add_vulkan_variants(std::vector<TestDevice>& devices) {
   plain.subgroup_size = 0;
   plain.matrix.reset();
   plain.half_arithmetic = false;
-  plain.max_group_threads = 128;
+  plain.max_workgroup_threads = 128;
   plain.max_shared_bytes = 16384;
   devices.push_back({own.name + "-as-plain", std::make_shared<Disguised>(own.device, plain), plain, sampling});
 
@@ -61,7 +61,7 @@ void add_vulkan_variants(std::vector<TestDevice>& devices) {
   if (!own.target.is_cpu || !own.target.matrix) return;
   other.is_cpu = true;  // A GPU's unrolled loops would take minutes to compile.
   for (const int columns : {8, 16}) {
-    const MatrixShape shape = {16, columns, 16, false};
+    const MmaShape shape = {16, columns, 16, false};
     other.matrix = shape;
     const auto adapt = [shape, real = *own.target.matrix](ir::Kernel& kernel) { split_matrices(kernel, shape, real); };
     devices.push_back({own.name + "-as-16x" + std::to_string(columns), own.device, other, sampling, adapt});

@@ -186,11 +186,11 @@ void long_attention(Net& n) {
 }  // namespace
 
 std::vector<PassCase> matmul_pass_cases() {
-  return {{.pass = "unflatten_products", .build = matmuls_between_reshapes},
+  return {{.pass = "unflatten_matmuls", .build = matmuls_between_reshapes},
           {.pass = "postpone_scales", .build = scaled_operands, .tolerance = kReordered},
           {.pass = "fold_transposes", .build = transposed_operands, .tolerance = kReordered},
-          {.pass = "merge_sibling_products", .build = sibling_layers},
-          {.pass = "split_deep_products",
+          {.pass = "merge_sibling_matmuls", .build = sibling_layers},
+          {.pass = "split_k",
            .build = long_dot_products,
            .options = {.compute_units = 1},
            .graphs = 30,

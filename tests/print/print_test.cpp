@@ -164,9 +164,9 @@ ir::Kernel integers_kernel() {
 }
 
 TEST(Print, WrapsAndTruncatesIntegers) {
-  constexpr int32_t kMost = std::numeric_limits<int32_t>::max();
-  expect_everywhere<int32_t>(integers_kernel(), {Bytes::of<int32_t>({kMost, 2, -7}), Bytes::of<int8_t>({-128})},
-                             {-kMost, -7, -3, -7, 7, -3, -128, -7});
+  constexpr int32_t kLimit = std::numeric_limits<int32_t>::max();
+  expect_everywhere<int32_t>(integers_kernel(), {Bytes::of<int32_t>({kLimit, 2, -7}), Bytes::of<int8_t>({-128})},
+                             {-kLimit, -7, -3, -7, 7, -3, -128, -7});
 }
 
 // The sums over rows of copied halves, of which the last thread's are zeros.
@@ -181,7 +181,7 @@ ir::Kernel copies_kernel(int lanes) {
   k.barrier();
   Values sum = {0.0F};
   k.loop(lanes, 1, sum, [&](const Index& i) { sum[0] = sum[0] + k.load(tile, (63 - k.thread_id()) * lanes + i); });
-  k.when(k.group_id() >= 1, [&] { k.store(to, k.thread_id(), sum); });
+  k.when(k.workgroup_id() >= 1, [&] { k.store(to, k.thread_id(), sum); });
   return k.finish(0);
 }
 
@@ -210,7 +210,7 @@ ir::Kernel matrix_kernel() {
                          k.matrix_load_rows(ir::Fragment::kRight, tile, lane % 8 * 16 + lane / 8 % 2 * 8 + 384, false),
                          k.matrix_load_packed(packed, lane * 4, 1)[0]};
   Value sums = k.matrix_zero();
-  for (const Value& right : rights) sums = k.matrix_mul_add(left, right, sums);
+  for (const Value& right : rights) sums = k.mma(left, right, sums);
   for (int i = 0; i < 4; ++i) {
     k.store(to, (lane / 4 + (i < 2 ? 0 : 8)) * 8 + lane % 4 * 2 + i % 2, Values{k.matrix_element(sums, i)});
   }

@@ -4,7 +4,7 @@
 
 #include "device/device.h"
 #include "ir/kernel.h"
-#include "runtime/kernel_loader.h"
+#include "runtime/exec/kernel_loader.h"
 #include "tensor/bytes.h"
 
 namespace litefuse::test {
@@ -16,7 +16,7 @@ std::vector<T> run_kernel(Device& device, const ir::Kernel& kernel, std::vector<
   inputs.push_back(Bytes::of(output));
   const auto loaded = load_kernels(device, {&kernel, 1});
   std::vector<std::unique_ptr<Buffer>> buffers;
-  Launch launch{loaded[0].get(), kernel.groups};
+  Launch launch{loaded[0].get(), kernel.workgroups};
   for (const Bytes& input : inputs) {
     const auto bytes = static_cast<int64_t>(input.size() + 15) / 16 * 16;
     buffers.push_back(device.allocate(bytes, BufferUse::kResident));

@@ -37,9 +37,9 @@ class Spirv : public testing::Test {
   void expect_function(Op op, double (*exact)(double, double), double tolerance, const std::vector<float>& xs,
                        const std::vector<float>& ys = {}) {
     KernelBuilder k("function", 1, std::ssize(xs));
-    const ir::Value x = k.load(input(k, kF32), k.group_id());
-    const ir::Value y = k.load(input(k, kF32), k.group_id());
-    k.store(output(k, kF32), k.group_id(), Values{ys.empty() ? ir::apply(op, {x}) : ir::apply(op, {x, y})});
+    const ir::Value x = k.load(input(k, kF32), k.workgroup_id());
+    const ir::Value y = k.load(input(k, kF32), k.workgroup_id());
+    k.store(output(k, kF32), k.workgroup_id(), Values{ys.empty() ? ir::apply(op, {x}) : ir::apply(op, {x, y})});
     const ir::Kernel kernel = k.finish(0);
     const std::vector<float>& others = ys.empty() ? xs : ys;
     for (Device* device : devices) {
@@ -118,7 +118,7 @@ TEST_F(Spirv, RunsMoreGroupsThanFitOneAxis) {
   constexpr int kGroups = 140001;
   constexpr int kSpare = 7;
   KernelBuilder k("many", 1, kGroups);
-  k.store(output(k, kI32), k.group_id(), Values{(k.group_id() + 1).value()});
+  k.store(output(k, kI32), k.workgroup_id(), Values{(k.workgroup_id() + 1).value()});
   const ir::Kernel kernel = k.finish(0);
   for (Device* device : devices) {
     const auto got = run_kernel<int32_t>(*device, kernel, {}, kGroups + kSpare);

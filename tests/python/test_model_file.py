@@ -68,7 +68,7 @@ def test_fields_have_literts_ids_types_and_defaults():
 
 
 def test_every_supported_op_has_a_case():
-    rules = "".join(path.read_text() for path in SOURCES.glob("lower/*_rules.cpp"))
+    rules = "".join(path.read_text() for part in ("ops", "quantized") for path in SOURCES.glob(f"litert/{part}/*.cpp"))
     builtins = names_by_value(schema.BuiltinOperator)
     builders = [build(name)[0] for name in CASES] + [test_integers.make_builder(name) for name in test_integers.CASES]
     codes = [code for builder in builders for code in builder.model.operatorCodes]

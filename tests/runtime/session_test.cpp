@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "litefuse/litefuse.h"
+#include "litert/file/schema_generated.h"
 #include "runtime/engine.h"
 #include "runtime/logged_device.h"
-#include "tflite/schema_generated.h"
 
 namespace litefuse {
 namespace {

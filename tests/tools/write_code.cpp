@@ -76,7 +76,7 @@ std::string describe(Program program, const Target& target) {
     ir::Kernel& kernel = program.kernels[i];
     kernel.name = "entry_point";
     text += fmt::format("=== kernel {}: {} workgroups of {} threads, {} shared bytes, clusters of {}\n", i,
-                        kernel.groups, kernel.threads, kernel.shared_bytes, kernel.cluster);
+                        kernel.workgroups, kernel.threads, kernel.shared_bytes, kernel.cluster);
     const std::string code = print_kernel(kernel, target);
     text += target.language == Language::kSpirv ? spirv_in_hex(code) : code;
   }
@@ -126,7 +126,7 @@ void write_model(const std::filesystem::path& path, const std::vector<Configurat
   const std::string name = "model." + path.stem().string();
   std::vector<Graph> graphs;
   try {
-    Engine(load_model_file(path), Settings{.backend = "cpu"}).rehearse([&](const Step& step) {
+    Engine(load_model_file(path), Settings{.backend = "cpu"}).dry_run([&](const Step& step) {
       if (step.graph != nullptr) graphs.push_back(*step.graph);
     });
   } catch (const InputError& error) {

@@ -55,7 +55,7 @@ class Gpu {
     target.language = Language::kCuda;
     target.architecture = compiler_.architecture();
     target.compute_units = attribute(kMultiprocessorCount);
-    target.max_group_threads = attribute(kMaxThreadsPerBlock);
+    target.max_workgroup_threads = attribute(kMaxThreadsPerBlock);
     target.max_shared_bytes = attribute(kSharedPerBlockOptIn);
     target.shared_bytes_per_unit = attribute(kSharedPerMultiprocessor);
     target.max_allocation_bytes = static_cast<int64_t>(memory);
@@ -63,11 +63,11 @@ class Gpu {
     target.half_arithmetic =
         target.architecture >= 53 && target.architecture != 61;  // sm_61 runs it at 1/64 of the rate.
     target.subgroup_size = 32;
-    if (target.architecture >= 75 && !lacks_tensor_cores(target.name)) target.matrix = MatrixShape{};
+    if (target.architecture >= 75 && !lacks_tensor_cores(target.name)) target.matrix = MmaShape{};
     target.async_copies = target.architecture >= 80;
     // PTX for sm_90 would make each bulk copy a call into the driver on sm_120.
     target.bulk_copies = target.architecture >= 90 && compiler_.knows_gpu();
-    target.warpgroup_matrix = target.architecture == 90 && compiler_.knows_gpu();
+    target.wgmma = target.architecture == 90 && compiler_.knows_gpu();
     target.dependent_launch =
         target.architecture >= 90 && driver_version_ >= kFirstDriverWithEdgeData && driver_.graph_add_edges != nullptr;
     return target;

@@ -17,7 +17,7 @@ NodeHandle add_kernel(const Driver& driver, GraphHandle graph, const Launch& lau
     addresses.push_back(dynamic_cast<const Memory&>(*binding.buffer).address() + binding.offset);
     arguments.push_back(&addresses.back());
   }
-  KernelNodeParams params = dynamic_cast<const Module&>(*launch.kernel).node_params(launch.groups);
+  KernelNodeParams params = dynamic_cast<const Module&>(*launch.kernel).node_params(launch.workgroups);
   params.arguments = arguments.data();
   NodeHandle node = nullptr;
   driver.check(driver.graph_add_kernel(&node, graph, after.data(), after.size(), &params), "add a kernel to a graph");

@@ -9,9 +9,9 @@ namespace litefuse::cuda {
 namespace {
 
 // The wait comes when this many blocks of one size are set aside, or this many blocks or bytes in all.
-constexpr size_t kMostOfOneSize = 16;
-constexpr size_t kMostBlocks = 1024;
-constexpr size_t kMostBytes = size_t{256} << 20U;
+constexpr size_t kMaxOfOneSize = 16;
+constexpr size_t kMaxBlocks = 1024;
+constexpr size_t kMaxBytes = size_t{256} << 20U;
 
 }  // namespace
 
@@ -59,11 +59,11 @@ void Pool::reclaim_if_due(size_t bytes) {
   const auto is_too_much = [](const Blocks& blocks) {
     size_t total = 0;
     for (const auto& block : blocks) total += block.first;
-    return blocks.size() > kMostBlocks || total > kMostBytes;
+    return blocks.size() > kMaxBlocks || total > kMaxBytes;
   };
   if (is_too_much(spare_)) free_spare();  // Sizes that are no longer asked for.
   std::unique_lock lock(mutex_);
-  const bool due = released_.count(bytes) >= kMostOfOneSize || is_too_much(released_);
+  const bool due = released_.count(bytes) >= kMaxOfOneSize || is_too_much(released_);
   lock.unlock();
   if (due) reclaim();
 }

@@ -37,7 +37,7 @@ std::optional<Target> describe(const Object& device) {
   // run, and the constant space needs offsets that are multiples of 256.
   target.subgroup_size = 0;
   target.matrix.reset();
-  target.max_group_threads = 256;
+  target.max_workgroup_threads = 256;
   target.constant_space_bytes = 0;
   return target;
 }

@@ -25,7 +25,7 @@ Object compile_function(const Object& device, const KernelSource& source) {
 // Metal skips a dispatch that breaks a limit, and reports nothing.
 void check_limits(const Object& state, const Target& target, const KernelSource& source) {
   if (const Count most = state.send(kMaxThreads); std::cmp_less(most, source.threads)) {
-    throw KernelRefused(fmt::format("{} needs groups of {} threads, but {} can run it with only {}", source.name,
+    throw KernelRefused(fmt::format("{} needs workgroups of {} threads, but {} can run it with only {}", source.name,
                                     source.threads, target.name, most),
                         source);
   }
@@ -49,7 +49,7 @@ class EncodedRecording final : public Recording {
       ensure(launch.bindings.size() == pipeline.parameters.size(), "a launch needs a binding for each parameter");
       const bool waits = std::ranges::any_of(launch.after, [&](int earlier) { return earlier >= first_running; });
       if (waits) first_running = static_cast<int>(steps_.size());
-      Step step{&pipeline, static_cast<Count>(launch.groups), waits};
+      Step step{&pipeline, static_cast<Count>(launch.workgroups), waits};
       for (size_t i = 0; i < launch.bindings.size(); ++i) {
         const Binding& binding = launch.bindings[i];
         auto& list = pipeline.parameters[i].storage == Storage::kBuffer ? step.buffers : step.textures;
@@ -84,7 +84,7 @@ class EncodedRecording final : public Recording {
 
   struct Step {
     const Pipeline* pipeline;
-    Count groups;
+    Count workgroups;
     bool waits;
     std::vector<Argument> buffers;
     std::vector<Argument> textures;
@@ -109,7 +109,7 @@ class EncodedRecording final : public Recording {
     }
     for (size_t i = 0; i < step.textures.size(); ++i) encoder->send(kSetTexture, step.textures[i].resource, i);
     if (pipeline.shared_bytes > 0) encoder->send(kSetThreadgroupMemory, round_up(pipeline.shared_bytes, 16), 0);
-    encoder->send(kDispatch, {step.groups, 1, 1}, {static_cast<Count>(pipeline.threads), 1, 1});
+    encoder->send(kDispatch, {step.workgroups, 1, 1}, {static_cast<Count>(pipeline.threads), 1, 1});
   }
 
   Queue& queue_;

@@ -18,10 +18,10 @@ Queue::~Queue() {
 }
 
 void Queue::commit(Object commands) {
-  constexpr size_t kMostPending = 32;  // Each holds on to its staging memory.
+  constexpr size_t kMaxPending = 32;  // Each holds on to its staging memory.
   commands.send(kCommit);
   pending_.push_back(std::move(commands));
-  wait_until_pending(kMostPending);
+  wait_until_pending(kMaxPending);
 }
 
 void Queue::wait_until_pending(size_t count) {

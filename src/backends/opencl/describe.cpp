@@ -59,7 +59,7 @@ Target describe(PlatformHandle platform, DeviceHandle device) {
   if (!target.is_cpu) target.vendor = recognize_vendor(target.name + ' ' + device_text(device, kDeviceVendor));
   target.compute_units = static_cast<int>(device_value<uint32_t>(device, kDeviceComputeUnits));
   const size_t along_first_axis = device_value<std::array<size_t, 8>>(device, kDeviceMaxItemSizes)[0];
-  target.max_group_threads =
+  target.max_workgroup_threads =
       static_cast<int>(std::min(device_value<size_t>(device, kDeviceMaxGroupSize), along_first_axis));
   target.shared_bytes_per_unit = device_value<int64_t>(device, kDeviceLocalMemory);
   target.max_shared_bytes = target.shared_bytes_per_unit - kDriverLocalBytes;

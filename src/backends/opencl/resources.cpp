@@ -89,7 +89,7 @@ void check_group_size(const Context& context, ProgramHandle program, const Kerne
   check(driver().kernel_group_info(kernel.get(), context.device, kKernelMaxGroupSize, sizeof(most), &most, nullptr),
         "query a kernel");
   if (std::cmp_greater_equal(most, source.threads)) return;
-  throw KernelRefused(fmt::format("{} needs groups of {} threads, but {} can run it with only {}", source.name,
+  throw KernelRefused(fmt::format("{} needs workgroups of {} threads, but {} can run it with only {}", source.name,
                                   source.threads, context.target.name, most),
                       source);
 }
@@ -124,8 +124,8 @@ BoundKernel bind(const Launch& launch, const LaunchPart& part, const Target& tar
                        : driver().kernel_set_argument(kernel.get(), index++, sizeof(narrow), &narrow),
           "set an argument");
   }
-  return {std::move(kernel), &built, built.threads * static_cast<size_t>(part.groups),
-          built.threads * static_cast<size_t>(part.first_group)};
+  return {std::move(kernel), &built, built.threads * static_cast<size_t>(part.workgroups),
+          built.threads * static_cast<size_t>(part.first_workgroup)};
 }
 
 void enqueue(QueueHandle queue, const BoundKernel& bound, EventHandle* event) {

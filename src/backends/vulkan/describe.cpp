@@ -65,17 +65,17 @@ int subgroup_size(const Capabilities& c) {
 }
 
 // The smallest tile, which suits small layers, with the deepest step.
-std::optional<MatrixShape> matrix_shape(const Capabilities& c) {
+std::optional<MmaShape> matrix_shape(const Capabilities& c) {
   if (!all(c.memory_model.vulkanMemoryModel, c.small_types.shaderFloat16)) return std::nullopt;
   const auto usable_extent = [](uint32_t extent) { return extent == 8 || extent == 16; };
-  std::optional<MatrixShape> best;
+  std::optional<MmaShape> best;
   for (const MatrixProperties& p : c.matrix_shapes) {
     if (p.left != kComponentFloat16 || p.right != kComponentFloat16 || p.accumulator != kComponentFloat32 ||
         p.result != kComponentFloat32 || p.scope != kScopeSubgroup || p.saturating != 0 ||
         !all(usable_extent(p.m), usable_extent(p.n), usable_extent(p.k))) {
       continue;
     }
-    const MatrixShape shape = {static_cast<int>(p.m), static_cast<int>(p.n), static_cast<int>(p.k), false};
+    const MmaShape shape = {static_cast<int>(p.m), static_cast<int>(p.n), static_cast<int>(p.k), false};
     if (!best || std::pair(-shape.k, shape.m * shape.n) < std::pair(-best->k, best->m * best->n)) best = shape;
   }
   return best;
@@ -90,10 +90,10 @@ SpirvFeatures spirv_features(const Capabilities& c) {
       all(c.shared_layout.workgroupMemoryExplicitLayout, c.shared_layout.workgroupMemoryExplicitLayout8BitAccess,
           c.shared_layout.workgroupMemoryExplicitLayout16BitAccess);
   features.keeps_special_floats = all(c.floats.shaderSignedZeroInfNanPreserveFloat32);
-  features.rounds_halves_to_even = all(halves, c.floats.shaderRoundingModeRTEFloat16) &&
-                                   c.floats.roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
-  features.keeps_subnormal_halves = all(halves, c.floats.shaderDenormPreserveFloat16) &&
-                                    c.floats.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  features.rounds_fp16_to_even = all(halves, c.floats.shaderRoundingModeRTEFloat16) &&
+                                 c.floats.roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  features.keeps_fp16_subnormals = all(halves, c.floats.shaderDenormPreserveFloat16) &&
+                                   c.floats.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
   return features;
 }
 
@@ -125,7 +125,7 @@ Target describe(const Capabilities& capabilities) {
     threads =
         std::min(threads, int64_t{capabilities.subgroup_sizes.maxComputeWorkgroupSubgroups} * target.subgroup_size);
   }
-  target.max_group_threads = static_cast<int>(threads);
+  target.max_workgroup_threads = static_cast<int>(threads);
   target.max_shared_bytes = limits.maxComputeSharedMemorySize;
   target.shared_bytes_per_unit = shared_bytes_per_unit(capabilities);
   target.max_allocation_bytes = static_cast<int64_t>(

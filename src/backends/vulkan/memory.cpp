@@ -52,9 +52,9 @@ struct Block {
 };
 
 // Where the bytes of a tensor live on the device.
-class Home {
+class StorageLocation {
  public:
-  virtual ~Home() = default;
+  virtual ~StorageLocation() = default;
 
   virtual void copy_from(VkCommandBuffer commands, VkBuffer source, size_t bytes) const = 0;
   virtual void copy_to(VkCommandBuffer commands, VkBuffer destination, size_t bytes) const = 0;
@@ -66,7 +66,7 @@ VkFormat texel_format(const ImageFormat& format) {
   return format.element == ElementType::kF16 ? VK_FORMAT_R16G16B16A16_SFLOAT : VK_FORMAT_R32G32B32A32_SFLOAT;
 }
 
-class BufferHome final : public Home {
+class BufferHome final : public StorageLocation {
  public:
   BufferHome(const Context& context, int64_t bytes, VkBufferUsageFlags usage)
       : block_(context, bytes, kCopied | usage, 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) {
@@ -99,7 +99,7 @@ class BufferHome final : public Home {
   Owned<VkBufferView> texels_;
 };
 
-class ImageHome final : public Home {
+class ImageHome final : public StorageLocation {
  public:
   ImageHome(CommandQueue& queue, const ImageFormat& format) : bytes_(format.bytes()) {
     const Context& context = queue.context();
@@ -172,7 +172,7 @@ class ImageHome final : public Home {
 // Mapped memory, with recorded copies between it and a home.
 class Staging {
  public:
-  Staging(CommandQueue& queue, const Home& home, size_t bytes)
+  Staging(CommandQueue& queue, const StorageLocation& home, size_t bytes)
       : queue_(queue),
         home_(home),
         bytes_(bytes),
@@ -212,7 +212,7 @@ class Staging {
 
  private:
   CommandQueue& queue_;
-  const Home& home_;
+  const StorageLocation& home_;
   size_t bytes_;
   Block block_;
   void* mapped_ = nullptr;
@@ -224,7 +224,7 @@ class Staging {
 
 class DeviceBuffer final : public Buffer {
  public:
-  DeviceBuffer(CommandQueue& queue, std::unique_ptr<Home> home, int64_t bytes, BufferUse use)
+  DeviceBuffer(CommandQueue& queue, std::unique_ptr<StorageLocation> home, int64_t bytes, BufferUse use)
       : queue_(queue), home_(std::move(home)), bytes_(bytes) {
     if (use == BufferUse::kTransfer && bytes > 0) staging_.emplace(queue, *home_, bytes_);
   }
@@ -253,7 +253,7 @@ class DeviceBuffer final : public Buffer {
 
  private:
   CommandQueue& queue_;
-  std::unique_ptr<Home> home_;
+  std::unique_ptr<StorageLocation> home_;
   size_t bytes_;
   std::optional<Staging> staging_;
 };
@@ -266,7 +266,7 @@ std::unique_ptr<Buffer> allocate_buffer(CommandQueue& queue, int64_t bytes, Buff
 }
 
 std::unique_ptr<Buffer> allocate_image(CommandQueue& queue, const ImageFormat& format) {
-  std::unique_ptr<Home> home;
+  std::unique_ptr<StorageLocation> home;
   if (format.storage == Storage::kImageBuffer) {
     home = std::make_unique<BufferHome>(queue.context(), format);
   } else {

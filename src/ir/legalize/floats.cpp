@@ -14,10 +14,10 @@ constexpr int kBias = 127;
 // Scales by a power of two so that the last place of an fp16 value is 1, and rounds there.
 Scalar nearest_half(Rewriter& r, Scalar x) {
   constexpr int kHalfFractionBits = 10;
-  constexpr int kLeastHalfExponent = -14;
+  constexpr int kMinHalfExponent = -14;
   const Scalar exponent = low_bits(bitcast(x, kI32) >> kFractionBits, 8);
   const Scalar last_place =
-      apply(Op::kMax, {exponent, r.integer(kBias + kLeastHalfExponent)}) - r.integer(kHalfFractionBits);
+      apply(Op::kMax, {exponent, r.integer(kBias + kMinHalfExponent)}) - r.integer(kHalfFractionBits);
   const Scalar scale = bitcast((r.integer(2 * kBias) - last_place) << kFractionBits, kF32);
   const Scalar rounded = apply(Op::kRound, {x * scale}) * bitcast(last_place << kFractionBits, kF32);
   return select(r.real(65504) < apply(Op::kAbs, {rounded}), x * r.real(std::numeric_limits<float>::infinity()),

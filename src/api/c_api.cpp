@@ -1,0 +1,231 @@
+#include "litefuse/c_api.h"
+
+#include <new>
+
+#include "api/option_text.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "litefuse/litefuse.h"
+
+using litefuse::Session;
+
+// NOLINTBEGIN(readability-identifier-naming)
+struct litefuse_model {
+  litefuse::Model model;
+  std::vector<std::string> signatures = model.signatures();
+};
+
+struct litefuse_options {
+  litefuse::Options options;
+};
+
+struct litefuse_tensor {
+  litefuse::TensorInfo info;
+};
+
+struct litefuse_session {
+  explicit litefuse_session(Session made) : session(std::move(made)), device(session.device()) {
+    for (const auto& info : session.inputs()) inputs.push_back({info});
+    for (const auto& info : session.outputs()) outputs.push_back({info});
+  }
+
+  Session session;
+  litefuse::DeviceInfo device;
+  std::vector<litefuse_tensor> inputs;
+  std::vector<litefuse_tensor> outputs;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace {
+
+static_assert(static_cast<int>(litefuse::DataType::kComplex64) == LITEFUSE_COMPLEX64);
+
+thread_local std::string last_error;
+
+litefuse_status failure(litefuse_status status, const char* cause) noexcept {
+  try {
+    last_error = litefuse::printable(cause);
+  } catch (const std::bad_alloc&) {
+    last_error.clear();
+  }
+  return status;
+}
+
+template <typename Work>
+litefuse_status guarded(const Work& work) noexcept {
+  try {
+    work();
+    return LITEFUSE_OK;
+  } catch (const std::invalid_argument& error) {
+    return failure(LITEFUSE_INVALID_ARGUMENT, error.what());
+  } catch (const std::runtime_error& error) {
+    return failure(LITEFUSE_RUNTIME_ERROR, error.what());
+  } catch (const std::bad_alloc&) {
+    return failure(LITEFUSE_RUNTIME_ERROR, "out of memory");
+  } catch (const std::exception& error) {
+    return failure(LITEFUSE_INTERNAL_ERROR, error.what());
+  }
+}
+
+template <typename T>
+T* given(T* pointer, const char* what) {
+  if (pointer == nullptr) litefuse::reject("the {} is null", what);
+  return pointer;
+}
+
+template <typename T>
+std::span<T> span_of(T* first, size_t count, const char* what) {
+  return {count == 0 ? first : given(first, what), count};
+}
+
+template <typename Object, typename Make>
+litefuse_status create(Object** result, const Make& make) {
+  return guarded([&] {
+    *given(result, "place for the result") = nullptr;
+    *result = new Object{make()};
+  });
+}
+
+template <typename Work>
+litefuse_status with_session(litefuse_session* session, const Work& work) {
+  return guarded([&] { work(given(session, "session")->session); });
+}
+
+// Names stay where they are, as the caller may hold them.
+void follow(std::vector<litefuse_tensor>& tensors, std::vector<litefuse::TensorInfo> infos) {
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    tensors[i].info.shape = std::move(infos[i].shape);
+    tensors[i].info.bytes = infos[i].bytes;
+  }
+}
+
+}  // namespace
+
+const char* litefuse_version() { return LITEFUSE_VERSION; }
+const char* litefuse_last_error() { return last_error.c_str(); }
+
+litefuse_status litefuse_model_from_file(const char* path, litefuse_model** model) {
+  return create(model, [&] { return litefuse::Model::from_file(given(path, "path")); });
+}
+
+litefuse_status litefuse_model_from_bytes(const void* bytes, size_t size, litefuse_model** model) {
+  return create(model, [&] {
+    return litefuse::Model::from_bytes(span_of(static_cast<const std::byte*>(bytes), size, "model's data"));
+  });
+}
+
+void litefuse_model_destroy(litefuse_model* model) { delete model; }
+
+const char* litefuse_model_signature_key(const litefuse_model* model, size_t index) {
+  return model != nullptr && index < model->signatures.size() ? model->signatures[index].c_str() : nullptr;
+}
+
+litefuse_status litefuse_options_create(litefuse_options** options) {
+  return create(options, [] { return litefuse::Options(); });
+}
+
+litefuse_status litefuse_options_set(litefuse_options* options, const char* key, const char* value) {
+  return guarded(
+      [&] { set_option(given(options, "options object")->options, given(key, "key"), given(value, "value")); });
+}
+
+void litefuse_options_destroy(litefuse_options* options) { delete options; }
+
+litefuse_status litefuse_session_create(const litefuse_model* model, const litefuse_options* options,
+                                        litefuse_session** session) {
+  return create(session, [&] {
+    return Session(given(model, "model")->model, options == nullptr ? litefuse::Options() : options->options);
+  });
+}
+
+litefuse_status litefuse_session_signature(const litefuse_session* session, const char* key,
+                                           litefuse_session** signature) {
+  return create(signature, [&] { return given(session, "session")->session.signature(given(key, "key")); });
+}
+
+void litefuse_session_destroy(litefuse_session* session) { delete session; }
+
+const char* litefuse_session_backend(const litefuse_session* session) {
+  return session == nullptr ? nullptr : session->device.backend.c_str();
+}
+
+const char* litefuse_session_device(const litefuse_session* session) {
+  return session == nullptr ? nullptr : session->device.name.c_str();
+}
+
+size_t litefuse_session_input_count(const litefuse_session* session) {
+  return session == nullptr ? 0 : session->inputs.size();
+}
+
+size_t litefuse_session_output_count(const litefuse_session* session) {
+  return session == nullptr ? 0 : session->outputs.size();
+}
+
+const litefuse_tensor* litefuse_session_input(const litefuse_session* session, size_t index) {
+  return index < litefuse_session_input_count(session) ? &session->inputs[index] : nullptr;
+}
+
+const litefuse_tensor* litefuse_session_output(const litefuse_session* session, size_t index) {
+  return index < litefuse_session_output_count(session) ? &session->outputs[index] : nullptr;
+}
+
+litefuse_status litefuse_session_resize_inputs(litefuse_session* session, size_t count, const size_t* ranks,
+                                               const int64_t* const* shapes) {
+  return with_session(session, [&](Session& inner) {
+    std::vector<std::vector<int64_t>> copies;
+    for (const size_t rank : span_of(ranks, count, "list of ranks")) {
+      const auto shape = span_of(given(shapes, "list of shapes")[copies.size()], rank, "shape");
+      copies.emplace_back(shape.begin(), shape.end());
+    }
+    inner.resize_inputs(copies);
+    follow(session->inputs, inner.inputs());
+    follow(session->outputs, inner.outputs());
+  });
+}
+
+litefuse_status litefuse_session_set_input(litefuse_session* session, size_t index, const void* data, size_t size) {
+  return with_session(session, [&](Session& inner) {
+    inner.set_input(index, span_of(static_cast<const std::byte*>(data), size, "data"));
+  });
+}
+
+litefuse_status litefuse_session_run(litefuse_session* session) {
+  return with_session(session, [&](Session& inner) {
+    inner.run();
+    follow(session->outputs, inner.outputs());
+  });
+}
+
+litefuse_status litefuse_session_get_output(litefuse_session* session, size_t index, void* data, size_t size) {
+  return with_session(
+      session, [&](Session& inner) { inner.get_output(index, span_of(static_cast<std::byte*>(data), size, "data")); });
+}
+
+litefuse_status litefuse_session_reset_all_variables(litefuse_session* session) {
+  return with_session(session, [](Session& inner) { inner.reset_all_variables(); });
+}
+
+litefuse_status litefuse_session_reset_state(litefuse_session* session) {
+  return with_session(session, [](Session& inner) { inner.reset_state(); });
+}
+
+const char* litefuse_tensor_name(const litefuse_tensor* tensor) {
+  return tensor == nullptr ? nullptr : tensor->info.name.c_str();
+}
+
+litefuse_type litefuse_tensor_type(const litefuse_tensor* tensor) {
+  return tensor == nullptr ? LITEFUSE_UNKNOWN_TYPE : static_cast<litefuse_type>(tensor->info.type);
+}
+
+size_t litefuse_tensor_rank(const litefuse_tensor* tensor) { return tensor == nullptr ? 0 : tensor->info.shape.size(); }
+
+int64_t litefuse_tensor_extent(const litefuse_tensor* tensor, size_t axis) {
+  return axis < litefuse_tensor_rank(tensor) ? tensor->info.shape[axis] : -1;
+}
+
+size_t litefuse_tensor_bytes(const litefuse_tensor* tensor) { return tensor == nullptr ? 0 : tensor->info.bytes; }
+float litefuse_tensor_scale(const litefuse_tensor* tensor) { return tensor == nullptr ? 0 : tensor->info.scale; }
+
+int64_t litefuse_tensor_zero_point(const litefuse_tensor* tensor) {
+  return tensor == nullptr ? 0 : tensor->info.zero_point;
+}

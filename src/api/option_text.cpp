@@ -1,0 +1,46 @@
+#include "api/option_text.h"
+
+#include <array>
+#include <locale>
+#include <sstream>
+#include <variant>
+
+#include "base/error.h"
+#include "runtime/settings.h"
+
+namespace litefuse {
+namespace {
+
+using Field = std::variant<std::string Options::*, int64_t Options::*, double Options::*>;
+
+constexpr std::array<std::string_view, 7> kKeys = {"backend", "device", "precision",   "batch",
+                                                   "storage", "tune",   "tune_seconds"};
+constexpr std::array<Field, kKeys.size()> kFields = {&Options::backend,     &Options::device,  &Options::precision,
+                                                     &Options::batch,       &Options::storage, &Options::tune,
+                                                     &Options::tune_seconds};
+
+bool parse(const std::string& text, std::string& field) {
+  field = text;
+  return true;
+}
+
+template <typename Number>
+bool parse(const std::string& text, Number& field) {
+  std::istringstream in(text);
+  in.imbue(std::locale::classic());
+  Number number{};
+  if (!(in >> number) || !in.eof()) return false;
+  field = number;
+  return true;
+}
+
+}  // namespace
+
+void set_option(Options& options, const std::string& key, const std::string& value) {
+  const Field field = kFields.at(find_choice("option", key, kKeys));
+  if (!std::visit([&](auto member) { return parse(value, options.*member); }, field)) {
+    reject("option {} is \"{}\", which is not a valid number", key, value);
+  }
+}
+
+}  // namespace litefuse

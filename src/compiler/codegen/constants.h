@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "compiler/fusion/fusion_group.h"
+#include "compiler/schedule/regions.h"
+#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/stages.h"
+#include "kernels/gemm_sm90.h"
+#include "kernels/mma_stage.h"
+
+// A kernel's constants lie in one block, cut and ordered for its tiles, so that a group fetches its own in one sweep.
+namespace litefuse::compiler {
+
+enum class ConstantForm : uint8_t {
+  kWhole,         // Dense, as any tensor.
+  kBox,           // The region that a tile needs, with its axes in `order`.
+  kFragments,     // That region, in the order of matrix fragments.
+  kOperandTiles,  // All of it, in kernels::operand_tile_order.
+  kImage,         // All of it, with its axes in `order`, in a texture of its own.
+};
+
+// A part of the block. A sliced one has a copy for each place along the last axis of the grid.
+struct Section {
+  bool sliced = false;
+  bool shared = false;  // Groups copy it to shared memory.
+  int64_t offset = 0;
+  int64_t bytes = 0;  // Of one slice.
+};
+
+struct ConstantPlacement {
+  TensorId tensor = -1;
+  ConstantForm form = ConstantForm::kWhole;
+  int reader = -1;  // The op.
+  size_t section = 0;
+  int64_t offset = 0;  // In bytes, within a slice.
+  std::optional<ImageLayout> image;
+  kernels::GemmSchedule pipeline;  // For panels.
+};
+
+struct ConstantLayout {
+  std::array<Section, 4> sections;
+  std::vector<ConstantPlacement> places;
+  int64_t bytes = 0;
+};
+
+// Gives nothing if matrix units would need weights that differ along another axis of the grid than the last, or if
+// the weights do not fit the memory that the schedule names.
+std::optional<ConstantLayout> lay_out_constants(const FusionGroup& group, const Stages& stages, const Regions& regions,
+                                                const Schedule& schedule, const Target& target);
+
+// For a pipelined product. All other constants are whole.
+ConstantLayout lay_out_operand_tiles(const FusionGroup& group, const Stages& stages,
+                                     const kernels::GemmSchedule& schedule);
+
+// The axes of a boxed constant, outermost first. Output channels come last, as they do in a thread's block.
+std::vector<int64_t> box_order(const FusionGroup& group, const Stages& stages, const ConstantPlacement& place);
+
+// The shape with its axes in that order.
+Shape ordered_shape(const FusionGroup& group, const Stages& stages, const ConstantPlacement& place);
+
+Bytes pack_image(const FusionGroup& group, const Stages& stages, const ConstantPlacement& place,
+                 const ImageLayout& layout);
+
+// `schedules` holds one for each op, and matters for those on matrix units.
+void pack_constants(const FusionGroup& group, const Stages& stages, const Regions& regions,
+                    const ConstantLayout& layout, const std::vector<kernels::MmaSchedule>& schedules, std::byte* block);
+
+}  // namespace litefuse::compiler

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/fusion/sequence.h"
+#include "compiler/memory/layout.h"
+#include "graph/graph.h"
+
+namespace litefuse::compiler {
+
+// The work of one kernel, as a graph of its own. Its inputs are read from global memory and its outputs are written
+// there. Every op feeds the last output. Each use of a constant is a tensor of its own.
+struct FusionGroup {
+  Graph graph;
+  std::vector<Range> ranges;               // For each tensor.
+  std::vector<StorageLocation> locations;  // For each tensor. Roots are tensors of the whole model.
+  bool stores_fp16 = false;
+  bool computes_fp16 = false;
+
+  TensorId result() const { return graph.outputs.back(); }
+  // The value of a constant of one element. It goes into the code.
+  std::optional<double> scalar(TensorId id) const;
+};
+
+// The ops at positions [begin, end), if they can be one kernel.
+std::optional<FusionGroup> extract_group(const Graph& graph, const Layout& layout, const Sequence& sequence, int begin,
+                                         int end);
+
+// Equal for groups that can share a kernel.
+std::string signature(const FusionGroup& group);
+
+// Multiplications and additions that the ops ask for, and bytes that must cross the chip's edge.
+double count_flops(const FusionGroup& group);
+double count_activation_bytes(const FusionGroup& group);
+
+}  // namespace litefuse::compiler

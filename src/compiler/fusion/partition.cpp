@@ -1,0 +1,148 @@
+#include "compiler/fusion/partition.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "compiler/fusion/op_kinds.h"
+
+namespace litefuse::compiler {
+namespace {
+
+constexpr size_t kMaxCutsInAKernel = 14;
+constexpr int kMaxAnchorsInAKernel = 6;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+// A fusion that costs this many times what its parts do is not grown further.
+constexpr double kHopeless = 1.5;
+
+// Grows all stretches together, one cut at a time, so that each round's searches run side by side.
+class FusionLister {
+ public:
+  FusionLister(const Graph& graph, const Layout& layout, const Sequence& sequence, const Target& target,
+               const SearchOptions& options)
+      : graph_(graph), layout_(layout), sequence_(sequence), target_(target), options_(options) {}
+
+  std::vector<Fusion> list() {
+    const size_t pieces = sequence_.cuts.size() - 1;
+    stretches_.assign(pieces, std::vector<Stretch>(kMaxCutsInAKernel + 1));
+    for (size_t length = 1; length <= std::min(pieces, kMaxCutsInAKernel); ++length) {
+      std::vector<Fusion> round;
+      for (size_t first = 0; first + length <= pieces; ++first) {
+        if (std::optional<Fusion> fusion = begin_stretch(first, length)) round.push_back(std::move(*fusion));
+      }
+      search_new_groups(round);
+      for (Fusion& fusion : round) judge(std::move(fusion));
+    }
+    return std::move(fusions_);
+  }
+
+ private:
+  struct Stretch {
+    double microseconds = kInfinity;  // In any number of kernels.
+    bool hopeless = false;            // As one.
+  };
+
+  std::optional<Fusion> begin_stretch(size_t first, size_t length) {
+    Stretch& stretch = stretches_[first][length];
+    for (size_t left = 1; left < length; ++left) {
+      stretch.microseconds = std::min(stretch.microseconds, stretches_[first][left].microseconds +
+                                                                stretches_[first + left][length - left].microseconds);
+    }
+    stretch.hopeless =
+        length > 1 && (stretches_[first][length - 1].hopeless || stretches_[first + 1][length - 1].hopeless);
+    const int begin = sequence_.cuts[first];
+    const int end = sequence_.cuts[first + length];
+    const auto anchors = std::count_if(sequence_.ops.begin() + begin, sequence_.ops.begin() + end,
+                                       [&](int op) { return is_anchor(graph_.ops[op]); });
+    if (stretch.hopeless || anchors > kMaxAnchorsInAKernel) return std::nullopt;
+    std::optional<FusionGroup> group = extract_group(graph_, layout_, sequence_, begin, end);
+    if (!group) return std::nullopt;
+    std::string text = signature(*group);
+    return Fusion{first, first + length, std::move(*group), std::move(text)};
+  }
+
+  void search_new_groups(const std::vector<Fusion>& round) {
+    std::vector<const Fusion*> fresh;
+    for (const Fusion& fusion : round) {
+      if (best_.try_emplace(fusion.signature, Candidate{.microseconds = kInfinity}).second) fresh.push_back(&fusion);
+    }
+    parallel_for(fresh.size(), [&](size_t i) {
+      const std::vector<Candidate> found = search_schedules(fresh[i]->group, target_, options_);
+      if (!found.empty()) best_.at(fresh[i]->signature) = found.front();
+    });
+  }
+
+  void judge(Fusion fusion) {
+    Stretch& stretch = stretches_[fusion.first_cut][fusion.end_cut - fusion.first_cut];
+    fusion.best = best_.at(fusion.signature);
+    const double microseconds = fusion.best.microseconds;
+    stretch.hopeless = microseconds == kInfinity || microseconds > kHopeless * stretch.microseconds;
+    stretch.microseconds = std::min(stretch.microseconds, microseconds);
+    if (!stretch.hopeless) fusions_.push_back(std::move(fusion));
+  }
+
+  const Graph& graph_;
+  const Layout& layout_;
+  const Sequence& sequence_;
+  const Target& target_;
+  SearchOptions options_;
+  std::vector<std::vector<Stretch>> stretches_;  // By first cut and length.
+  std::map<std::string, Candidate> best_;
+  std::vector<Fusion> fusions_;
+};
+
+struct Path {
+  double microseconds = kInfinity;
+  size_t last_fusion = 0;
+};
+
+// The cheapest way to each cut. `backward` counts the cuts from the end.
+std::vector<Path> cheapest_paths(const std::vector<Fusion>& fusions, size_t last_cut, bool backward) {
+  std::vector<std::vector<size_t>> leaving(last_cut + 1);
+  for (size_t i = 0; i < fusions.size(); ++i) {
+    leaving[backward ? last_cut - fusions[i].end_cut : fusions[i].first_cut].push_back(i);
+  }
+  std::vector<Path> paths(last_cut + 1);
+  paths[0].microseconds = 0;
+  for (size_t cut = 0; cut < last_cut; ++cut) {
+    for (const size_t i : leaving[cut]) {
+      const double total = paths[cut].microseconds + fusions[i].best.microseconds;
+      Path& path = paths[cut + fusions[i].end_cut - fusions[i].first_cut];
+      if (total < path.microseconds) path = {total, i};
+    }
+  }
+  return paths;
+}
+
+}  // namespace
+
+std::vector<Fusion> list_fusions(const Graph& graph, const Layout& layout, const Sequence& sequence,
+                                 const Target& target, const SearchOptions& options) {
+  return FusionLister(graph, layout, sequence, target, options).list();
+}
+
+std::vector<size_t> cheapest_cover(const std::vector<Fusion>& fusions, size_t last_cut) {
+  const std::vector<Path> paths = cheapest_paths(fusions, last_cut, false);
+  if (paths.back().microseconds == kInfinity)
+    fail("an op has no kernel within the device's limits on bindings, shared memory and loop iterations");
+  std::vector<size_t> cover;
+  for (size_t cut = last_cut; cut > 0; cut = fusions[cover.back()].first_cut) cover.push_back(paths[cut].last_fusion);
+  std::ranges::reverse(cover);
+  return cover;
+}
+
+std::vector<double> slack_of(const std::vector<Fusion>& fusions, size_t last_cut) {
+  const std::vector<Path> from_start = cheapest_paths(fusions, last_cut, false);
+  const std::vector<Path> from_end = cheapest_paths(fusions, last_cut, true);
+  std::vector<double> slack;
+  slack.reserve(fusions.size());
+  for (const Fusion& fusion : fusions) {
+    slack.push_back(from_start[fusion.first_cut].microseconds + fusion.best.microseconds +
+                    from_end[last_cut - fusion.end_cut].microseconds - from_start.back().microseconds);
+  }
+  return slack;
+}
+
+}  // namespace litefuse::compiler

@@ -1,0 +1,103 @@
+#include "compiler/fusion/sequence.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace litefuse::compiler {
+namespace {
+
+constexpr int kMaxOpsBetweenCuts = 8;
+
+// Depth first, with an op's longest chain of inputs first: its short ones, such as shortcuts, then stand beside it.
+// A product's right operand comes before its left one, which alone can be made a few rows at a time.
+std::vector<int> order_ops(const Graph& graph, const Layout& layout) {
+  std::vector<int> depths(graph.tensors.size());
+  for (size_t i = 0; i < graph.ops.size(); ++i) {
+    const Op& op = graph.ops[i];
+    for (const TensorId id : op.inputs) depths[op.output] = std::max(depths[op.output], depths[id]);
+    if (layout.computed[i]) ++depths[op.output];
+  }
+  enum class State : uint8_t { kNew, kOpen, kDone };
+  std::vector<State> states(graph.ops.size());
+  std::vector<TensorId> stack;
+  const auto push = [&](std::vector<TensorId> tensors, bool deepest_last) {
+    std::erase_if(tensors, [&](TensorId id) { return id < 0 || layout.producers[id] < 0; });
+    if (deepest_last) std::ranges::stable_sort(tensors, {}, [&](TensorId id) { return depths[id]; });
+    stack.insert(stack.end(), tensors.begin(), tensors.end());
+  };
+  std::vector<int> order;
+  for (push(layout.output_roots, true); !stack.empty();) {
+    const int op = layout.producers[stack.back()];
+    if (states[op] == State::kNew) {
+      states[op] = State::kOpen;
+      push(graph.ops[op].inputs, graph.ops[op].as<op::MatMul>() == nullptr);
+      continue;
+    }
+    if (states[op] == State::kOpen && layout.computed[op]) order.push_back(op);
+    states[op] = State::kDone;
+    stack.pop_back();
+  }
+  return order;
+}
+
+void find_reach(const Graph& graph, const Layout& layout, Sequence& sequence) {
+  std::vector<int> positions(graph.ops.size(), -1);
+  for (size_t i = 0; i < sequence.ops.size(); ++i) positions[sequence.ops[i]] = static_cast<int>(i);
+  sequence.last_source.assign(graph.tensors.size(), -1);
+  for (size_t i = 0; i < graph.ops.size(); ++i) {
+    int& last = sequence.last_source[graph.ops[i].output];
+    last = positions[i];
+    for (const TensorId id : graph.ops[i].inputs) last = std::max(last, sequence.last_source[id]);
+  }
+  sequence.last_reader.assign(graph.tensors.size(), -1);
+  for (const TensorId root : layout.output_roots) {
+    if (root >= 0) sequence.last_reader[root] = std::numeric_limits<int>::max();
+  }
+  for (size_t i = graph.ops.size(); i-- > 0;) {
+    const int reader = layout.computed[i] ? positions[i] : sequence.last_reader[graph.ops[i].output];
+    for (const TensorId id : graph.ops[i].inputs) sequence.last_reader[id] = std::max(sequence.last_reader[id], reader);
+  }
+}
+
+// For a chain of ops from `first` to `last`, each of which reads the one before it.
+int most_buffers(const Graph& graph, const Layout& layout, const Sequence& sequence, int first, int last) {
+  int buffers = 1;
+  for (int position = first; position <= last; ++position) {
+    const Op& op = graph.ops[sequence.ops[position]];
+    for (const TensorId id : op.inputs) buffers += graph.is_constant(id) ? 0 : layout.reads[id];
+  }
+  return buffers;
+}
+
+// Whether the op at `position` is an elementwise step on the op before it, and reads nothing since `cut` through a
+// view.
+bool continues(const Graph& graph, const Layout& layout, const Sequence& sequence, int cut, int position) {
+  const Op& op = graph.ops[sequence.ops[position]];
+  const TensorId previous = graph.ops[sequence.ops[position - 1]].output;
+  const auto is_direct = [&](TensorId id) {
+    return sequence.last_source[id] < cut || layout.computed[layout.producers[id]];
+  };
+  // Each op of the chain may be written, and its constants take one more binding.
+  const int max_buffers = std::min(kMaxBuffers, layout.max_bindings - 1);
+  return op.as<op::Elementwise>() != nullptr && position - cut < std::min(kMaxOpsBetweenCuts, layout.max_outputs) &&
+         !layout.isolated.contains(previous) && most_buffers(graph, layout, sequence, cut, position) <= max_buffers &&
+         std::ranges::count(op.inputs, previous) > 0 && graph.shape(previous) == graph.shape(op.output) &&
+         std::ranges::all_of(op.inputs, is_direct);
+}
+
+}  // namespace
+
+Sequence sequence_ops(const Graph& graph, const Layout& layout) {
+  Sequence sequence{.ops = order_ops(graph, layout)};
+  find_reach(graph, layout, sequence);
+  const auto count = static_cast<int>(sequence.ops.size());
+  for (int position = 0; position < count; ++position) {
+    if (position == 0 || !continues(graph, layout, sequence, sequence.cuts.back(), position)) {
+      sequence.cuts.push_back(position);
+    }
+  }
+  sequence.cuts.push_back(count);
+  return sequence;
+}
+
+}  // namespace litefuse::compiler

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "compiler/cost/cost.h"
+#include "compiler/fusion/fusion_group.h"
+#include "compiler/schedule/regions.h"
+#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/stages.h"
+#include "kernels/mma_stage.h"
+#include "kernels/simt_stage.h"
+
+namespace litefuse::compiler {
+
+// How a stage divides its box among threads.
+struct StagePlan {
+  kernels::SimtSchedule threads;
+  kernels::MmaSchedule matrix;  // Instead, for a stage on matrix units.
+  int64_t scratch_parts = 0;    // Copies of the box, in float, through which a split is merged.
+  int64_t scratch_pitch = 0;
+  int64_t scratch_bytes = 0;
+  int64_t accumulators = 0;  // In each thread.
+  int64_t iterations = 0;    // Of all loops of a thread, at most.
+  Work work;
+};
+
+struct StageSetting {
+  const FusionGroup& group;
+  const Target& target;
+  const Schedule& schedule;
+  const Work& coefficients;
+  Occupancy occupancy;
+  int64_t scratch_limit = 0;  // In bytes.
+  const Regions& regions;
+};
+
+// The cheapest plan for computing a box of the given extents.
+StagePlan plan_stage(const StageSetting& setting, const Stage& stage, const Role& role, const Shape& box);
+
+}  // namespace litefuse::compiler

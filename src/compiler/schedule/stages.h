@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/fusion/fusion_group.h"
+#include "target/target.h"
+
+namespace litefuse::compiler {
+
+// What it takes to get neighbouring elements of a tensor, from what is in memory.
+struct AccessCost {
+  double per_lane = 0;    // Instructions.
+  double per_vector = 0;  // Likewise.
+  double reads = 0;       // Of vectors.
+  double bytes = 0;       // For each lane.
+  bool global = false;
+
+  double instructions(double lanes) const { return per_vector + lanes * per_lane; }
+};
+
+// One pass of a group's threads over a box of `root`, which goes to shared memory, to global memory or to both.
+struct Stage {
+  TensorId root = -1;
+  int anchor = -1;  // The op that it loops for. Elementwise ops lead from that to the root.
+  bool matrix = false;
+  int dense_axis = -1;                   // Of the root, or of an anchor's left operand; see dense_axes.h.
+  std::vector<TensorId> operand_tiles;   // Tensors in shared memory that the anchor reads,
+  std::vector<TensorId> epilogue_tiles;  // and that the rest does.
+  AccessCost left;
+  AccessCost right;
+  AccessCost epilogue;
+};
+
+struct Role {
+  int producer = -1;
+  bool outside = false;  // An input or a constant, or a view of those alone.
+  bool written = false;  // To global memory.
+  bool texels = false;   // Into an image.
+  bool shared = false;   // It has a tile.
+  bool zero_outside = false;
+  bool matrix_operand = false;
+  bool padded_rows = false;  // Its tile is read or written across rows, which must then begin in different banks.
+  bool weights = false;      // The constant right operand of a contraction.
+  ElementType element = ElementType::kF32;  // Of its tile, or of a constant as packed.
+};
+
+struct StageOptions {
+  bool matrix = false;         // Use matrix units where they fit.
+  bool share_inputs = false;   // Copy all inputs to shared memory first, rather than read them where they are needed.
+  bool share_weights = false;  // Likewise for weights, ahead of the wait for earlier kernels.
+};
+
+// How a group divides into stages, whatever the size of its tiles. Inputs come first.
+struct Stages {
+  std::vector<Role> roles;  // For each tensor.
+  std::vector<Stage> list;
+  int64_t fragment_columns = 1;  // Of the matrix units that any of them use.
+};
+
+Stages find_stages(const FusionGroup& group, const Target& target, const StageOptions& options);
+
+}  // namespace litefuse::compiler

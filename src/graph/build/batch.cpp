@@ -1,0 +1,209 @@
+// In the batched graph, each run-time tensor holds its items one after another. An op sees the items either in place
+// of a leading extent of 1 or along a new leading axis, and never works across that axis, so items cannot mix. Going
+// from one view to the other is a reshape.
+#include "graph/build/batch.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "graph/build/builder.h"
+
+namespace litefuse {
+namespace {
+
+bool starts_with_one(const Shape& shape) { return !shape.empty() && shape[0] == 1; }
+
+void prepend(std::vector<int64_t>& values, int64_t value) { values.insert(values.begin(), value); }
+
+bool works_on_images(const Op& op) {
+  return std::holds_alternative<op::Conv>(op.attributes) || std::holds_alternative<op::TransposedConv>(op.attributes) ||
+         std::holds_alternative<op::Pool>(op.attributes) || std::holds_alternative<op::Resize>(op.attributes) ||
+         std::holds_alternative<op::PoolIndex>(op.attributes) || std::holds_alternative<op::Unpool>(op.attributes);
+}
+
+// Whether the op passes a leading extent of 1 through untouched, so that the items can take its place.
+bool has_room_for_items(const Graph& graph, const Op& op, const std::vector<bool>& shared) {
+  const Shape& output = graph.shape(op.output);
+  if (!starts_with_one(output)) return false;
+  if (const auto* transpose = op.as<op::Transpose>()) return transpose->order[0] == 0;
+  if (const auto* concat = op.as<op::Concat>()) return concat->axis != 0;
+  if (const auto* gather = op.as<op::Gather>()) return gather->axis != 0;
+  if (op.as<op::MatMul>() != nullptr) return output.size() > 2 || shared[op.inputs[1]];
+  if (op.as<op::Unfold>() != nullptr) return output.size() > 2;
+  const Shape& input = graph.shape(op.inputs[0]);
+  return input.size() < output.size() || input[0] == 1;
+}
+
+// Gives the attributes a new leading axis of extent 1.
+struct AxisAdder {
+  void operator()(op::Reduce& op) const {
+    for (int64_t& axis : op.axes) ++axis;
+  }
+  void operator()(op::Transpose& op) const {
+    for (int64_t& axis : op.order) ++axis;
+    prepend(op.order, 0);
+  }
+  void operator()(op::Slice& op) const {
+    prepend(op.start, 0);
+    prepend(op.step, 1);
+    prepend(op.shape, 1);
+  }
+  void operator()(op::Pad& op) const {
+    prepend(op.before, 0);
+    prepend(op.after, 0);
+  }
+  void operator()(op::Broadcast& op) const { prepend(op.shape, 1); }
+  void operator()(op::Concat& op) const { ++op.axis; }
+  void operator()(op::Gather& op) const { ++op.axis; }
+  void operator()(op::Elementwise& /*op*/) const {}
+  void operator()(op::MatMul& /*op*/) const {}
+  void operator()(op::Unfold& /*op*/) const {}
+  void operator()(auto& /*op*/) const { internal_error("an op has no rule for batches"); }
+};
+
+// Makes attributes whose leading axis has extent 1 pass `batch` items along it.
+void widen_leading_axis(op::Attributes& attributes, int64_t batch) {
+  if (auto* reduce = std::get_if<op::Reduce>(&attributes)) std::erase(reduce->axes, 0);
+  if (auto* broadcast = std::get_if<op::Broadcast>(&attributes)) broadcast->shape[0] = batch;
+  if (auto* slice = std::get_if<op::Slice>(&attributes)) {
+    slice->step[0] = 1;
+    slice->shape[0] = batch;
+  }
+}
+
+class Batcher {
+ public:
+  Batcher(const Graph& single, int64_t batch) : single_(single), batch_(batch), values_(single.tensors.size()) {}
+
+  Graph run() {
+    for (const Tensor& tensor : single_.tensors) shared_.push_back(tensor.constant.has_value());
+    for (const TensorId id : single_.inputs) {
+      define(id, builder_.graph.add_input(single_.tensors[id].type, usual_shape(id)));
+    }
+    for (TensorId id = 0; id < std::ssize(single_.tensors); ++id) {
+      const Tensor& tensor = single_.tensors[id];
+      if (tensor.constant) define(id, builder_.graph.add_constant(tensor.type, tensor.shape, *tensor.constant));
+    }
+    for (const Op& op : single_.ops) {
+      builder_.origin = op.origin;
+      if (std::ranges::all_of(op.inputs, [&](TensorId id) -> bool { return shared_[id]; })) {
+        keep_shared(op);
+        continue;
+      }
+      try {
+        define(op.output, builder_.reshape(rewrite(op), usual_shape(op.output)));
+      } catch (const InputError& error) {
+        reject("{} (op {}) cannot take a batch of {}: {}", op.origin.name, op.origin.index, batch_, error.what());
+      }
+    }
+    for (const TensorId id : single_.outputs) builder_.graph.outputs.push_back(items(id, usual_shape(id).size()));
+    builder_.graph.faults = single_.faults;
+    remove_unused(builder_.graph);
+    return std::move(builder_.graph);
+  }
+
+ private:
+  // The shape of all items in `rank` axes, which must leave a leading 1 for them.
+  Shape shape_in_rank(TensorId id, size_t rank) const {
+    Shape shape = single_.shape(id);
+    shape.insert(shape.begin(), rank - shape.size(), 1);
+    ensure(starts_with_one(shape), "a batch has no axis of its own");
+    shape[0] = batch_;
+    return shape;
+  }
+
+  Shape usual_shape(TensorId id) const { return batched_shape(single_.shape(id), batch_); }
+
+  // A constant is repeated for each item.
+  TensorId items(TensorId id, size_t rank) {
+    if (shared_[id]) return builder_.emit(op::Broadcast{shape_in_rank(id, rank)}, {values_[id]});
+    return builder_.reshape(values_[id], shape_in_rank(id, rank));
+  }
+
+  // Packed weights are unpacked by ops on constants, which must not be folded.
+  void keep_shared(const Op& op) {
+    std::vector<TensorId> operands = op.inputs;
+    for (TensorId& id : operands) id = values_[id];
+    values_[op.output] = builder_.graph.add_op(op.attributes, std::move(operands), op.origin);
+    shared_[op.output] = true;
+  }
+
+  TensorId rewrite(const Op& op) {
+    if (op.as<op::Reshape>() != nullptr) return values_[op.inputs[0]];
+    if (works_on_images(op)) return rewrite_image_op(op);
+
+    op::Attributes attributes = op.attributes;
+    size_t rank = single_.shape(op.output).size();
+    if (!has_room_for_items(single_, op, shared_)) {
+      std::visit(AxisAdder{}, attributes);
+      ++rank;
+    }
+    widen_leading_axis(attributes, batch_);
+    const bool broadcasts = op.as<op::Concat>() == nullptr;
+    std::vector<TensorId> operands;
+    operands.reserve(op.inputs.size());
+    for (const TensorId id : op.inputs) {
+      operands.push_back(broadcasts && shared_[id] ? values_[id] : items(id, rank));
+      if (op.as<op::Gather>() == nullptr || builder_.rank(operands.back()) == static_cast<int64_t>(rank)) continue;
+      Shape shape = builder_.shape(operands.back());
+      prepend(shape, 1);
+      operands.back() = builder_.reshape(operands.back(), shape);
+    }
+    return builder_.emit(std::move(attributes), std::move(operands));
+  }
+
+  // These treat the images along their leading axis apart, however many there are.
+  TensorId rewrite_image_op(const Op& op) {
+    Shape images = single_.shape(op.inputs[0]);
+    images[0] *= batch_;
+    if (op.inputs.size() == 1) return builder_.emit(op.attributes, {builder_.reshape(values_[op.inputs[0]], images)});
+    if (op.as<op::Unpool>() != nullptr) {
+      const size_t rank = images.size() + (images[0] == batch_ ? 0 : 1);
+      return builder_.emit(op.attributes, {builder_.reshape(items(op.inputs[0], rank), images),
+                                           builder_.reshape(items(op.inputs[1], rank), images)});
+    }
+    if (!shared_[op.inputs[1]]) return rewrite_item_by_item(op);
+    return builder_.emit(op.attributes, {builder_.reshape(values_[op.inputs[0]], images), values_[op.inputs[1]]});
+  }
+
+  // For a convolution whose filter differs between items.
+  TensorId rewrite_item_by_item(const Op& op) {
+    std::vector<TensorId> results;
+    for (int64_t item = 0; item < batch_; ++item) {
+      std::vector<TensorId> operands;
+      for (const TensorId id : op.inputs) {
+        const TensorId part = shared_[id] ? values_[id] : builder_.slice(values_[id], 0, item, 1);
+        operands.push_back(builder_.reshape(part, single_.shape(id)));
+      }
+      results.push_back(builder_.emit(op.attributes, std::move(operands)));
+    }
+    return builder_.emit(op::Concat{0}, std::move(results));
+  }
+
+  void define(TensorId id, TensorId batched) {
+    values_[id] = batched;
+    Tensor& tensor = builder_.graph.tensors[batched];
+    if (tensor.file_index >= 0) return;
+    tensor.file_index = single_.tensors[id].file_index;
+    tensor.name = single_.tensors[id].name;
+  }
+
+  const Graph& single_;
+  int64_t batch_;
+  std::vector<TensorId> values_;  // By tensor of `single_`.
+  std::vector<bool> shared_;      // Likewise: whether it is the same for all items.
+  GraphBuilder builder_;
+};
+
+}  // namespace
+
+Shape batched_shape(Shape item, int64_t batch) {
+  if (batch == 1) return item;
+  if (!starts_with_one(item)) prepend(item, 1);
+  item[0] = batch;
+  return item;
+}
+
+Graph with_batch(const Graph& graph, int64_t batch) { return Batcher(graph, batch).run(); }
+
+}  // namespace litefuse

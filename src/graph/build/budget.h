@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+
+#include "graph/graph.h"
+#include "litert/model/model.h"
+
+// The limits that keep a small file from asking for much time or memory while it loads. docs/limits.md lists them.
+namespace litefuse {
+
+// Of a file's ops, of its tensors, and of the ops of a graph that it is lowered to.
+constexpr size_t kMaxOps = 1'000'000;
+
+// Throws an InputError unless a tensor of a model may have this shape: kernels index memory with 32 bits.
+void check_stored_shape(const Shape& shape);
+
+// Likewise for a tensor that an op on the host reads or makes.
+void check_host_size(const Shape& shape);
+
+// What the lowering of one graph may spend on constants. It grows with the weights that the file really holds.
+class Budget {
+ public:
+  Budget() = default;
+  explicit Budget(const model::Model& model);
+
+  // Whether an op on constants is computed now, and if so takes its cost. Otherwise every run computes it.
+  bool allows_folding(const Graph& graph, const Op& op);
+
+  // Both throw an InputError past a limit. The first counts what was added to the graph since its last call, and the
+  // second a table that is about to be made.
+  void check(const Graph& graph);
+  void check_room(int64_t elements) const;
+
+ private:
+  int64_t for_weights_ = 0;  // In elements.
+  int64_t elements_ = 0;
+  double folded_work_ = 0;
+  size_t tensors_counted_ = 0;
+  std::set<const void*> blocks_counted_;
+};
+
+}  // namespace litefuse

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graph/build/term.h"
+
+namespace litefuse::lowering {
+
+// For each row of [rows, length]: the int32 places of its `count` largest values, in falling order. Of equal values
+// the earlier one comes first.
+Term indices_of_largest(Term values, int64_t count);
+
+}  // namespace litefuse::lowering

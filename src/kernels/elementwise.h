@@ -1,0 +1,22 @@
+#pragma once
+
+#include "kernels/access/source.h"
+#include "target/target.h"
+#include "tensor/operations.h"
+
+namespace litefuse::kernels {
+
+enum class Accuracy : uint8_t {
+  kFloat,
+  kHalfResult,      // The result only needs the accuracy and range of a half.
+  kHalfArithmetic,  // So do the inputs, and the device computes in half.
+};
+
+// `input_type` is that of the last input in the graph.
+Value evaluate(Function function, const Values& inputs, ElementType input_type, ElementType output_type,
+               Accuracy accuracy, const Arithmetic& arithmetic);
+
+// Roughly how many instructions that takes.
+int instruction_count(Function function);
+
+}  // namespace litefuse::kernels

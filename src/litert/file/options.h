@@ -1,0 +1,11 @@
+#pragma once
+
+#include "litert/file/flatbuffer_reader.h"
+#include "litert/file/schema_generated.h"
+#include "litert/model/model.h"
+
+namespace litefuse::tflite {
+
+model::Options read_options(schema::BuiltinOperator code, const schema::Operator& op, FlatBufferReader& reader);
+
+}  // namespace litefuse::tflite

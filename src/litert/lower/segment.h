@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/error.h"
+#include "graph/graph.h"
+#include "litert/lower/structure.h"
+
+// A segment is a stretch of a subgraph's ops that becomes one graph. Calls whose course is known are inlined into it.
+// It ends before the first op that needs the host: to decide a branch, to read an argument, or to run the op.
+namespace litefuse::lowering {
+
+// What lowering knows of a value.
+struct Operand {
+  ElementType type = ElementType::kF32;
+  Shape shape;
+  std::optional<Bytes> constant;  // Always set for an empty tensor.
+  // For a constant that the file holds compressed. How it is unpacked depends on the op that reads it.
+  const model::Tensor* stored = nullptr;
+
+  size_t bytes() const { return element_count(shape) * byte_size(type); }
+};
+
+// Of a tensor that is computed at run time.
+Operand unknown_operand(ElementType type, const Shape& shape);
+// Of a constant or an empty tensor of the file. Throws an InputError for any other.
+Operand constant_operand(const model::Subgraph& subgraph, int tensor);
+
+struct SegmentRequest {
+  int subgraph = 0;
+  size_t first = 0;  // The op to begin with.
+  // The values that exist before that op, or null. A variable has none until it is assigned.
+  std::function<const Operand*(Key)> find;
+  std::span<const int> kept;  // Ascending tensors to hand out, even if nothing reads them.
+  // Lowers that one op alone. If it needs a value that is not constant, this throws NeedsValue.
+  bool one_op = false;
+};
+
+struct NeedsValue {
+  Key key;
+};
+
+// A resource variable is read before anything has assigned it.
+class UnassignedVariable : public RunError {
+ public:
+  using RunError::RunError;
+};
+
+struct Segment {
+  struct Link {
+    Key key;
+    Operand operand;
+  };
+
+  size_t end = 0;  // The op that the host must see to, or the number of ops.
+  Graph graph;
+  // The segment is right wherever these values are alike. Those that are not constant are the graph's inputs.
+  std::vector<Link> reads;
+  // One for each of the graph's outputs but its faults. At the end of a subgraph, its outputs come first, in order.
+  std::vector<Link> writes;
+  std::map<int, Shape> shapes;  // Of all the tensors that it makes.
+};
+
+// The subgraph must have passed check_supported. Throws an InputError that names the op or tensor at fault.
+Segment lower_segment(const Outline& outline, const SegmentRequest& request);
+
+// The truth of the condition of an IF or a WHILE.
+bool truth_of(ElementType type, const Bytes& condition);
+
+}  // namespace litefuse::lowering

@@ -1,0 +1,134 @@
+#include "litert/lower/structure.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <set>
+#include <string_view>
+
+namespace litefuse::lowering {
+namespace {
+
+struct StructuralOp {
+  std::string_view name;
+  Structure structure;
+  bool is_custom = false;
+};
+
+constexpr auto kStructuralOps = std::to_array<StructuralOp>({
+    {"ASSIGN_VARIABLE", Structure::kAssignVariable},
+    {"CALL_ONCE", Structure::kCallOnce},
+    {"IF", Structure::kIf},
+    {"NON_MAX_SUPPRESSION_V4", Structure::kHost},
+    {"NON_MAX_SUPPRESSION_V5", Structure::kHost},
+    {"READ_VARIABLE", Structure::kReadVariable},
+    {"STABLEHLO_COMPOSITE", Structure::kComposite},
+    {"TFLite_Detection_PostProcess", Structure::kHost, true},
+    {"VAR_HANDLE", Structure::kVarHandle},
+    {"WHERE", Structure::kHost},
+    {"WHILE", Structure::kWhile},
+});
+
+std::vector<size_t> find_live_ends(const model::Subgraph& subgraph) {
+  std::vector<size_t> ends(subgraph.tensors.size());
+  for (size_t position = 0; position < subgraph.ops.size(); ++position) {
+    for (const int input : subgraph.ops[position].inputs) {
+      if (input != model::kAbsent) ends[input] = position + 1;
+    }
+  }
+  for (const int output : subgraph.outputs) ends[output] = std::numeric_limits<size_t>::max();
+  return ends;
+}
+
+}  // namespace
+
+Structure structure_of(const model::Op& op) {
+  for (const StructuralOp& known : kStructuralOps) {
+    if (known.name == op.name && known.is_custom == op.is_custom) return known.structure;
+  }
+  return Structure::kPlain;
+}
+
+std::vector<std::pair<std::string, Structure>> structural_ops() {
+  std::vector<std::pair<std::string, Structure>> ops;
+  ops.reserve(kStructuralOps.size());
+  for (const StructuralOp& known : kStructuralOps) ops.emplace_back(known.name, known.structure);
+  return ops;
+}
+
+std::vector<int> callees_of(const model::Op& op) {
+  switch (structure_of(op)) {
+    case Structure::kComposite: return {op.options.decomposition_subgraph};
+    case Structure::kIf: return {op.options.then_subgraph, op.options.else_subgraph};
+    case Structure::kWhile: return {op.options.cond_subgraph, op.options.body_subgraph};
+    case Structure::kCallOnce: return {op.options.init_subgraph};
+    default: return {};
+  }
+}
+
+std::vector<int> arguments_of(const model::Op& op) {
+  const bool has_condition = structure_of(op) == Structure::kIf && !op.inputs.empty();
+  return {op.inputs.begin() + (has_condition ? 1 : 0), op.inputs.end()};
+}
+
+int8_t reset_value(const model::Tensor& variable) {
+  const std::vector<int64_t>& zero_points = variable.quantization.zero_points;
+  return static_cast<int8_t>(variable.type == ElementType::kI8 && !zero_points.empty() ? zero_points[0] : 0);
+}
+
+Outline::Outline(const model::Model& model) : model_(model) {
+  for (int index = 0; index < std::ssize(model.subgraphs); ++index) {
+    const model::Subgraph& subgraph = model.subgraphs[index];
+    live_until_.push_back(find_live_ends(subgraph));
+    for (int i = 0; i < std::ssize(subgraph.tensors); ++i) {
+      const model::Tensor& tensor = subgraph.tensors[i];
+      if (tensor.is_variable && tensor.type) variable_tensors_[{index, i}] = add_variable({tensor.name, &tensor});
+    }
+    for (const model::Op& op : subgraph.ops) {
+      if (structure_of(op) != Structure::kVarHandle) continue;
+      const auto [resource, is_new] = resources_.try_emplace({op.options.container, op.options.shared_name});
+      if (is_new) resource->second = add_variable({op.options.shared_name});
+    }
+  }
+}
+
+Key Outline::add_variable(Variable variable) {
+  const Key key = -1 - static_cast<Key>(variables_.size());
+  variables_.emplace(key, std::move(variable));
+  return key;
+}
+
+Key Outline::key_of(int subgraph, int tensor) const {
+  const auto found = variable_tensors_.find({subgraph, tensor});
+  return found == variable_tensors_.end() ? tensor : found->second;
+}
+
+std::vector<Key> Outline::variable_tensors_of(int subgraph) const {
+  std::vector<Key> keys;
+  const auto end = variable_tensors_.lower_bound({subgraph + 1, 0});
+  for (auto each = variable_tensors_.lower_bound({subgraph, 0}); each != end; ++each) keys.push_back(each->second);
+  return keys;
+}
+
+Key Outline::resource_of(const model::Op& var_handle) const {
+  return resources_.at({var_handle.options.container, var_handle.options.shared_name});
+}
+
+bool Outline::reaches(int subgraph, Structure structure) const {
+  std::set<int> seen = {subgraph};
+  for (std::vector<int> pending = {subgraph}; !pending.empty();) {
+    const model::Subgraph& graph = model_.subgraphs.at(pending.back());
+    pending.pop_back();
+    if (std::ranges::any_of(graph.tensors, &model::Tensor::is_variable)) return true;
+    for (const model::Op& op : graph.ops) {
+      if (structure_of(op) == structure) return true;
+      if (structure_of(op) == Structure::kCallOnce) continue;
+      for (const int callee : callees_of(op)) {
+        if (seen.insert(callee).second) pending.push_back(callee);
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace litefuse::lowering

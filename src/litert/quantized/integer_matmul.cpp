@@ -1,0 +1,114 @@
+#include "litert/quantized/integer_matmul.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "litert/quantized/quantized.h"
+
+namespace litefuse::lowering {
+namespace {
+
+constexpr int64_t kMaxPieces = 1024;
+
+PackedAxis make_digit(Term stored, int64_t zero_point, int64_t unit) {
+  const Encoding range{stored.type()};
+  const Term values = stored.to(ElementType::kF32);
+  return {zero_point == 0 ? values : values - zero_point, unit,
+          std::max(range.highest() - zero_point, zero_point - range.lowest())};
+}
+
+// The weights of one output are a row. Element i of a row belongs to piece `i % period / length`.
+struct Pieces {
+  int64_t row = 0;
+  int64_t period = 0;
+  int64_t length = 0;
+
+  int64_t count() const { return ceil_div(period, length); }
+};
+
+// Whether each output's sum over each piece stays below 2^24, whatever the input.
+bool sums_are_exact(const PackedAxis& input, const PackedAxis& weights, const Pieces& pieces) {
+  const double limit = 0x1p24 / static_cast<double>(input.largest);
+  const int64_t most_terms = pieces.row / pieces.period * pieces.length;
+  if (static_cast<double>(most_terms * weights.largest) < limit) return true;
+  const std::optional<Bytes>& known = weights.values.builder->graph.tensors[weights.values.id].constant;
+  if (!known) return false;
+  const std::span<const float> values = known->as<float>();
+  for (int64_t first = 0; first < std::ssize(values); first += pieces.row) {
+    std::vector<double> sums(pieces.count());
+    for (int64_t i = 0; i < pieces.row; ++i) sums[i % pieces.period / pieces.length] += std::abs(values[first + i]);
+    if (std::ranges::max(sums) >= limit) return false;
+  }
+  return true;
+}
+
+std::optional<Pieces> find_pieces(const PackedAxis& input, const PackedAxis& weights, int64_t row, int64_t period) {
+  Pieces pieces{row, period, period};
+  while (!sums_are_exact(input, weights, pieces)) {
+    if (pieces.length == 1 || pieces.count() > kMaxPieces) return std::nullopt;
+    pieces.length = pieces.length > 32 ? round_up(pieces.length / 2, 16) : ceil_div(pieces.length, 2);
+  }
+  return pieces;
+}
+
+// Appends the float products whose sum is that of these digits.
+void multiply_in_pieces(const op::Attributes& product, const PackedAxis& input, const PackedAxis& weights,
+                        std::vector<Term>& products) {
+  const Shape shape = weights.values.shape();
+  const int64_t depth = shape.back();
+  const int64_t row = std::holds_alternative<op::MatMul>(product) ? depth : element_count(shape) / shape.front();
+  const bool has_groups = input.values.shape().back() != depth;
+  const std::optional<Pieces> by_depth = find_pieces(input, weights, row, depth);
+  if (by_depth && by_depth->count() == 1) return products.push_back(input.values.emit(product, weights.values));
+  if (by_depth && !has_groups) {
+    for (int64_t first = 0; first < depth; first += by_depth->length) {
+      const int64_t length = std::min(by_depth->length, depth - first);
+      const Term part = input.values.slice(-1, first, length);
+      products.push_back(part.emit(product, weights.values.slice(-1, first, length)));
+    }
+    return;
+  }
+  // Each piece is the whole filter, with zeros in the other pieces' places.
+  const std::optional<Pieces> by_place = find_pieces(input, weights, row, row);
+  if (!by_place || std::holds_alternative<op::MatMul>(product)) reject("sums of {} quantized terms are too long", row);
+  const Term piece_of =
+      (counting(*input.values.builder, row) / by_place->length).reshape({shape.begin() + 1, shape.end()});
+  for (int64_t piece = 0; piece < by_place->count(); ++piece)
+    products.push_back(input.values.emit(product, select(equal(piece_of, piece), weights.values, 0)));
+}
+
+}  // namespace
+
+std::vector<PackedAxis> digits_of(const Integers& integers) {
+  const auto& [stored, zero_point] = integers;
+  if (is_float(stored.type()) || stored.type() == ElementType::kBool || byte_size(stored.type()) > 2)
+    reject("quantized {} is not supported here", name(stored.type()));
+  if (byte_size(stored.type()) == 1) return {make_digit(stored, zero_point, 1)};
+  return {make_digit(stored.to(ElementType::kU8), zero_point & 255, 1),
+          make_digit((stored >> 8).to(ElementType::kI8), zero_point >> 8, 256)};
+}
+
+Term integer_matmul(const op::Attributes& product, const Integers& input, const std::vector<PackedAxis>& weights,
+                    ElementType sum_type) {
+  const Shape shape = weights.front().values.shape();
+  if (input.stored.rank() < 2 || shape.size() < 2 || element_count(shape) == 0)
+    reject("{} and {} must have rank 2 or more, and not be empty", to_string(input.stored.shape()), to_string(shape));
+  std::optional<Term> total;
+  for (const PackedAxis& left : digits_of(input)) {
+    for (const PackedAxis& right : weights) {
+      std::vector<Term> products;
+      multiply_in_pieces(product, left, right, products);
+      for (const Term& floats : products) {
+        Term sums = floats.to(ElementType::kI32).to(sum_type);
+        if (left.unit * right.unit > 1) sums = sums * (left.unit * right.unit);
+        total = total ? *total + sums : sums;
+      }
+    }
+  }
+  return total.value_or(Term());
+}
+
+}  // namespace litefuse::lowering

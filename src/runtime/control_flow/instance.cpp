@@ -1,0 +1,51 @@
+#include "runtime/control_flow/instance.h"
+
+#include <utility>
+#include <vector>
+
+#include "graph/infer.h"
+
+namespace litefuse {
+
+namespace {
+
+std::unique_ptr<Device> open(const FoundDevice& found) {
+  found.check_process();
+  return found.open ? found.open() : nullptr;
+}
+
+}  // namespace
+
+void State::reset_variable_tensors(const lowering::Outline& outline, int subgraph) {
+  for (const lowering::Key key : outline.variable_tensors_of(subgraph)) {
+    const model::Tensor& tensor = *outline.variables().at(key).tensor;
+    const ElementType type = tensor.type.value_or(ElementType::kF32);
+    std::vector bytes(element_count(tensor.shape) * byte_size(type), lowering::reset_value(tensor));
+    variables[key] = host_value({type, tensor.shape, Bytes::of(std::move(bytes))});
+  }
+}
+
+Instance::Instance(std::shared_ptr<const ModelFile> file, Settings settings, FoundDevice found)
+    : file(std::move(file)),
+      outline(this->file->model),
+      settings(std::move(settings)),
+      found(std::move(found)),
+      device(open(this->found)) {
+  this->file->blaming_file([&] { reset_variable_tensors(); });
+}
+
+void Instance::reset_variable_tensors() {
+  found.check_process();
+  constexpr int64_t kMaxBytes = int64_t{1} << 31;
+  int64_t total = 0;
+  for (const auto& [key, variable] : outline.variables()) {
+    if (variable.tensor == nullptr) continue;
+    check_shape(variable.tensor->shape);
+    total += element_count(variable.tensor->shape) * byte_size(variable.tensor->type.value_or(ElementType::kF32));
+    if (total > kMaxBytes) reject("its variable tensors are above the limit of 2 GiB");
+  }
+  for (int subgraph = 0; subgraph < std::ssize(file->model.subgraphs); ++subgraph)
+    state.reset_variable_tensors(outline, subgraph);
+}
+
+}  // namespace litefuse

@@ -1,0 +1,102 @@
+#include "runtime/exec/executable.h"
+
+#include <map>
+
+#include "base/error.h"
+#include "runtime/exec/kernel_loader.h"
+
+namespace litefuse {
+namespace {
+
+void fill(Buffer& buffer, size_t bytes, std::byte value) { buffer.write(std::vector<std::byte>(bytes, value)); }
+
+}  // namespace
+
+Executable::Executable(Device& device, const Program& program, const ExecutableOptions& options)
+    : device_(device),
+      options_(options),
+      inputs_(program.inputs),
+      outputs_(program.outputs),
+      kernels_(load_kernels(device, program.kernels)) {
+  for (const Allocation& allocation : program.allocations) {
+    const bool transferred = allocation.kind == MemoryKind::kInput || allocation.kind == MemoryKind::kOutput;
+    const auto bytes = static_cast<size_t>(allocation.bytes);
+    if (transferred && options.external_io) {
+      blocks_.push_back({allocation.kind, bytes, nullptr});
+      continue;
+    }
+    auto buffer = allocation.image
+                      ? device.allocate_image(*allocation.image)
+                      : device.allocate(allocation.bytes, transferred ? BufferUse::kTransfer : BufferUse::kResident);
+    ensure(allocation.contents.size() <= bytes, "a constant exceeds its allocation");
+    // A vector load may reach into the padding behind a tensor, which must not hold a stray NaN.
+    if (allocation.kind != MemoryKind::kArena && allocation.contents.size() < bytes) fill(*buffer, bytes, std::byte{0});
+    if (allocation.contents.size() > 0) buffer->write(allocation.contents.as<std::byte>());
+    blocks_.push_back({allocation.kind, bytes, std::move(buffer)});
+  }
+  std::map<int, size_t> lent;  // By allocation.
+  for (const std::vector<int>* ports : {&inputs_, &outputs_}) {
+    for (size_t i = 0; options.external_io && i < ports->size(); ++i) lent.emplace((*ports)[i], lent.size());
+  }
+  for (const Dispatch& dispatch : program.dispatches) {
+    Launch launch{kernels_.at(dispatch.kernel).get(),
+                  program.kernels[dispatch.kernel].workgroups,
+                  {},
+                  dispatch.after,
+                  dispatch.flops};
+    for (const Argument& argument : dispatch.arguments) {
+      if (const auto port = lent.find(argument.allocation); port != lent.end())
+        lent_.push_back({launches_.size(), launch.bindings.size(), port->second});
+      launch.bindings.push_back({blocks_.at(argument.allocation).buffer.get(), argument.offset, argument.bytes});
+    }
+    launches_.push_back(std::move(launch));
+  }
+  if (!options.external_io) recording_ = device.record(launches_);
+}
+
+std::unique_ptr<Recording> Executable::record(std::span<const std::shared_ptr<Buffer>> ports) {
+  ensure(ports.size() == inputs_.size() + outputs_.size(), "a program is lent the wrong number of buffers");
+  for (const PortUse& use : lent_) launches_[use.launch].bindings[use.binding].buffer = ports[use.port].get();
+  return device_.record(launches_);
+}
+
+Buffer& Executable::buffer_for(int allocation, size_t bytes) {
+  ensure(bytes <= blocks_[allocation].bytes, "a tensor exceeds its allocation");
+  return *blocks_[allocation].buffer;
+}
+
+void Executable::write_input(size_t index, std::span<const std::byte> bytes) {
+  buffer_for(inputs_.at(index), bytes.size()).write(bytes);
+}
+
+void Executable::read_input(size_t index, std::span<std::byte> bytes) {
+  buffer_for(inputs_.at(index), bytes.size()).read(bytes);
+}
+
+void Executable::submit() {
+  if (options_.poison) {
+    for (const Block& block : blocks_) {
+      if (block.kind == MemoryKind::kArena || block.kind == MemoryKind::kOutput) {
+        fill(*block.buffer, block.bytes, std::byte{0xFF});
+      }
+    }
+  }
+  recording_->submit();
+}
+
+void Executable::run() {
+  submit();
+  for (const int output : outputs_) blocks_[output].buffer->prepare_read();
+  device_.wait();
+}
+
+void Executable::run_on_device() {
+  submit();
+  device_.wait();
+}
+
+void Executable::read_output(size_t index, std::span<std::byte> bytes) {
+  buffer_for(outputs_.at(index), bytes.size()).read(bytes);
+}
+
+}  // namespace litefuse

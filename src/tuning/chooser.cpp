@@ -1,0 +1,108 @@
+#include "tuning/chooser.h"
+
+#include <algorithm>
+
+#include "tuning/progress_bar.h"
+#include "tuning/stopwatch.h"
+#include "tuning/tuner.h"
+
+namespace litefuse {
+namespace {
+
+constexpr double kFastSeconds = 10;
+constexpr int kFullRounds = 3;
+// Kernels add in different orders, and fusion moves the roundings to half. Some models amplify both.
+constexpr double kFloatTolerance = 1e-3;
+constexpr double kHalfTolerance = 6e-2;
+
+std::vector<Tensor> tensors_of(const Graph& graph, const std::vector<TensorId>& ids) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(ids.size());
+  for (const TensorId id : ids) tensors.push_back(graph.tensors[id]);
+  return tensors;
+}
+
+}  // namespace
+
+Chooser::Chooser(Graph graph, Device& device, const Settings& settings, std::string cache_folder)
+    : device_(device),
+      settings_(settings),
+      inputs_(tensors_of(graph, graph.inputs)),
+      outputs_(tensors_of(graph, graph.outputs)),
+      compilation_(std::move(graph), device.target(), settings.compile),
+      store_(compilation_, settings.compile, std::move(cache_folder)) {}
+
+std::optional<Program> Chooser::recall(Tune level, double seconds) {
+  std::optional<TuningResult> stored = store_.find(level);
+  if (!stored || stored->seconds < seconds) return std::nullopt;
+  level_ = level;
+  verdict_ = std::move(*stored);
+  return compilation_.build(verdict_.choices);
+}
+
+Program Chooser::by_rules() {
+  if (std::optional<Program> program = recall(Tune::kNone, 0)) return std::move(*program);
+  level_ = Tune::kNone;
+  verdict_ = {compilation_.cheapest(compilation_.list_fusions())};
+  std::optional<Program> program = compilation_.build(verdict_.choices);
+  if (!program) internal_error("the cost model's choices do not fit");
+  store_.store(Tune::kNone, verdict_);
+  return std::move(*program);
+}
+
+TuningResult Chooser::search(double seconds) {
+  const Stopwatch watch;
+  const ProgressBar bar;
+  Measurements measurements = store_.find_measurements();
+  const auto report = [&](std::span<const Trial> trials, double progress) {
+    store_.store_measurements(measurements);
+    report_.trials += trials.size();
+    bar.show(std::max(progress, watch.seconds() / seconds), report_.trials);
+    if (settings_.check_interrupt) settings_.check_interrupt();
+  };
+  const int rounds = settings_.tune == Tune::kFull ? kFullRounds : 1;
+  compiler::Choices choices = tune(compilation_, device_, measurements, {rounds, seconds, report});
+  return {std::move(choices), watch.seconds() < seconds ? kUnlimitedSeconds : seconds};
+}
+
+Program Chooser::settle(Tune level, TuningResult tuned) {
+  Program program = by_rules();
+  if (tuned.choices != verdict_.choices) {
+    std::optional<Program> challenger = compilation_.build(tuned.choices);
+    const double tolerance = settings_.compile.precision == Precision::kF32 ? kFloatTolerance : kHalfTolerance;
+    report_.contest = challenger ? validate_tuning(device_, program, *challenger, random_samples(inputs_),
+                                                   random_samples(outputs_), tolerance)
+                                 : Validation{.problem = "its kernels do not fit the device"};
+    if (challenger && report_.contest->tuned_wins()) {
+      program = std::move(*challenger);
+    } else {
+      tuned.choices = verdict_.choices;
+    }
+  }
+  level_ = level;
+  verdict_ = std::move(tuned);
+  store_.store(level_, verdict_);
+  return program;
+}
+
+Program Chooser::choose() {
+  if (settings_.tune == Tune::kNone) return by_rules();
+  const double seconds =
+      settings_.tune_seconds.value_or(settings_.tune == Tune::kFast ? kFastSeconds : kUnlimitedSeconds);
+  for (const Tune level : {Tune::kFull, Tune::kFast}) {
+    if (level < settings_.tune) break;
+    if (std::optional<Program> program = recall(level, seconds)) return std::move(*program);
+  }
+  return settle(settings_.tune, search(seconds));
+}
+
+std::string Chooser::export_choice() const { return store_.to_file(level_, verdict_); }
+
+Program Chooser::import_choice(const std::string& contents) {
+  auto [level, verdict] = store_.from_file(contents);
+  if (!compilation_.build(verdict.choices)) reject("its kernels do not fit this device, or this version of litefuse");
+  verdict.seconds = kUnlimitedSeconds;  // Whoever imports a result wants no tuning here.
+  return settle(level, std::move(verdict));
+}
+
+}  // namespace litefuse

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/compilation.h"
+#include "runtime/settings.h"
+#include "tuning/tuning_store.h"
+#include "tuning/validation.h"
+
+namespace litefuse {
+
+// What choosing a program took. Both are empty where the rules or a stored result decided.
+struct TuningReport {
+  size_t trials = 0;
+  std::optional<Validation> contest;
+};
+
+// Chooses a graph's kernels for a device, by the rules or by tuning, and remembers the choice.
+class Chooser {
+ public:
+  Chooser(Graph graph, Device& device, const Settings& settings, std::string cache_folder = user_cache_folder());
+
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+  const std::vector<Tensor>& outputs() const { return outputs_; }
+
+  Program choose();
+  Tune level() const { return level_; }  // That of the choice, which may be above the one asked for.
+  const TuningReport& report() const { return report_; }
+
+  // False if the cache could not be written.
+  bool is_stored() const { return store_.find(level_).has_value(); }
+  // What `choose` settled on, as a file's contents.
+  std::string export_choice() const;
+  // Checks another machine's choice as it would its own, and remembers the winner for the level that it was tuned at.
+  Program import_choice(const std::string& contents);
+
+ private:
+  std::optional<Program> recall(Tune level, double seconds);
+  Program by_rules();
+  TuningResult search(double seconds);
+  Program settle(Tune level, TuningResult tuned);
+
+  Device& device_;
+  const Settings& settings_;
+  std::vector<Tensor> inputs_;
+  std::vector<Tensor> outputs_;
+  compiler::Compilation compilation_;
+  TuningStore store_;
+  Tune level_ = Tune::kNone;
+  TuningResult verdict_;
+  TuningReport report_;
+};
+
+}  // namespace litefuse

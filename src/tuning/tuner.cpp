@@ -1,0 +1,191 @@
+#include "tuning/tuner.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <thread>
+
+#include "base/parallel.h"
+#include "tuning/stopwatch.h"
+
+namespace litefuse {
+namespace {
+
+using compiler::Candidate;
+using compiler::Fusion;
+using compiler::Schedule;
+
+constexpr double kBatchSeconds = 3;  // Between reports.
+// A fusion is tried if the best cover with it loses no more than this share of the fusion's own time.
+constexpr double kFirstSlack = 0.3;
+constexpr double kLaterSlack = 0.08;
+constexpr size_t kFirstTrials = 3;
+constexpr size_t kLaterTrials = 8;
+
+// How much two schedules differ. Trials that lie apart teach more than the model's near ties do.
+int distance(const Schedule& a, const Schedule& b) {
+  int differences = 0;
+  for (const bool differs : {a.tile != b.tile, a.tile.back() != b.tile.back(), a.threads != b.threads,
+                             a.matrix != b.matrix, a.share_inputs != b.share_inputs, a.share_weights != b.share_weights,
+                             a.slots != b.slots, a.split != b.split, a.persistent != b.persistent}) {
+    differences += differs ? 1 : 0;
+  }
+  return differences;
+}
+
+bool does_the_same(const compiler::KernelPlan& a, const compiler::KernelPlan& b) {
+  return a.schedule.tile == b.schedule.tile && a.schedule.slots == b.schedule.slots &&
+         a.schedule.threads == b.schedule.threads && a.workgroups() == b.workgroups() && a.work.counts == b.work.counts;
+}
+
+class Tuner {
+ public:
+  Tuner(const compiler::Compilation& compilation, Device& device, Measurements& measurements,
+        const TunerOptions& options)
+      : compilation_(compilation),
+        target_(compilation.target()),
+        runner_(device),
+        measurements_(measurements),
+        options_(options),
+        fusions_(compilation.list_fusions()) {
+    for (const Fusion& fusion : fusions_) predicted_.push_back(fusion.best.microseconds);
+  }
+
+  compiler::Choices tune() {
+    for (int round = 0; round < options_.rounds && has_time(); ++round) {
+      std::vector<Trial> trials = propose(round);
+      for (size_t done = 0; done < trials.size() && has_time();) {
+        const std::span<Trial> batch = std::span(trials).subspan(done, std::min(batch_size(), trials.size() - done));
+        const Stopwatch watch;
+        runner_.measure(batch);
+        seconds_per_trial_ = watch.seconds() / static_cast<double>(batch.size());
+        for (const Trial& trial : batch)
+          measurements_[signature(*trial.group)][trial.plan.schedule] = trial.microseconds;
+        done += batch.size();
+        const double share = static_cast<double>(done) / static_cast<double>(trials.size());
+        if (options_.report) options_.report(batch, (round + share) / options_.rounds);
+      }
+      apply_measurements();
+    }
+    return compilation_.cheapest(fusions_);
+  }
+
+ private:
+  bool has_time() const { return watch_.seconds() < options_.seconds; }
+
+  // Enough to keep all cores compiling, and not so many as to overrun the budget.
+  size_t batch_size() const {
+    const size_t cores = std::max(1U, std::thread::hardware_concurrency());
+    if (seconds_per_trial_ == 0) return 2 * cores;
+    const double seconds = std::clamp(options_.seconds - watch_.seconds(), 0.0, kBatchSeconds);
+    return std::max(cores, static_cast<size_t>(seconds / seconds_per_trial_));
+  }
+
+  // What has not been measured is taken to be as far off its prediction as the rest, and a little more.
+  void apply_measurements() {
+    constexpr double kDistrust = 1.15;
+    double measured = 0;
+    double predicted = 0;
+    std::vector<size_t> unmeasured;
+    for (size_t i = 0; i < fusions_.size(); ++i) {
+      const auto known = measurements_.find(fusions_[i].signature);
+      if (known == measurements_.end()) {
+        unmeasured.push_back(i);
+        continue;
+      }
+      const auto& [schedule, microseconds] =
+          *std::ranges::min_element(known->second, {}, [](const auto& m) { return m.second; });
+      fusions_[i].best = {schedule, microseconds};
+      if (microseconds >= kFailedTrial) continue;
+      measured += microseconds;
+      predicted += predicted_[i];
+    }
+    if (measured == 0) return;
+    for (const size_t i : unmeasured) fusions_[i].best.microseconds = predicted_[i] * kDistrust * measured / predicted;
+  }
+
+  std::vector<Trial> propose(int round) const {
+    const std::vector<double> slack = slack_of(fusions_, compilation_.last_cut());
+    // The likeliest come first, in case the time runs out.
+    std::vector<size_t> order(fusions_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](size_t i) { return slack[i] / fusions_[i].best.microseconds; });
+    std::set<std::string_view> distinct;
+    std::vector<const Fusion*> chosen;
+    for (const size_t i : order) {
+      const double allowed = (round == 0 ? kFirstSlack : kLaterSlack) * fusions_[i].best.microseconds;
+      if (slack[i] <= allowed && distinct.insert(fusions_[i].signature).second) chosen.push_back(&fusions_[i]);
+    }
+    std::vector<std::vector<Trial>> proposals(chosen.size());
+    parallel_for(chosen.size(), [&](size_t i) { proposals[i] = propose_for(*chosen[i], round); });
+    std::vector<Trial> trials;
+    for (std::vector<Trial>& some : proposals) std::ranges::move(some, std::back_inserter(trials));
+    return trials;
+  }
+
+  std::vector<Schedule> first_schedules(const Fusion& fusion) const {
+    constexpr double kTolerated = 1.4;
+    const std::vector<Candidate> found = search_schedules(fusion.group, target_, {});
+    std::vector<Schedule> schedules;
+    for (const Candidate& candidate : found) {
+      if (candidate.microseconds > kTolerated * found.front().microseconds) break;
+      const auto is_close = [&](const Schedule& other) { return distance(other, candidate.schedule) < 2; };
+      if (std::ranges::none_of(schedules, is_close)) schedules.push_back(candidate.schedule);
+    }
+    return schedules;
+  }
+
+  // Neighbours of the best so far take turns with other ways to divide its stages among threads.
+  std::vector<Schedule> later_schedules(const Fusion& fusion, int round) const {
+    Schedule centre = fusion.best.schedule;
+    std::vector<Schedule> schedules = {centre};
+    centre.variation = 0;
+    for (const Candidate& candidate : schedules_near(fusion.group, target_, centre)) {
+      schedules.push_back(candidate.schedule);
+      if (schedules.size() % 3 != 0) continue;
+      schedules.push_back(centre);
+      schedules.back().variation = round * 100UL + schedules.size();
+    }
+    return schedules;
+  }
+
+  std::vector<Trial> propose_for(const Fusion& fusion, int round) const {
+    compiler::KernelPlanner planner(fusion.group, target_);
+    std::vector<compiler::KernelPlan> seen;
+    if (const auto known = measurements_.find(fusion.signature); known != measurements_.end()) {
+      for (const auto& [schedule, microseconds] : known->second) {
+        if (std::optional<compiler::KernelPlan> plan = planner.plan(schedule)) seen.push_back(std::move(*plan));
+      }
+    }
+    const size_t wanted = kFirstTrials + kLaterTrials * round;
+    std::vector<Trial> trials;
+    for (const Schedule& schedule : round == 0 ? first_schedules(fusion) : later_schedules(fusion, round)) {
+      if (seen.size() >= wanted || trials.size() == kLaterTrials) break;
+      const std::optional<compiler::KernelPlan> plan = planner.plan(schedule);
+      if (!plan || plan->excess(target_) > 0) continue;
+      if (std::ranges::any_of(seen, [&](const auto& other) { return does_the_same(other, *plan); })) continue;
+      seen.push_back(*plan);
+      trials.push_back({&fusion.group, *plan});
+    }
+    return trials;
+  }
+
+  const compiler::Compilation& compilation_;
+  const Target& target_;
+  TrialRunner runner_;
+  Measurements& measurements_;
+  const TunerOptions& options_;
+  Stopwatch watch_;
+  double seconds_per_trial_ = 0;
+  std::vector<Fusion> fusions_;
+  std::vector<double> predicted_;  // For each fusion.
+};
+
+}  // namespace
+
+compiler::Choices tune(const compiler::Compilation& compilation, Device& device, Measurements& measurements,
+                       const TunerOptions& options) {
+  return Tuner(compilation, device, measurements, options).tune();
+}
+
+}  // namespace litefuse
