@@ -62,7 +62,7 @@ void calibrate(const std::string& argument, int rounds, Measurements& measuremen
   fmt::print(stderr, "{:32} none {:7.1f} us, {:3} kernels, {:4.1f} s", model, untuned_us, untuned.dispatches.size(),
              seconds_since(start));
   if (rounds > 0) {
-    const TunerOptions tuning{.rounds = rounds, .report = [&](auto trials, double) { print_trials(model, trials); }};
+    const TunerOptions tuning{.passes = rounds, .report = [&](auto trials, double) { print_trials(model, trials); }};
     if (const std::optional<Program> tuned = compilation.build(tune(compilation, *device, measurements, tuning))) {
       const double tuned_us = profile("tuned," + model, *device, *tuned);
       fmt::print(stderr, "; tuned {:7.1f} us, {:3} kernels, {:4.1f} s", tuned_us, tuned->dispatches.size(),

@@ -13,7 +13,7 @@ namespace litefuse::cli {
 // `type` is NumPy's name. Throws an InputError if it is no real type.
 std::vector<double> to_doubles(std::string_view type, std::span<const std::byte> bytes);
 
-// Throws an InputError if a value is beyond the type. An integer type takes whole numbers.
+// Throws an InputError if a value is beyond the type. For an integer type, the values must be integers.
 std::vector<std::byte> from_doubles(ElementType type, const std::vector<double>& values);
 
 struct Bounds {

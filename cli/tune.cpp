@@ -29,11 +29,12 @@ void tune_graph(const Request& request, Chooser chooser) {
 
 std::string describe_tuning(const TuningReport& report) {
   const std::string trials = report.trials == 0 ? "" : fmt::format("{} trials; ", report.trials);
-  if (!report.contest) return trials.empty() ? "nothing new to measure" : trials + "the rules' choice is the best";
-  const Validation& contest = *report.contest;
-  if (!contest.problem.empty()) return fmt::format("{}the tuned program is refused: {}", trials, contest.problem);
+  if (!report.validation) return trials.empty() ? "nothing new to measure" : trials + "the rules' choice is the best";
+  const Validation& validation = *report.validation;
+  if (!validation.problem.empty()) return fmt::format("{}the tuned program is refused: {}", trials, validation.problem);
   return fmt::format("{}{:.1f} us tuned and {:.1f} us by the rules, with outputs {:.1g} apart; the {} is kept", trials,
-                     contest.tuned_us, contest.untuned_us, contest.error, contest.tuned_wins() ? "first" : "second");
+                     validation.tuned_us, validation.untuned_us, validation.error,
+                     validation.tuned_wins() ? "first" : "second");
 }
 
 void tune(const Request& request) {

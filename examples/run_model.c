@@ -9,7 +9,7 @@ static void check(litefuse_status status) {
   exit(1);
 }
 
-static float* halves(size_t bytes) {
+static float* filled_floats(size_t bytes) {
   float* values = calloc(bytes / sizeof(float) + 1, sizeof(float));
   if (values == NULL) abort();
   for (size_t i = 0; i < bytes / sizeof(float); ++i) values[i] = 0.5F;
@@ -33,14 +33,14 @@ int main(int argc, char** argv) {
 
   for (size_t i = 0; i < litefuse_session_input_count(session); ++i) {
     const size_t bytes = litefuse_tensor_bytes(litefuse_session_input(session, i));
-    float* input = halves(bytes);
+    float* input = filled_floats(bytes);
     check(litefuse_session_set_input(session, i, input, bytes));
     free(input);
   }
   check(litefuse_session_run(session));
 
   const size_t bytes = litefuse_tensor_bytes(litefuse_session_output(session, 0));
-  float* output = halves(bytes);
+  float* output = filled_floats(bytes);
   check(litefuse_session_get_output(session, 0, output, bytes));
   size_t top = 0;
   for (size_t i = 1; i < bytes / sizeof(float); ++i) top = output[i] > output[top] ? i : top;

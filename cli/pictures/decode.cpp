@@ -1,4 +1,4 @@
-// Picks the codec, and turns the picture as its EXIF orientation says.
+// Picks the codec, and rotates the picture as its EXIF orientation says.
 #include <libexif/exif-data.h>
 
 #include <algorithm>
@@ -24,11 +24,11 @@ int orientation(const std::string& exif) {
   return value >= 1 && value <= 8 ? static_cast<int>(value) : 1;
 }
 
-Picture upright(Picture stored, int turn) {
-  if (turn == 1) return stored;
-  const bool transposed = turn >= 5;
-  const bool from_right = turn == 2 || turn == 3 || turn == 7 || turn == 8;
-  const bool from_bottom = turn == 3 || turn == 4 || turn == 6 || turn == 7;
+Picture upright(Picture stored, int orientation) {
+  if (orientation == 1) return stored;
+  const bool transposed = orientation >= 5;
+  const bool from_right = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+  const bool from_bottom = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
   Picture result(transposed ? stored.width : stored.height, transposed ? stored.height : stored.width, stored.channels,
                  stored.bits);
   const int64_t pixel_bytes = stored.pixel_bytes();

@@ -61,7 +61,7 @@ class GraphBuilder {
   // `reduction` is "sum", "mean", "max", "min" or "product".
   Tensor pool(const std::string& reduction, Tensor image, const Window& window);
   Tensor reduce(const std::string& reduction, Tensor x, const std::vector<int64_t>& axes);
-  // The place of each window's maximum in the window, as float32 or int32.
+  // The index of each window's maximum in the window, as float32 or int32.
   Tensor pool_indices(Tensor image, const Window& window, DataType type = DataType::kFloat32);
   Tensor unpool(Tensor values, Tensor indices, const Window& window, const Shape& output_size);
   Tensor resize(Tensor image, const Shape& size, bool nearest, bool align_corners, bool half_pixel_centers);

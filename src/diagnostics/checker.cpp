@@ -15,28 +15,28 @@
 namespace litefuse {
 namespace {
 
-// Of one segment. Later turns of a loop run the same kernels.
+// Checks of one segment. Later iterations of a loop run the same kernels.
 constexpr int kCheckedVisits = 3;
 
-// Where each element of a kernel's result lies, counted from the start of its argument.
-std::vector<int64_t> places_of(const KernelResult& result) {
-  std::vector<int64_t> places(element_count(result.shape));
+// The offset of each element of a kernel's result, in elements from the start of its argument.
+std::vector<int64_t> offsets_of(const KernelResult& result) {
+  std::vector<int64_t> offsets(element_count(result.shape));
   if (!result.image) {
-    for (int64_t i = 0; i < std::ssize(places); ++i) {
-      places[i] = i;
+    for (int64_t i = 0; i < std::ssize(offsets); ++i) {
+      offsets[i] = i;
       for (const Embedding& part : result.embeddings)
-        places[i] = places[i] / part.run * part.stride + part.offset + places[i] % part.run;
+        offsets[i] = offsets[i] / part.run * part.stride + part.offset + offsets[i] % part.run;
     }
-    return places;
+    return offsets;
   }
   const std::vector<PackedAxis> digits = texel_order(*result.image, result.shape);
   const std::vector<int64_t> strides = dense_strides(result.shape);
-  for (int64_t i = 0; i < std::ssize(places); ++i) {
+  for (int64_t i = 0; i < std::ssize(offsets); ++i) {
     for (const PackedAxis& digit : digits)
-      places[i] =
-          places[i] * digit.extent + i / strides[digit.axis] % result.shape[digit.axis] / digit.step % digit.extent;
+      offsets[i] =
+          offsets[i] * digit.extent + i / strides[digit.axis] % result.shape[digit.axis] / digit.step % digit.extent;
   }
-  return places;
+  return offsets;
 }
 
 Sample read_result(const KernelResult& result, const Binding& binding, ElementType type) {
@@ -44,8 +44,8 @@ Sample read_result(const KernelResult& result, const Binding& binding, ElementTy
   binding.buffer->read(memory);
   Sample sample{type, std::vector<std::byte>(element_count(result.shape) * byte_size(type))};
   std::byte* out = sample.bytes.data();
-  for (const int64_t place : places_of(result)) {
-    const std::byte* stored = &memory.at(binding.offset + place * byte_size(result.element));
+  for (const int64_t offset : offsets_of(result)) {
+    const std::byte* stored = &memory.at(binding.offset + offset * byte_size(result.element));
     if (result.element == type) {
       std::memcpy(out, stored, byte_size(type));
     } else {
@@ -117,7 +117,7 @@ class Checker {
 
  private:
   // Only tensors of the model are compared, since what lies within an op may cancel or be infinite by design.
-  // One that is reshaped into such a tensor stands for it.
+  // A tensor that is only reshaped into one of the model's is compared in its stead.
   void name_tensors() {
     for (size_t i = graph_.ops.size(); i-- > 0;) {
       const Op& op = graph_.ops[i];

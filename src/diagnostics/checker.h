@@ -24,7 +24,7 @@ struct CheckReport {
   std::optional<Finding> finding;
 };
 
-// Runs the engine's kernels on its device one by one, and holds each tensor that they store against the reference.
+// Runs the engine's kernels on its device one by one, and compares each tensor that they store with the reference.
 // Where the host takes steps, each segment starts from the values that the device gave it.
 // A tensor differs if its relative L2 error is above `tolerance`. Throws a RunError if the model itself fails.
 CheckReport check_run(const Engine& engine, std::span<const Bytes> inputs, double tolerance);

@@ -12,7 +12,7 @@ namespace {
 struct KnownDevice {
   std::string_view name;
   double float_teraflops;
-  double half_matrix_teraflops;
+  double fp16_mma_teraflops;
   double terabytes;
 };
 
@@ -36,7 +36,7 @@ Graph negation(int64_t count) {
   return graph;
 }
 
-Graph product(int64_t side) {
+Graph gemm(int64_t side) {
   Graph graph;
   const TensorId left = graph.add_input(ElementType::kF32, {side, side});
   const TensorId right =
@@ -55,13 +55,13 @@ Peaks find_peaks(Device& device, Precision precision) {
   for (const KnownDevice& known : kKnownDevices) {
     if (target.name.find(known.name) == std::string::npos) continue;
     const bool on_tensor_cores = precision != Precision::kF32 && target.matrix;
-    peaks.flops_per_us = (on_tensor_cores ? known.half_matrix_teraflops : known.float_teraflops) * kTeraPerMicrosecond;
+    peaks.flops_per_us = (on_tensor_cores ? known.fp16_mma_teraflops : known.float_teraflops) * kTeraPerMicrosecond;
     peaks.bytes_per_us = known.terabytes * kTeraPerMicrosecond;
     return peaks;
   }
   peaks.measured = true;
   const int64_t side = target.is_cpu ? 256 : 2048;
-  peaks.flops_per_us = static_cast<double>(2 * side * side * side) / time_in_chain(device, product(side), precision, 2);
+  peaks.flops_per_us = static_cast<double>(2 * side * side * side) / time_in_chain(device, gemm(side), precision, 2);
   const int64_t bytes = std::min(int64_t{target.is_cpu ? 16 : 128} << 20, target.max_allocation_bytes / 2);
   peaks.bytes_per_us = static_cast<double>(2 * bytes) / time_in_chain(device, negation(bytes / 4), precision, 2);
   return peaks;

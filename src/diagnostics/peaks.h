@@ -5,7 +5,7 @@
 
 namespace litefuse {
 
-// What no kernel is expected to beat.
+// The device's roofline: its launch latency, peak FLOP rate and memory bandwidth.
 struct Peaks {
   double launch_us = 0;  // For one more kernel that waits for the last.
   double flops_per_us = 0;
@@ -13,7 +13,7 @@ struct Peaks {
   bool measured = false;  // Whether the last two are those of litefuse's own kernels, and not the hardware's.
 };
 
-// Times what a small table of devices does not tell.
+// Measures the figures that a small table of known devices lacks.
 Peaks find_peaks(Device& device, Precision precision);
 
 }  // namespace litefuse

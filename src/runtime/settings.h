@@ -32,7 +32,7 @@ struct Settings {
 
 Settings resolve(const Options& options);
 
-// The place of `text` among the names. Throws an InputError that lists them, if it is none.
+// The index of `text` among the names. Throws an InputError that lists them, if it is none.
 size_t find_choice(std::string_view what, const std::string& text, std::span<const std::string_view> names);
 
 // `names` are in the order of the enum. Empty text gives nothing.

@@ -10,8 +10,8 @@ namespace litefuse {
 namespace {
 
 constexpr double kFastSeconds = 10;
-constexpr int kFullRounds = 3;
-// Kernels add in different orders, and fusion moves the roundings to half. Some models amplify both.
+constexpr int kFullPasses = 3;
+// Kernels add in different orders, and fusion moves the roundings to fp16. Some models amplify both.
 constexpr double kFloatTolerance = 1e-3;
 constexpr double kHalfTolerance = 6e-2;
 
@@ -32,21 +32,21 @@ Chooser::Chooser(Graph graph, Device& device, const Settings& settings, std::str
       compilation_(std::move(graph), device.target(), settings.compile),
       store_(compilation_, settings.compile, std::move(cache_folder)) {}
 
-std::optional<Program> Chooser::recall(Tune level, double seconds) {
+std::optional<Program> Chooser::from_store(Tune level, double seconds) {
   std::optional<TuningResult> stored = store_.find(level);
   if (!stored || stored->seconds < seconds) return std::nullopt;
   level_ = level;
-  verdict_ = std::move(*stored);
-  return compilation_.build(verdict_.choices);
+  result_ = std::move(*stored);
+  return compilation_.build(result_.choices);
 }
 
 Program Chooser::by_rules() {
-  if (std::optional<Program> program = recall(Tune::kNone, 0)) return std::move(*program);
+  if (std::optional<Program> program = from_store(Tune::kNone, 0)) return std::move(*program);
   level_ = Tune::kNone;
-  verdict_ = {compilation_.cheapest(compilation_.list_fusions())};
-  std::optional<Program> program = compilation_.build(verdict_.choices);
+  result_ = {compilation_.cheapest(compilation_.list_fusions())};
+  std::optional<Program> program = compilation_.build(result_.choices);
   if (!program) internal_error("the cost model's choices do not fit");
-  store_.store(Tune::kNone, verdict_);
+  store_.store(Tune::kNone, result_);
   return std::move(*program);
 }
 
@@ -60,28 +60,28 @@ TuningResult Chooser::search(double seconds) {
     bar.show(std::max(progress, watch.seconds() / seconds), report_.trials);
     if (settings_.check_interrupt) settings_.check_interrupt();
   };
-  const int rounds = settings_.tune == Tune::kFull ? kFullRounds : 1;
-  compiler::Choices choices = tune(compilation_, device_, measurements, {rounds, seconds, report});
+  const int passes = settings_.tune == Tune::kFull ? kFullPasses : 1;
+  compiler::Choices choices = tune(compilation_, device_, measurements, {passes, seconds, report});
   return {std::move(choices), watch.seconds() < seconds ? kUnlimitedSeconds : seconds};
 }
 
-Program Chooser::settle(Tune level, TuningResult tuned) {
+Program Chooser::validate_and_store(Tune level, TuningResult tuned) {
   Program program = by_rules();
-  if (tuned.choices != verdict_.choices) {
-    std::optional<Program> challenger = compilation_.build(tuned.choices);
+  if (tuned.choices != result_.choices) {
+    std::optional<Program> tuned_program = compilation_.build(tuned.choices);
     const double tolerance = settings_.compile.precision == Precision::kF32 ? kFloatTolerance : kHalfTolerance;
-    report_.contest = challenger ? validate_tuning(device_, program, *challenger, random_samples(inputs_),
-                                                   random_samples(outputs_), tolerance)
-                                 : Validation{.problem = "its kernels do not fit the device"};
-    if (challenger && report_.contest->tuned_wins()) {
-      program = std::move(*challenger);
+    report_.validation = tuned_program ? validate_tuning(device_, program, *tuned_program, random_samples(inputs_),
+                                                         random_samples(outputs_), tolerance)
+                                       : Validation{.problem = "its kernels do not fit the device"};
+    if (tuned_program && report_.validation->tuned_wins()) {
+      program = std::move(*tuned_program);
     } else {
-      tuned.choices = verdict_.choices;
+      tuned.choices = result_.choices;
     }
   }
   level_ = level;
-  verdict_ = std::move(tuned);
-  store_.store(level_, verdict_);
+  result_ = std::move(tuned);
+  store_.store(level_, result_);
   return program;
 }
 
@@ -91,18 +91,18 @@ Program Chooser::choose() {
       settings_.tune_seconds.value_or(settings_.tune == Tune::kFast ? kFastSeconds : kUnlimitedSeconds);
   for (const Tune level : {Tune::kFull, Tune::kFast}) {
     if (level < settings_.tune) break;
-    if (std::optional<Program> program = recall(level, seconds)) return std::move(*program);
+    if (std::optional<Program> program = from_store(level, seconds)) return std::move(*program);
   }
-  return settle(settings_.tune, search(seconds));
+  return validate_and_store(settings_.tune, search(seconds));
 }
 
-std::string Chooser::export_choice() const { return store_.to_file(level_, verdict_); }
+std::string Chooser::export_choice() const { return store_.to_file(level_, result_); }
 
 Program Chooser::import_choice(const std::string& contents) {
-  auto [level, verdict] = store_.from_file(contents);
-  if (!compilation_.build(verdict.choices)) reject("its kernels do not fit this device, or this version of litefuse");
-  verdict.seconds = kUnlimitedSeconds;  // Whoever imports a result wants no tuning here.
-  return settle(level, std::move(verdict));
+  auto [level, result] = store_.from_file(contents);
+  if (!compilation_.build(result.choices)) reject("its kernels do not fit this device, or this version of litefuse");
+  result.seconds = kUnlimitedSeconds;  // Whoever imports a result wants no tuning here.
+  return validate_and_store(level, std::move(result));
 }
 
 }  // namespace litefuse

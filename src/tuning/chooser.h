@@ -11,10 +11,10 @@
 
 namespace litefuse {
 
-// What choosing a program took. Both are empty where the rules or a stored result decided.
+// The work that tuning did. It is empty where the rules or a stored result chose the program.
 struct TuningReport {
   size_t trials = 0;
-  std::optional<Validation> contest;
+  std::optional<Validation> validation;
 };
 
 // Chooses a graph's kernels for a device, by the rules or by tuning, and remembers the choice.
@@ -31,16 +31,16 @@ class Chooser {
 
   // False if the cache could not be written.
   bool is_stored() const { return store_.find(level_).has_value(); }
-  // What `choose` settled on, as a file's contents.
+  // The result of `choose`, as a file's contents.
   std::string export_choice() const;
-  // Checks another machine's choice as it would its own, and remembers the winner for the level that it was tuned at.
+  // Checks another machine's choice as it would its own, and stores the faster for the level that it was tuned at.
   Program import_choice(const std::string& contents);
 
  private:
-  std::optional<Program> recall(Tune level, double seconds);
+  std::optional<Program> from_store(Tune level, double seconds);
   Program by_rules();
   TuningResult search(double seconds);
-  Program settle(Tune level, TuningResult tuned);
+  Program validate_and_store(Tune level, TuningResult tuned);
 
   Device& device_;
   const Settings& settings_;
@@ -49,7 +49,7 @@ class Chooser {
   compiler::Compilation compilation_;
   TuningStore store_;
   Tune level_ = Tune::kNone;
-  TuningResult verdict_;
+  TuningResult result_;
   TuningReport report_;
 };
 

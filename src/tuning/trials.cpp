@@ -23,7 +23,7 @@ int64_t bytes_behind(const compiler::FusionGroup& group, TensorId id) {
   return count * byte_size(group.locations[id].element);
 }
 
-// Small numbers of both signs, whether they are read as halves or as floats. Zeros would run unusually fast.
+// Small numbers of both signs, whether they are read as fp16 or as fp32. Zeros would run unusually fast.
 std::vector<uint64_t> plausible_data(int64_t bytes) {
   std::vector<uint64_t> words(bytes / sizeof(uint64_t));
   for (size_t i = 0; i < words.size(); ++i) {
@@ -32,7 +32,7 @@ std::vector<uint64_t> plausible_data(int64_t bytes) {
   return words;
 }
 
-// Returns whether the work ended. Other candidates remain, so one that fails costs nothing but speed.
+// False if the work throws. A failed trial is no error, since other candidates remain.
 bool attempt(const std::function<void()>& work) {
   try {
     work();
@@ -63,7 +63,7 @@ Binding TrialRunner::scratch(size_t parameter, int64_t bytes) {
 }
 
 double TrialRunner::time(const Trial& trial, const LoadedKernel& kernel) {
-  // Inputs, outputs and constants keep to buffers of their own kind, so that what is read stays finite.
+  // Inputs, outputs and constants never share a scratch buffer, so that what a kernel reads stays finite.
   constexpr size_t kKinds = 3;
   const Graph& graph = trial.group->graph;
   Launch launch{.kernel = &kernel, .workgroups = trial.plan.workgroups()};
@@ -76,12 +76,12 @@ double TrialRunner::time(const Trial& trial, const LoadedKernel& kernel) {
   };
   const auto bind_image = [&](const ImageFormat& format) { bind_own(device_.allocate_image(format), format.bytes()); };
   for (size_t kind = 0; kind < 2; ++kind) {
-    const std::vector<TensorId>& ports = kind == 0 ? graph.inputs : graph.outputs;
-    for (size_t i = 0; i < ports.size(); ++i) {
-      if (const auto& image = trial.group->locations[ports[i]].image) {
+    const std::vector<TensorId>& tensors = kind == 0 ? graph.inputs : graph.outputs;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (const auto& image = trial.group->locations[tensors[i]].image) {
         bind_image(image->format);
       } else {
-        launch.bindings.push_back(scratch(i * kKinds + kind, bytes_behind(*trial.group, ports[i])));
+        launch.bindings.push_back(scratch(i * kKinds + kind, bytes_behind(*trial.group, tensors[i])));
       }
     }
   }
@@ -92,8 +92,8 @@ double TrialRunner::time(const Trial& trial, const LoadedKernel& kernel) {
       launch.bindings.push_back(scratch(2, bytes));
     }
   }
-  for (const compiler::ConstantPlacement& place : trial.plan.constants.places) {
-    if (place.image) bind_image(place.image->format);
+  for (const compiler::ConstantPlacement& placement : trial.plan.constants.places) {
+    if (placement.image) bind_image(placement.image->format);
   }
 
   const int length =

@@ -16,13 +16,14 @@ using compiler::Fusion;
 using compiler::Schedule;
 
 constexpr double kBatchSeconds = 3;  // Between reports.
-// A fusion is tried if the best cover with it loses no more than this share of the fusion's own time.
+// A fusion group is timed if the best partition that has it is slower than the best of all by at most this share of
+// the group's own time.
 constexpr double kFirstSlack = 0.3;
 constexpr double kLaterSlack = 0.08;
 constexpr size_t kFirstTrials = 3;
 constexpr size_t kLaterTrials = 8;
 
-// How much two schedules differ. Trials that lie apart teach more than the model's near ties do.
+// How much two schedules differ. Timing unlike schedules tells more than timing the cost model's near ties.
 int distance(const Schedule& a, const Schedule& b) {
   int differences = 0;
   for (const bool differs : {a.tile != b.tile, a.tile.back() != b.tile.back(), a.threads != b.threads,
@@ -52,8 +53,8 @@ class Tuner {
   }
 
   compiler::Choices tune() {
-    for (int round = 0; round < options_.rounds && has_time(); ++round) {
-      std::vector<Trial> trials = propose(round);
+    for (int pass = 0; pass < options_.passes && has_time(); ++pass) {
+      std::vector<Trial> trials = propose(pass);
       for (size_t done = 0; done < trials.size() && has_time();) {
         const std::span<Trial> batch = std::span(trials).subspan(done, std::min(batch_size(), trials.size() - done));
         const Stopwatch watch;
@@ -63,7 +64,7 @@ class Tuner {
           measurements_[signature(*trial.group)][trial.plan.schedule] = trial.microseconds;
         done += batch.size();
         const double share = static_cast<double>(done) / static_cast<double>(trials.size());
-        if (options_.report) options_.report(batch, (round + share) / options_.rounds);
+        if (options_.report) options_.report(batch, (pass + share) / options_.passes);
       }
       apply_measurements();
     }
@@ -73,7 +74,7 @@ class Tuner {
  private:
   bool has_time() const { return watch_.seconds() < options_.seconds; }
 
-  // Enough to keep all cores compiling, and not so many as to overrun the budget.
+  // Trials in a batch: enough to keep all cores compiling, and too few to overrun the time budget.
   size_t batch_size() const {
     const size_t cores = std::max(1U, std::thread::hardware_concurrency());
     if (seconds_per_trial_ == 0) return 2 * cores;
@@ -81,7 +82,7 @@ class Tuner {
     return std::max(cores, static_cast<size_t>(seconds / seconds_per_trial_));
   }
 
-  // What has not been measured is taken to be as far off its prediction as the rest, and a little more.
+  // Unmeasured groups get the cost model's mean error on the measured ones, and a penalty.
   void apply_measurements() {
     constexpr double kDistrust = 1.15;
     double measured = 0;
@@ -104,7 +105,7 @@ class Tuner {
     for (const size_t i : unmeasured) fusions_[i].best.microseconds = predicted_[i] * kDistrust * measured / predicted;
   }
 
-  std::vector<Trial> propose(int round) const {
+  std::vector<Trial> propose(int pass) const {
     const std::vector<double> slack = slack_of(fusions_, compilation_.last_cut());
     // The likeliest come first, in case the time runs out.
     std::vector<size_t> order(fusions_.size());
@@ -113,11 +114,11 @@ class Tuner {
     std::set<std::string_view> distinct;
     std::vector<const Fusion*> chosen;
     for (const size_t i : order) {
-      const double allowed = (round == 0 ? kFirstSlack : kLaterSlack) * fusions_[i].best.microseconds;
+      const double allowed = (pass == 0 ? kFirstSlack : kLaterSlack) * fusions_[i].best.microseconds;
       if (slack[i] <= allowed && distinct.insert(fusions_[i].signature).second) chosen.push_back(&fusions_[i]);
     }
     std::vector<std::vector<Trial>> proposals(chosen.size());
-    parallel_for(chosen.size(), [&](size_t i) { proposals[i] = propose_for(*chosen[i], round); });
+    parallel_for(chosen.size(), [&](size_t i) { proposals[i] = propose_for(*chosen[i], pass); });
     std::vector<Trial> trials;
     for (std::vector<Trial>& some : proposals) std::ranges::move(some, std::back_inserter(trials));
     return trials;
@@ -135,8 +136,8 @@ class Tuner {
     return schedules;
   }
 
-  // Neighbours of the best so far take turns with other ways to divide its stages among threads.
-  std::vector<Schedule> later_schedules(const Fusion& fusion, int round) const {
+  // Neighbours of the best schedule so far, interleaved with other ways to divide its stages among threads.
+  std::vector<Schedule> later_schedules(const Fusion& fusion, int pass) const {
     Schedule centre = fusion.best.schedule;
     std::vector<Schedule> schedules = {centre};
     centre.variation = 0;
@@ -144,12 +145,12 @@ class Tuner {
       schedules.push_back(candidate.schedule);
       if (schedules.size() % 3 != 0) continue;
       schedules.push_back(centre);
-      schedules.back().variation = round * 100UL + schedules.size();
+      schedules.back().variation = pass * 100UL + schedules.size();
     }
     return schedules;
   }
 
-  std::vector<Trial> propose_for(const Fusion& fusion, int round) const {
+  std::vector<Trial> propose_for(const Fusion& fusion, int pass) const {
     compiler::KernelPlanner planner(fusion.group, target_);
     std::vector<compiler::KernelPlan> seen;
     if (const auto known = measurements_.find(fusion.signature); known != measurements_.end()) {
@@ -157,9 +158,9 @@ class Tuner {
         if (std::optional<compiler::KernelPlan> plan = planner.plan(schedule)) seen.push_back(std::move(*plan));
       }
     }
-    const size_t wanted = kFirstTrials + kLaterTrials * round;
+    const size_t wanted = kFirstTrials + kLaterTrials * pass;
     std::vector<Trial> trials;
-    for (const Schedule& schedule : round == 0 ? first_schedules(fusion) : later_schedules(fusion, round)) {
+    for (const Schedule& schedule : pass == 0 ? first_schedules(fusion) : later_schedules(fusion, pass)) {
       if (seen.size() >= wanted || trials.size() == kLaterTrials) break;
       const std::optional<compiler::KernelPlan> plan = planner.plan(schedule);
       if (!plan || plan->excess(target_) > 0) continue;

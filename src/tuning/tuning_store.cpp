@@ -69,21 +69,21 @@ std::istringstream stream_of(const std::string& text) {
   return in;
 }
 
-std::string to_text(const TuningResult& verdict) {
-  std::string text = fmt::format("{} {}\n", verdict.seconds, verdict.choices.size());
-  for (const auto& [end_cut, schedule] : verdict.choices) text += fmt::format("{}{}\n", end_cut, to_text(schedule));
+std::string to_text(const TuningResult& result) {
+  std::string text = fmt::format("{} {}\n", result.seconds, result.choices.size());
+  for (const auto& [end_cut, schedule] : result.choices) text += fmt::format("{}{}\n", end_cut, to_text(schedule));
   return text;
 }
 
 std::optional<TuningResult> read_tuning_result(std::istream& in) {
-  TuningResult verdict;
+  TuningResult result;
   size_t count = 0;
-  for (in >> verdict.seconds >> count; in && verdict.choices.size() < count;) {
-    compiler::Choice& choice = verdict.choices.emplace_back();
+  for (in >> result.seconds >> count; in && result.choices.size() < count;) {
+    compiler::Choice& choice = result.choices.emplace_back();
     in >> choice.end_cut;
     choice.schedule = read_schedule(in);
   }
-  return in ? std::optional(verdict) : std::nullopt;
+  return in ? std::optional(result) : std::nullopt;
 }
 
 std::string device_name(const Target& target) {
@@ -126,8 +126,8 @@ std::optional<TuningResult> TuningStore::find(Tune level) const {
   return read_tuning_result(in);
 }
 
-void TuningStore::store(Tune level, const TuningResult& verdict) const {
-  cache_.store(key_ + std::string(name(level)), to_text(verdict));
+void TuningStore::store(Tune level, const TuningResult& result) const {
+  cache_.store(key_ + std::string(name(level)), to_text(result));
 }
 
 // For each signature: its length, a count, its text, and that many times with their schedules.
@@ -158,9 +158,9 @@ void TuningStore::store_measurements(Measurements measurements) const {
   cache_.store(key_ + "measurements", text);
 }
 
-// Lines: the title, a checksum of the rest, the device, a hash of the job, the level, and the verdict.
-std::string TuningStore::to_file(Tune level, const TuningResult& verdict) const {
-  const std::string body = fmt::format("{}\n{}\n{}\n{}", device_, digest(job_), name(level), to_text(verdict));
+// Lines: the title, a checksum of the rest, the device, a hash of the job, the level, and the result.
+std::string TuningStore::to_file(Tune level, const TuningResult& result) const {
+  const std::string body = fmt::format("{}\n{}\n{}\n{}", device_, digest(job_), name(level), to_text(result));
   return fmt::format("{}{}\n{}\n{}", kFileTitle, kFileFormat, digest(body), body);
 }
 
@@ -184,9 +184,9 @@ std::pair<Tune, TuningResult> TuningStore::from_file(const std::string& contents
     reject("it was tuned for another model, batch, precision or storage, or by another version of litefuse");
   }
   const auto level = static_cast<Tune>(find_choice("tuning level", next_line(), kTuneNames));
-  const std::optional<TuningResult> verdict = read_tuning_result(in);
-  if (!verdict || level == Tune::kNone) reject("it is damaged");
-  return {level, *verdict};
+  const std::optional<TuningResult> result = read_tuning_result(in);
+  if (!result || level == Tune::kNone) reject("it is damaged");
+  return {level, *result};
 }
 
 }  // namespace litefuse

@@ -16,32 +16,32 @@ const char* compiler_fingerprint();
 
 constexpr double kUnlimitedSeconds = std::numeric_limits<double>::max();
 
-// What a level of tuning settled on.
+// The schedules that a level of tuning chose.
 struct TuningResult {
   compiler::Choices choices;
   double seconds = kUnlimitedSeconds;  // The time budget, if it cut the search short.
 };
 
-// What the user's cache holds on one graph, for one target, set of options and build of the compiler.
+// The cached tuning results and measurements of one graph, for one target, set of options and build of the compiler.
 class TuningStore {
  public:
   TuningStore(const compiler::Compilation& compilation, const CompileOptions& options, std::string folder);
 
   std::optional<TuningResult> find(Tune level) const;
-  void store(Tune level, const TuningResult& verdict) const;
+  void store(Tune level, const TuningResult& result) const;
 
   Measurements find_measurements() const;
   // Keeps those that another process has stored meanwhile.
   void store_measurements(Measurements measurements) const;
 
   // The contents of a file for another machine with the same GPU.
-  std::string to_file(Tune level, const TuningResult& verdict) const;
+  std::string to_file(Tune level, const TuningResult& result) const;
   // Throws an InputError that says why the file is of no use here.
   std::pair<Tune, TuningResult> from_file(const std::string& contents) const;
 
  private:
   KernelCache cache_;
-  std::string device_;  // For people, and the same on all machines with that GPU.
+  std::string device_;  // A readable name, which is the same on all machines with that GPU.
   std::string job_;     // The graph and the options.
   std::string key_;
 };

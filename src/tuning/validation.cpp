@@ -14,36 +14,37 @@ void compute(Runner& runner, const std::vector<Sample>& inputs, std::vector<Samp
   for (size_t i = 0; i < outputs.size(); ++i) runner.read_output(i, outputs[i].bytes);
 }
 
-double time_a_turn(Runner& runner) {
-  constexpr double kTurnSeconds = 0.02;
-  return median_us(kTurnSeconds, [&] { runner.run_on_device(); });
+double median_run_us(Runner& runner) {
+  constexpr double kSampleSeconds = 0.02;
+  return median_us(kSampleSeconds, [&] { runner.run_on_device(); });
 }
 
 }  // namespace
 
 Validation validate_tuning(Device& device, const Program& untuned, const Program& tuned,
                            const std::vector<Sample>& inputs, std::vector<Sample> outputs, double tolerance) {
-  constexpr int kTurns = 4;  // They take turns, so that a change of clocks favours neither.
-  Executable holder(device, untuned);
-  compute(holder, inputs, outputs);
-  Validation contest{.untuned_us = time_a_turn(holder)};
+  constexpr int kSamples = 4;  // The two programs alternate, so that a change of clocks favours neither.
+  Executable untuned_run(device, untuned);
+  compute(untuned_run, inputs, outputs);
+  Validation validation{.untuned_us = median_run_us(untuned_run)};
   try {
-    Executable challenger(device, tuned);
+    Executable tuned_run(device, tuned);
     std::vector<Sample> actual = outputs;
-    compute(challenger, inputs, actual);
+    compute(tuned_run, inputs, actual);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      contest.error = std::max(contest.error, relative_error(actual[i], outputs[i]));
+      validation.error = std::max(validation.error, relative_error(actual[i], outputs[i]));
     }
-    if (contest.error > tolerance) contest.problem = fmt::format("its outputs are off by {:.2g}", contest.error);
-    contest.tuned_us = time_a_turn(challenger);
-    for (int turn = 1; turn < kTurns; ++turn) {
-      contest.untuned_us = std::min(contest.untuned_us, time_a_turn(holder));
-      contest.tuned_us = std::min(contest.tuned_us, time_a_turn(challenger));
+    if (validation.error > tolerance)
+      validation.problem = fmt::format("its outputs are off by {:.2g}", validation.error);
+    validation.tuned_us = median_run_us(tuned_run);
+    for (int sample = 1; sample < kSamples; ++sample) {
+      validation.untuned_us = std::min(validation.untuned_us, median_run_us(untuned_run));
+      validation.tuned_us = std::min(validation.tuned_us, median_run_us(tuned_run));
     }
   } catch (const RunError& error) {
-    contest.problem = error.what();
+    validation.problem = error.what();
   }
-  return contest;
+  return validation;
 }
 
 }  // namespace litefuse

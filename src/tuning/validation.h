@@ -9,7 +9,7 @@
 
 namespace litefuse {
 
-// How a tuned program did beside the untuned one.
+// The speed and the error of a tuned program, relative to the untuned one.
 struct Validation {
   double untuned_us = 0;
   double tuned_us = 0;

@@ -151,7 +151,7 @@ TEST_F(Tuning, IsRememberedForItsLevelAndBelowButNotForNone) {
     const Outcome again = choose(level);
     EXPECT_EQ(again.kernels, first.kernels);
     EXPECT_EQ(again.report.trials, 0);
-    EXPECT_FALSE(again.report.contest);
+    EXPECT_FALSE(again.report.validation);
   }
   EXPECT_EQ(choose(Tune::kNone).kernels, untuned);
 }
@@ -186,14 +186,14 @@ TEST_F(Tuning, RefusesAWinnerWithOtherOutputs) {
   device.others_are_wrong = true;
   const Outcome outcome = choose(Tune::kFull);
   EXPECT_EQ(outcome.kernels, untuned);
-  EXPECT_TRUE(outcome.report.contest.value_or(Validation{}).problem.starts_with("its outputs are off"));
+  EXPECT_TRUE(outcome.report.validation.value_or(Validation{}).problem.starts_with("its outputs are off"));
   EXPECT_EQ(choose(Tune::kFull).kernels, untuned);
 }
 
 TEST_F(Tuning, RefusesAWinnerThatIsSlowerAsAWhole) {
   device.others_are_slow_in_programs = true;
   const Outcome outcome = choose(Tune::kFull);
-  EXPECT_TRUE(outcome.report.contest);
+  EXPECT_TRUE(outcome.report.validation);
   EXPECT_EQ(outcome.kernels, untuned);
 }
 

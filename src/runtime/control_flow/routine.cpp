@@ -34,7 +34,7 @@ LoadedProgram Footprint::add(const Graph& graph, Device& device, const Settings&
     Chooser chooser(graph, device, settings);
     Program program = chooser.choose();
     tuning.trials += chooser.report().trials;
-    if (chooser.report().contest) tuning.contest = chooser.report().contest;
+    if (chooser.report().validation) tuning.validation = chooser.report().validation;
     return program;
   };
   LoadedProgram loaded = plan_and_load(device, choose, options);

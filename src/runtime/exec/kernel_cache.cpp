@@ -104,7 +104,7 @@ int64_t user_cache_limit() {
   const std::string text = os::environment("LITEFUSE_CACHE_MB").value_or("1024");
   uint32_t megabytes = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), megabytes);
-  if (error != std::errc() || *end != '\0') reject("LITEFUSE_CACHE_MB is \"{}\", which is not a whole number", text);
+  if (error != std::errc() || *end != '\0') reject("LITEFUSE_CACHE_MB is \"{}\", which is not an integer", text);
   return int64_t{megabytes} << 20U;
 }
 

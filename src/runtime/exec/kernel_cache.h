@@ -16,7 +16,7 @@ std::string user_cache_folder();
 int64_t user_cache_limit();
 
 // Compiled kernels and choices on disk, one to a file. A damaged, read-only or full cache only misses. Past its limit,
-// the files that were used least lately go. Any number of threads and processes may use one folder.
+// the least recently used files are evicted. Any number of threads and processes may use one folder.
 class KernelCache {
  public:
   // An empty folder name turns the cache off.

@@ -29,7 +29,7 @@ using ir::Value;
 constexpr int64_t kSamples = 256;
 constexpr int64_t kSampleLanes = 4;  // Operands: a, b, -(a * b) and a special value. Results: a / b, fma, min and max.
 constexpr int64_t kIterations = 70000;  // Mesa's CPU drivers leave every loop once a thread has made 65,535.
-constexpr int64_t kMmaDepth = 256;      // 256 products of 8-bit values come near 2^24.
+constexpr int64_t kMmaSumLength = 256;  // 256 products of 8-bit values come near 2^24.
 constexpr int64_t kMaxTile = 256;       // Elements of an MMA operand or result.
 
 struct Operands {
@@ -42,7 +42,7 @@ struct Operands {
 struct Results {
   std::array<std::array<float, kSampleLanes>, kSamples> samples;
   std::array<std::array<uint16_t, kSampleLanes>, kSamples> halves;  // The operands, stored as fp16.
-  std::array<std::array<float, kMaxTile>, 2> sums;                  // After one MMA, and after kMmaDepth.
+  std::array<std::array<float, kMaxTile>, 2> sums;                  // After one MMA, and after kMmaSumLength.
   std::array<int32_t, 4> iterations;
   std::array<std::array<uint16_t, kSampleLanes>, kSamples> texels;  // The operands, read back from an fp16 image.
 };
@@ -63,10 +63,10 @@ Operands make_operands(const Target& target) {
     operands.samples.at(i) = {a, b, -(a * b), i % 2 == 0 ? NAN : between(2048, 4095)};
   }
   // Large sums need all 24 bits, and small ones show an error in the last place.
-  const int64_t depth = shape_of(target).k;
+  const int64_t k = shape_of(target).k;
   for (std::array<float, kMaxTile>* matrix : {&operands.left, &operands.right}) {
     for (int64_t i = 0; i < kMaxTile; ++i) {
-      const int64_t kind = i / depth % 4;
+      const int64_t kind = i / k % 4;
       matrix->at(i) = kind == 0 ? between(240, 255) : kind == 1 ? between(-255, 255) : between(-8, 8);
     }
   }
@@ -133,7 +133,7 @@ class ProbeKernel {
     };
     ir::Values sums = {k_.mma(left, right, k_.matrix_zero())};
     store(0, sums[0]);
-    k_.loop(kMmaDepth / shape.k - 1, 1, sums, [&](const Index&) { sums[0] = k_.mma(left, right, sums[0]); });
+    k_.loop(kMmaSumLength / shape.k - 1, 1, sums, [&](const Index&) { sums[0] = k_.mma(left, right, sums[0]); });
     store(kMaxTile, sums[0]);
     k_.barrier();
     for_each(2 * kMaxTile, [&](const Index& i) {
@@ -225,7 +225,7 @@ void judge_mma(const Operands& operands, const Results& results, const MmaShape&
       magnitude += std::abs(term);
     }
     for (size_t which = 0; which < results.sums.size(); ++which) {
-      const double steps = which == 0 ? 1 : static_cast<double>(kMmaDepth) / shape.k;
+      const double steps = which == 0 ? 1 : static_cast<double>(kMmaSumLength) / shape.k;
       const double error = std::abs(results.sums.at(which).at(i) - steps * sum);
       found.integer_mma_sums &= error == 0;
       found.float_mma_sums &= error <= kFloatError * steps * magnitude;
@@ -242,7 +242,7 @@ Target probe(Device& device, const std::string& cache_folder) {
   try {
     results = recall_or_run(device, operands, cache_folder);
   } catch (const KernelRefused&) {
-    // Its MMA instructions are all that a driver could balk at.
+    // A driver that refuses the probe kernel can only be refusing its MMA instructions.
     if (!target.matrix) throw;
     target.matrix.reset();
     target.arithmetic.float_mma_sums = target.arithmetic.integer_mma_sums = false;
