@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/names.h"
 #include "graph/ops.h"
 #include "tensor/bytes.h"
 #include "tensor/element_type.h"
@@ -58,9 +59,6 @@ struct Graph {
   const Shape& shape(TensorId id) const { return tensors[id].shape; }
   bool is_constant(TensorId id) const { return tensors[id].constant.has_value(); }
 };
-
-// As in "conv", "max_pool" or "add".
-std::string name(const op::Attributes& attributes);
 
 // Drops the ops and tensors that no output needs, and numbers the remaining tensors anew. Inputs stay.
 void remove_unused(Graph& graph);

@@ -18,6 +18,9 @@ constexpr int64_t kMaxElements = int64_t{1} << 36;
 // Checks the bounds above. An extent may be 0.
 void check_shape(const Shape& shape);
 
+// Counts a negative axis from the end, and checks it.
+int64_t resolve_axis(int64_t axis, int64_t rank);
+
 // As in NumPy.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "graph/graph.h"
-
 namespace litefuse {
 namespace {
 

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/error.h"
-#include "graph/graph.h"
+#include "graph/names.h"
 
 namespace litefuse {
 namespace {

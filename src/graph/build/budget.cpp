@@ -1,8 +1,6 @@
 #include "graph/build/budget.h"
 
 #include <algorithm>
-#include <utility>
-#include <vector>
 
 #include "base/error.h"
 #include "graph/infer.h"
@@ -18,25 +16,6 @@ constexpr int64_t kTableElements = int64_t{1} << 23;
 constexpr double kFoldedWork = 0x1p22;
 // An op this small may compute a shape, and is always folded.
 constexpr double kTrivialWork = 256;
-
-// Constants may share their bytes, wholly or in part.
-int64_t distinct_bytes(const model::Model& model) {
-  std::vector<std::pair<uintptr_t, size_t>> blocks;
-  for (const model::Subgraph& subgraph : model.subgraphs) {
-    for (const model::Tensor& tensor : subgraph.tensors) {
-      if (tensor.constant)
-        blocks.emplace_back(reinterpret_cast<uintptr_t>(tensor.constant->data()), tensor.constant->size());
-    }
-  }
-  std::ranges::sort(blocks);
-  size_t total = 0;
-  uintptr_t covered = 0;
-  for (const auto& [start, size] : blocks) {
-    total += start + size - std::min(std::max(start, covered), start + size);
-    covered = std::max(covered, start + size);
-  }
-  return static_cast<int64_t>(total);
-}
 
 // About the number of elements that the reference reads.
 double work_of(const Graph& graph, const Op& op) {
@@ -71,7 +50,7 @@ void check_host_size(const Shape& shape) {
     reject("the shape {} is above the limit of {} elements for an op on the host", to_string(shape), kMaxElementCount);
 }
 
-Budget::Budget(const model::Model& model) : for_weights_(kElementsPerStoredByte * distinct_bytes(model)) {}
+Budget::Budget(int64_t stored_bytes) : for_weights_(kElementsPerStoredByte * stored_bytes) {}
 
 bool Budget::allows_folding(const Graph& graph, const Op& op) {
   const double work = op.as<op::Reshape>() != nullptr ? 0 : work_of(graph, op);

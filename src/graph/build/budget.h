@@ -4,7 +4,6 @@
 #include <set>
 
 #include "graph/graph.h"
-#include "litert/model/model.h"
 
 // The limits that keep a small file from asking for much time or memory while it loads. docs/limits.md lists them.
 namespace litefuse {
@@ -22,7 +21,8 @@ void check_host_size(const Shape& shape);
 class Budget {
  public:
   Budget() = default;
-  explicit Budget(const model::Model& model);
+  // `stored_bytes` is the size of the file's constants.
+  explicit Budget(int64_t stored_bytes);
 
   // Whether an op on constants is computed now, and if so takes its cost. Otherwise every run computes it.
   bool allows_folding(const Graph& graph, const Op& op);

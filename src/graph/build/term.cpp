@@ -4,7 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "litert/lower/rule.h"
+#include "graph/infer.h"
 #include "tensor/elements.h"
 
 namespace litefuse::lowering {

@@ -86,11 +86,6 @@ TensorId reduce_as_told(const Node& node, Reduction reduction, TensorId x) {
   return node.builder.reshape(node.builder.reduce(reduction, x, reduced_axes(node)), reduced_shape(node));
 }
 
-int64_t resolve_axis(int64_t axis, int64_t rank) {
-  if (axis < -rank || axis >= rank) reject("axis {} is out of range for rank {}", axis, rank);
-  return axis < 0 ? axis + rank : axis;
-}
-
 std::string describe_op(const model::Subgraph& subgraph, size_t index) {
   const model::Op& op = subgraph.ops[index];
   if (op.outputs.empty()) return fmt::format("{} (op {})", op.name, index);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/build/builder.h"
+#include "graph/infer.h"
 #include "litert/model/model.h"
 
 // How each LiteRT op becomes graph ops. To add an op, write its function in one of the *_rules.cpp files and list it
@@ -67,9 +68,6 @@ class Node {
   const model::Op& op_;
   std::vector<TensorId> values_;
 };
-
-// Counts a negative axis from the end, and checks it.
-int64_t resolve_axis(int64_t axis, int64_t rank);
 
 // The least and the greatest value that a fused activation lets through.
 std::pair<float, float> activation_range(int32_t activation);

@@ -29,6 +29,25 @@ constexpr auto kStructuralOps = std::to_array<StructuralOp>({
     {"WHILE", Structure::kWhile},
 });
 
+// The size of the model's constants. Bytes that several share count once, so that a small file cannot claim more.
+int64_t distinct_bytes(const model::Model& model) {
+  std::vector<std::pair<uintptr_t, size_t>> blocks;
+  for (const model::Subgraph& subgraph : model.subgraphs) {
+    for (const model::Tensor& tensor : subgraph.tensors) {
+      if (tensor.constant)
+        blocks.emplace_back(reinterpret_cast<uintptr_t>(tensor.constant->data()), tensor.constant->size());
+    }
+  }
+  std::ranges::sort(blocks);
+  size_t total = 0;
+  uintptr_t covered = 0;
+  for (const auto& [start, size] : blocks) {
+    total += start + size - std::min(std::max(start, covered), start + size);
+    covered = std::max(covered, start + size);
+  }
+  return static_cast<int64_t>(total);
+}
+
 std::vector<size_t> find_live_ends(const model::Subgraph& subgraph) {
   std::vector<size_t> ends(subgraph.tensors.size());
   for (size_t position = 0; position < subgraph.ops.size(); ++position) {
@@ -76,7 +95,7 @@ int8_t reset_value(const model::Tensor& variable) {
   return static_cast<int8_t>(variable.type == ElementType::kI8 && !zero_points.empty() ? zero_points[0] : 0);
 }
 
-Outline::Outline(const model::Model& model) : model_(model) {
+Outline::Outline(const model::Model& model) : model_(model), budget_(distinct_bytes(model)) {
   for (int index = 0; index < std::ssize(model.subgraphs); ++index) {
     const model::Subgraph& subgraph = model.subgraphs[index];
     live_until_.push_back(find_live_ends(subgraph));

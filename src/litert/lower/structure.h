@@ -74,7 +74,7 @@ class Outline {
   bool reaches(int subgraph, Structure structure) const;
 
   const model::Model& model_;
-  Budget budget_{model_};
+  Budget budget_;
   std::map<Key, Variable> variables_;
   std::map<std::pair<int, int>, Key> variable_tensors_;
   std::map<std::pair<std::string, std::string>, Key> resources_;

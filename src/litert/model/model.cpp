@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "litert/model/constants.h"
+#include "base/half.h"
 #include "tensor/elements.h"
 
 namespace litefuse::model {
@@ -37,8 +37,11 @@ void set_block_quantization(Tensor& tensor, int64_t block_size, const Tensor& sc
   const Bytes stored = values_of(scales, "scales");
   if (scales.type != ElementType::kF16 && scales.type != ElementType::kF32)
     reject("its scales are {} but must be floats", scales.type_name);
-  const Bytes floats = scales.type == ElementType::kF16 ? decompress(scales, ElementType::kF16, stored) : stored;
-  Quantization quantization{.scales = {floats.as<float>().begin(), floats.as<float>().end()}, .block_size = block_size};
+  Quantization quantization{.block_size = block_size};
+  for (int64_t i = 0; i < blocks; ++i) {
+    quantization.scales.push_back(scales.type == ElementType::kF16 ? half_to_float(stored.as<uint16_t>()[i])
+                                                                   : stored.as<float>()[i]);
+  }
   if (zero_points != nullptr) {
     quantization.zero_points =
         to_integers(zero_points->type.value_or(ElementType::kF32), values_of(*zero_points, "zero points"));
