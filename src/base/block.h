@@ -12,7 +12,7 @@ struct Block {
   std::span<std::byte> bytes;
 };
 
-// A large block's pages are made by the threads that first write them, which a std::vector would do on one.
+// Uses calloc, so that the threads that fill a large block also fault its pages in. A std::vector would zero it on one.
 Block zeroed_block(size_t size);
 
 }  // namespace litefuse

@@ -14,7 +14,7 @@ std::string read_whole_file(const std::string& path);
 // As read_whole_file, but on all cores, which pays for large files.
 Block read_large_file(const std::string& path);
 
-// Writes beside `path` and renames, so that nobody ever sees a partial file. Throws a RunError.
+// Writes beside `path` and renames, so that no reader sees a partial file. Throws a RunError.
 void replace_file(const std::string& path, std::string_view contents);
 
 // Nothing if the variable is unset or empty.

@@ -22,7 +22,7 @@ inline uint16_t float_to_half(float value) {
   if (magnitude >= 0x47800000U) {
     half = magnitude > 0x7F800000U ? 0x7E00U : 0x7C00U;
   } else if (magnitude < 0x38800000U) {
-    // Floats near 0.5 are spaced as subnormal halves are, so the addition does the rounding.
+    // Floats near 0.5 are spaced as subnormal fp16 values are, so the addition does the rounding.
     half = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3F000000U;
   } else {
     half = (magnitude - 0x38000000U + 0x0FFFU + ((magnitude >> 13U) & 1U)) >> 13U;

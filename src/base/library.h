@@ -12,7 +12,7 @@ class Library {
  public:
   // Loads the first of these names or paths that will load, or throws a RunError.
   explicit Library(const std::vector<std::string>& candidates);
-  // The program, and all that it was linked or preloaded with.
+  // The running program, with the libraries that it links or preloads.
   Library();
 
   template <typename Signature>

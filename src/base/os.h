@@ -57,14 +57,14 @@ void write_private_file(const std::string& path, std::string_view contents);
 // its modification time, which is the order of eviction.
 std::optional<std::string> read_private_file(const std::string& path, int64_t max_bytes);
 
-// Where this user's programs keep their caches, or nothing if the user has no home.
+// Where this user's programs keep their caches, or nothing if the user has no home folder.
 std::optional<std::string> cache_home();
 // Nothing if the variable is unset or empty.
 std::optional<std::string> environment(const char* name);
 
 // Loads a shared library for good, without adding its symbols to the program's. Throws a RunError.
 void* open_library(const std::string& name);
-// The program, and all that it was linked or preloaded with.
+// The running program, with the libraries that it links or preloads.
 void* open_program();
 // Null if the library lacks it.
 void* find_symbol(void* library, const char* symbol);

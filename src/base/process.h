@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <memory>
 
-// GPU drivers survive neither a fork nor the end of `main`. These tell when one must be left alone.
+// GPU drivers survive neither a fork nor the end of `main`. These functions tell when a driver must not be called.
 namespace litefuse {
 
-// A number that is another in the child of a fork. It takes no system call.
+// A counter that goes up in the child of each fork. Unlike getpid, reading it takes no system call.
 uint64_t process_generation();
 
-// Whether static objects are being destroyed: true for all that were made before the last `watch_for_exit`.
+// Whether the process is exiting. The destructor of any static object made before `watch_for_exit` sees true.
 bool is_exiting();
 void watch_for_exit();
 

@@ -47,7 +47,7 @@ struct Graph {
   std::vector<Op> ops;
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
-  // What to tell the user if one of the last outputs, which are as many and of int32, is not all zeros.
+  // Run-time checks. The last `faults.size()` outputs are int32 flags; this is the error for each that is not zero.
   std::vector<std::string> faults;
 
   TensorId add_input(ElementType type, Shape shape);

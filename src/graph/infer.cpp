@@ -21,9 +21,9 @@ void expect_rank(const char* what, const Shape& shape, size_t rank) {
   if (shape.size() != rank) reject("the {} has shape {} but must have rank {}", what, to_string(shape), rank);
 }
 
-void expect_range(const char* what, int64_t value, int64_t least) {
-  if (value < least || value > kMaxExtent) {
-    reject("the {} is {} but must be from {} to {}", what, value, least, kMaxExtent);
+void expect_range(const char* what, int64_t value, int64_t lowest) {
+  if (value < lowest || value > kMaxExtent) {
+    reject("the {} is {} but must be from {} to {}", what, value, lowest, kMaxExtent);
   }
 }
 
@@ -103,8 +103,8 @@ Shape infer(const op::MatMul& op, Inputs inputs) {
   const Shape& a = inputs[0];
   const Shape& b = inputs[1];
   if (a.size() < 2 || b.size() < 2) reject("{} and {} must both have rank 2 or more", to_string(a), to_string(b));
-  const int64_t depth = b[b.size() - (op.transpose_b ? 1 : 2)];
-  if (a.back() != depth) reject("the left matrix has {} columns but the right one has {} rows", a.back(), depth);
+  const int64_t k = b[b.size() - (op.transpose_b ? 1 : 2)];
+  if (a.back() != k) reject("the left matrix has {} columns but the right one has {} rows", a.back(), k);
   Shape output = broadcast_shapes({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
   output.push_back(a[a.size() - 2]);
   output.push_back(b[b.size() - (op.transpose_b ? 2 : 1)]);
@@ -215,7 +215,7 @@ Shape infer(const op::Unfold& op, Inputs inputs) {
   return output;
 }
 
-// Kernels write out every tap of a window that has indices.
+// Kernels unroll the window of PoolIndex and Unpool, so its size is limited.
 void check_indexed_window(const std::vector<WindowAxis>& window) {
   constexpr int64_t kMaxTaps = 256;
   int64_t taps = 1;

@@ -85,13 +85,13 @@ struct Concat {
   int64_t axis = 0;
 };
 
-// Lays each window along the last spatial axis out as channels: [..., W, C] becomes [..., W', size * C], with zeros
-// for padding. Passes use it to give a convolution with very few input channels a longer inner product.
+// im2col along the last spatial axis: [..., W, C] becomes [..., W', size * C], with zeros
+// for padding. Passes use it to give a convolution with very few input channels a larger K.
 struct Unfold {
   WindowAxis window;
 };
 
-// For each window of a pool: the place in it, in row-major order, of the first tap that holds the maximum.
+// For each window of a pool: the row-major index, within the window, of the first tap that holds the maximum.
 struct PoolIndex {
   std::vector<WindowAxis> window;
   ElementType type = ElementType::kF32;  // Or int32.
@@ -104,7 +104,7 @@ struct Unpool {
   Shape output_size;  // Of the spatial axes.
 };
 
-// The transforms around the products of Winograd's F(4x4, 3x3); see tensor/winograd.h. The first takes the input and
+// The transforms around the matmuls of Winograd's F(4x4, 3x3); see tensor/winograd.h. The first takes the input and
 // window of a 3x3 convolution to [36, batch, rows of patches, columns of patches, channels], and the second leads back.
 struct WinogradInput {
   std::vector<WindowAxis> window;
@@ -114,7 +114,7 @@ struct WinogradOutput {
   Shape output_size;  // Height and width.
 };
 
-// Inputs: values, and int32 indices of the same rank, which take the place of the coordinate along `axis`. Along the
+// Inputs: values, and int32 indices of the same rank, which replace the coordinate along `axis`. Along the
 // other axes the two broadcast. An index out of range takes the nearest element; lowering reports it.
 struct Gather {
   int64_t axis = 0;

@@ -6,15 +6,15 @@
 namespace litefuse {
 namespace {
 
-constexpr float kLargestExactHalf = 2048;
+constexpr float kMaxExactFp16 = 2048;
 
-// Of a float tensor that holds only whole numbers; any other has NaN for both.
+// The range of a float tensor that holds only integers. For any other tensor, both bounds are NaN.
 struct Bounds {
   float lowest = NAN;
   float highest = NAN;
 
   bool is_known() const { return lowest <= highest; }
-  bool is_small() const { return lowest >= -kLargestExactHalf && highest <= kLargestExactHalf; }
+  bool is_small() const { return lowest >= -kMaxExactFp16 && highest <= kMaxExactFp16; }
 };
 
 Bounds bounds_of(const Bytes& constant) {

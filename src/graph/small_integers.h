@@ -6,9 +6,9 @@
 
 namespace litefuse {
 
-// For each tensor: whether it is of floats that are known to be whole numbers which a half holds exactly. Quantized
-// layers multiply such numbers. Their sums are exact in float, so the float kernels serve, matrix units included.
-// A constant counts only as the other operand of such a tensor.
+// For each tensor: whether its floats are known to be integers that fp16 holds exactly. Quantized layers multiply such
+// values, and their sums are exact in float, so they can run on the float kernels and on tensor cores.
+// A constant is examined only if it is the other operand of such a tensor.
 std::vector<bool> find_small_integers(const Graph& graph);
 
 }  // namespace litefuse

@@ -99,8 +99,8 @@ Bytes compute(const op::Gather& op, const Call& call) {
   const int64_t size = byte_size(call.type);
   std::vector<std::byte> result(element_count(call.output) * size);
   std::byte* next = result.data();
-  walk(call.output, strides, broadcast_strides(call.shapes[1], call.output.size()), [&](int64_t row, int64_t place) {
-    const int64_t index = std::clamp<int64_t>(call.values[1].as<int32_t>()[place], 0, call.shapes[0][op.axis] - 1);
+  walk(call.output, strides, broadcast_strides(call.shapes[1], call.output.size()), [&](int64_t row, int64_t offset) {
+    const int64_t index = std::clamp<int64_t>(call.values[1].as<int32_t>()[offset], 0, call.shapes[0][op.axis] - 1);
     next = std::copy_n(call.values[0].data() + (row + index * step) * size, size, next);
   });
   return Bytes::of(std::move(result));

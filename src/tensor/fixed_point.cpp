@@ -29,22 +29,22 @@ struct Fraction {
     return saturate(kCentre + multiply(kCentre, x + higher));
   }
 
-  static int64_t exp_of_negative(int64_t x, int whole_bits) {
+  static int64_t exp_of_negative(int64_t x, int integer_bits) {
     static const std::array kFactors = {of(std::exp(-0.25)), of(std::exp(-0.5)), of(std::exp(-1.0)), of(std::exp(-2.0)),
                                         of(std::exp(-4.0)),  of(std::exp(-8.0)), of(std::exp(-16.0))};
-    const int64_t quarter = kOne >> (whole_bits + 2);
+    const int64_t quarter = kOne >> (integer_bits + 2);
     if (x == 0) return kOne - 1;
     if (x < -128 * quarter) return 0;
     const int64_t small = (x & (quarter - 1)) - quarter;
-    int64_t result = exp_near_zero(small * (int64_t{1} << whole_bits));
-    // Each bit of the rest stands for a known factor.
+    int64_t result = exp_near_zero(small * (int64_t{1} << integer_bits));
+    // Each set bit of the remainder multiplies the result by a precomputed exponential.
     for (size_t bit = 0; bit < kFactors.size(); ++bit) {
       if (((small - x) & (quarter << bit)) != 0) result = multiply(result, kFactors.at(bit));
     }
     return result;
   }
 
-  // 2 / (1 + x) with two whole bits, by three steps of Newton's method.
+  // 2 / (1 + x) with two integer bits, by three steps of Newton's method.
   static int64_t twice_the_reciprocal(int64_t x) {
     static const int64_t kStart = of(48.0 / 17 / 4);
     static const int64_t kSlope = of(-32.0 / 17 / 4);
@@ -86,16 +86,16 @@ int64_t shift_rounding(int64_t value, int64_t bits) {
 
 int64_t exp_of_negative(int64_t x) { return Long::exp_of_negative(x, 5); }
 
-int64_t logistic(int64_t x, int whole_bits) {
+int64_t logistic(int64_t x, int integer_bits) {
   if (x == 0) return Short::kOne / 2;
   const int64_t upper =
-      Short::saturate(2 * Short::twice_the_reciprocal(Short::exp_of_negative(-std::abs(x), whole_bits)));
+      Short::saturate(2 * Short::twice_the_reciprocal(Short::exp_of_negative(-std::abs(x), integer_bits)));
   return x > 0 ? upper : Short::kOne - 1 - upper;
 }
 
-int64_t hyperbolic_tangent(int64_t x, int whole_bits) {
+int64_t hyperbolic_tangent(int64_t x, int integer_bits) {
   if (x == 0) return 0;
-  const int64_t decay = Short::exp_of_negative(-std::abs(x), whole_bits + 1);
+  const int64_t decay = Short::exp_of_negative(-std::abs(x), integer_bits + 1);
   const int64_t size = Short::saturate(4 * Short::twice_the_reciprocal(decay) - Short::kOne);
   return x < 0 ? -size : size;
 }

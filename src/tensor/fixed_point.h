@@ -11,7 +11,7 @@ struct Multiplier {
   int64_t shift = 0;
 };
 
-// Throws an InputError unless the factor is finite and its size is below 2^30.
+// Throws an InputError unless the factor is finite and its magnitude is below 2^30.
 Multiplier to_multiplier(double factor);
 
 // The mantissa with 15 fractional bits.
@@ -23,11 +23,11 @@ int64_t rescale(int64_t value, const Multiplier& multiplier);
 // Divides by 2^bits, with ties away from zero.
 int64_t shift_rounding(int64_t value, int64_t bits);
 
-// e^x for an x <= 0 with 26 fractional bits, with 31 fractional bits.
+// e^x for x <= 0, from Q5.26 to Q0.31.
 int64_t exp_of_negative(int64_t x);
 
-// The functions of an LSTM, from 16 bits of which 0 to 6 are whole, to 15 fractional bits.
-int64_t logistic(int64_t x, int whole_bits);
-int64_t hyperbolic_tangent(int64_t x, int whole_bits);
+// An LSTM's activations. The argument has 16 bits, with 0 to 6 integer bits, and the result is Q0.15.
+int64_t logistic(int64_t x, int integer_bits);
+int64_t hyperbolic_tangent(int64_t x, int integer_bits);
 
 }  // namespace litefuse::fixed_point

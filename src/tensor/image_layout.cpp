@@ -34,13 +34,12 @@ std::optional<ImageLayout> lay_out_image(Storage storage, const Shape& shape, El
 std::vector<PackedAxis> texel_order(const ImageLayout& layout, const Shape& shape) {
   const size_t slices = shape.size() - 1;
   const Shape texels = in_texels(shape);
-  std::vector<PackedAxis> digits;
+  std::vector<PackedAxis> order;
   for (size_t i = layout.axes.size(); i-- > 0;) {
-    for (const size_t axis : layout.axes.at(i))
-      digits.push_back({axis, axis == slices ? kTexelLanes : 1, texels[axis]});
+    for (const size_t axis : layout.axes.at(i)) order.push_back({axis, axis == slices ? kTexelLanes : 1, texels[axis]});
   }
-  digits.push_back({slices, 1, kTexelLanes});
-  return digits;
+  order.push_back({slices, 1, kTexelLanes});
+  return order;
 }
 
 }  // namespace litefuse

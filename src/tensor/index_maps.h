@@ -31,7 +31,7 @@ struct SamplePositions {
 
 SamplePositions sample_positions(const Sampling& sampling, int64_t input, int64_t output);
 
-// Where a tensor lies within a concatenation: each `run` of its elements starts a `stride` after the one before.
+// A tensor's position within a concatenation: runs of `run` contiguous elements, `stride` apart, from `offset` on.
 struct Embedding {
   int64_t run = 1;
   int64_t stride = 1;

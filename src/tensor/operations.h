@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// The arithmetic that graph ops and kernels both speak of.
+// The functions, reductions and windows that graph ops and kernels share.
 namespace litefuse {
 
 enum class Function : uint8_t {
@@ -49,7 +49,8 @@ enum class Function : uint8_t {
   kLessEqual,
   // Three inputs.
   kSelect,
-  // Of int64 x, factor and offset: (x * m + offset) >> (32 + n), where x and m are the low int32 of x and the factor,
+  // Requantization, of int64 x, factor and offset: (x * m + offset) >> (32 + n), where x and m are the low int32 of x
+  // and the factor,
   // and n, from 0 to 31, is the factor's high word.
   kScaleDown,
   kScaleDownTwice,  // Likewise, but by 31 bits to an int32, and then by n + 1 more with ties away from zero.
@@ -77,7 +78,7 @@ struct WindowAxis {
 
 enum class Interpolation : uint8_t { kBilinear, kNearest };
 
-// LiteRT's ways to place the output pixels of a resize.
+// LiteRT's ways to position the output pixels of a resize.
 struct Sampling {
   Interpolation interpolation = Interpolation::kBilinear;
   bool align_corners = false;

@@ -8,31 +8,31 @@
 namespace litefuse {
 namespace {
 
-constexpr int64_t kLongestTable = 4096;
-constexpr int64_t kShortestRun = 2;  // A longer table is still quicker than a step for each element.
+constexpr int64_t kMaxTableLength = 4096;
+constexpr int64_t kMinRunLength = 2;  // Even a table above the limit is quicker than iterating element by element.
 
-// Steps through the places of some digits, and keeps the coordinates that they name.
+// Iterates over some packed axes in row-major order, and tracks the tensor's coordinates.
 class Odometer {
  public:
-  Odometer(std::span<const PackedAxis> digits, std::vector<int64_t> origin)
-      : digits_(digits), places_(digits.size()), coords_(std::move(origin)) {}
+  Odometer(std::span<const PackedAxis> axes, std::vector<int64_t> origin)
+      : axes_(axes), indices_(axes.size()), coords_(std::move(origin)) {}
 
   const std::vector<int64_t>& coords() const { return coords_; }
 
   bool advance() {
-    for (size_t i = digits_.size(); i-- > 0;) {
-      const PackedAxis& digit = digits_[i];
-      coords_[digit.axis] += digit.step;
-      if (++places_[i] < digit.extent) return true;
-      coords_[digit.axis] -= digit.step * digit.extent;
-      places_[i] = 0;
+    for (size_t i = axes_.size(); i-- > 0;) {
+      const PackedAxis& packed = axes_[i];
+      coords_[packed.axis] += packed.step;
+      if (++indices_[i] < packed.extent) return true;
+      coords_[packed.axis] -= packed.step * packed.extent;
+      indices_[i] = 0;
     }
     return false;
   }
 
  private:
-  std::span<const PackedAxis> digits_;
-  std::vector<int64_t> places_;
+  std::span<const PackedAxis> axes_;
+  std::vector<int64_t> indices_;
   std::vector<int64_t> coords_;
 };
 
@@ -64,33 +64,33 @@ template <typename T>
 void pack_elements(std::span<const T> tensor, const Shape& shape, const Packing& packing, ElementType type,
                    std::byte* out) {
   if (packing.element_count() == 0) return;
-  // The inner digits become a table of offsets, which serves every run that lies wholly inside the tensor.
-  const std::span<const PackedAxis> digits = packing.digits;
+  // The inner axes become a table of offsets, which serves every run that lies wholly inside the tensor.
+  const std::span<const PackedAxis> axes = packing.digits;
   const std::vector<int64_t> zeros(shape.size());
   std::vector<int64_t> reach = zeros;
-  size_t outer = digits.size();
+  size_t outer = axes.size();
   for (int64_t length = 1; outer > 0; --outer) {
-    const PackedAxis& digit = digits[outer - 1];
-    if (length >= kShortestRun && length * digit.extent > kLongestTable) break;
-    length *= digit.extent;
-    reach[digit.axis] += digit.step * (digit.extent - 1);
+    const PackedAxis& packed = axes[outer - 1];
+    if (length >= kMinRunLength && length * packed.extent > kMaxTableLength) break;
+    length *= packed.extent;
+    reach[packed.axis] += packed.step * (packed.extent - 1);
   }
   const std::vector<int64_t> strides = dense_strides(shape);
   std::vector<int64_t> table;
-  Odometer inner(digits.subspan(outer), zeros);
+  Odometer inner(axes.subspan(outer), zeros);
   do table.push_back(dot(inner.coords(), strides));
   while (inner.advance());
 
   std::vector<T> run(table.size());
-  Odometer runs(digits.first(outer), packing.origin);
+  Odometer runs(axes.first(outer), packing.origin);
   do {
     const int64_t first = dot(runs.coords(), strides);
     if (covers(shape, runs.coords(), reach)) {
       for (size_t i = 0; i < run.size(); ++i) run[i] = tensor[first + table[i]];
     } else {
-      Odometer place(digits.subspan(outer), runs.coords());
-      for (size_t i = 0; i < run.size(); ++i, place.advance()) {
-        run[i] = covers(shape, place.coords(), zeros) ? tensor[first + table[i]] : T{};
+      Odometer element(axes.subspan(outer), runs.coords());
+      for (size_t i = 0; i < run.size(); ++i, element.advance()) {
+        run[i] = covers(shape, element.coords(), zeros) ? tensor[first + table[i]] : T{};
       }
     }
     out = write_elements<T>(run, type, out);
@@ -101,7 +101,7 @@ void pack_elements(std::span<const T> tensor, const Shape& shape, const Packing&
 
 int64_t Packing::element_count() const {
   int64_t count = 1;
-  for (const PackedAxis& digit : digits) count *= digit.extent;
+  for (const PackedAxis& packed : digits) count *= packed.extent;
   return count;
 }
 

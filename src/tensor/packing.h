@@ -10,14 +10,14 @@
 
 namespace litefuse {
 
-// One axis of a packed array: each of its `extent` places moves `step` further along the tensor's `axis`.
+// One axis of a packed array: each of its `extent` indices moves `step` further along the tensor's `axis`.
 struct PackedAxis {
   size_t axis = 0;
   int64_t step = 1;
   int64_t extent = 1;
 };
 
-// A part of a tensor, in the order in which a kernel reads it. Places outside the tensor hold zero.
+// A part of a tensor, in the order in which a kernel reads it. Positions outside the tensor hold zero.
 struct Packing {
   std::vector<int64_t> origin;
   std::vector<PackedAxis> digits;  // Outermost first.

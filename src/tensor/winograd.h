@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-// Winograd's F(4x4, 3x3): a 3x3 convolution of a 6x6 patch is 36 products between three linear transforms, each of
-// which applies one small matrix along both axes.
+// Winograd's F(4x4, 3x3): a 3x3 convolution of a 6x6 patch is 36 multiplications between three linear transforms, each
+// of which applies one small matrix along both axes.
 namespace litefuse::winograd {
 
 constexpr int64_t kOutputs = 4;  // Along one axis.

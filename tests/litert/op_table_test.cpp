@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kHead =
     "| Op | Plain | Quantized | complex64 | Runs on |\n| --- | --- | --- | --- | --- |\n";
 
-std::string place_of(Structure structure) {
+std::string where_it_runs(Structure structure) {
   if (structure == Structure::kHost) return "the host";
   const bool may_decide =
       structure == Structure::kIf || structure == Structure::kWhile || structure == Structure::kCallOnce;
@@ -34,7 +34,7 @@ std::string make_table() {
     const bool passes_values_on = structure != Structure::kHost;
     const bool takes_quantized = passes_values_on || name == "TFLite_Detection_PostProcess" || name == "WHERE";
     rows[name] = fmt::format(" yes |{} |{} | {} |", takes_quantized ? " yes" : "", passes_values_on ? " yes" : "",
-                             place_of(structure));
+                             where_it_runs(structure));
   }
   std::string table(kHead);
   for (const auto& [name, row] : rows) table += fmt::format("| `{}` |{}\n", name, row);

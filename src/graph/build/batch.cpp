@@ -1,4 +1,4 @@
-// In the batched graph, each run-time tensor holds its items one after another. An op sees the items either in place
+// In the batched graph, each run-time tensor holds its items one after another. An op sees the batch either instead
 // of a leading extent of 1 or along a new leading axis, and never works across that axis, so items cannot mix. Going
 // from one view to the other is a reshape.
 #include "graph/build/batch.h"
@@ -21,7 +21,7 @@ bool works_on_images(const Op& op) {
          std::holds_alternative<op::PoolIndex>(op.attributes) || std::holds_alternative<op::Unpool>(op.attributes);
 }
 
-// Whether the op passes a leading extent of 1 through untouched, so that the items can take its place.
+// Whether the op passes a leading extent of 1 through untouched, so that it can become the batch axis.
 bool has_room_for_items(const Graph& graph, const Op& op, const std::vector<bool>& shared) {
   const Shape& output = graph.shape(op.output);
   if (!starts_with_one(output)) return false;

@@ -6,7 +6,7 @@
 
 namespace litefuse {
 
-// The shape of `batch` items: they take the place of a leading 1, or else lie along a new leading axis.
+// The shape of `batch` items: the batch replaces a leading 1, or else is a new leading axis.
 Shape batched_shape(Shape item, int64_t batch);
 
 // A graph that computes `batch` independent runs of `graph`, whose inputs and outputs have such shapes.

@@ -8,7 +8,7 @@
 namespace litefuse {
 namespace {
 
-// Weights are converted, centred, transposed and cut, and each step is a constant.
+// Lowering may convert, centre, transpose and slice weights, and each of those steps makes a new constant.
 constexpr int64_t kElementsPerStoredByte = 16;
 constexpr int64_t kFoldedElements = int64_t{1} << 24;
 constexpr int64_t kMadeElements = int64_t{1} << 26;
@@ -55,10 +55,10 @@ Budget::Budget(int64_t stored_bytes) : for_weights_(kElementsPerStoredByte * sto
 bool Budget::allows_folding(const Graph& graph, const Op& op) {
   const double work = op.as<op::Reshape>() != nullptr ? 0 : work_of(graph, op);
   if (work <= kTrivialWork) return true;
-  const bool is_of_nothing =
+  const bool has_empty_input =
       std::ranges::any_of(op.inputs, [&](TensorId id) { return element_count(graph.shape(id)) == 0; });
   const int64_t elements = element_count(graph.shape(op.output));
-  if (is_of_nothing) {
+  if (has_empty_input) {
     check_room(elements);
   } else if (elements_ + elements > kFoldedElements + for_weights_ ||
              folded_work_ + work > kFoldedWork + static_cast<double>(for_weights_)) {

@@ -8,7 +8,7 @@
 // The limits that keep a small file from asking for much time or memory while it loads. docs/limits.md lists them.
 namespace litefuse {
 
-// Of a file's ops, of its tensors, and of the ops of a graph that it is lowered to.
+// The limit on a file's ops, on its tensors, and on the ops of a graph that it is lowered to.
 constexpr size_t kMaxOps = 1'000'000;
 
 // Throws an InputError unless a tensor of a model may have this shape: kernels index memory with 32 bits.
@@ -24,7 +24,7 @@ class Budget {
   // `stored_bytes` is the size of the file's constants.
   explicit Budget(int64_t stored_bytes);
 
-  // Whether an op on constants is computed now, and if so takes its cost. Otherwise every run computes it.
+  // Whether an op on constants may be folded. If so, its cost is charged. If not, every run computes it.
   bool allows_folding(const Graph& graph, const Op& op);
 
   // Both throw an InputError past a limit. The first counts what was added to the graph since its last call, and the

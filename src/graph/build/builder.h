@@ -8,7 +8,7 @@
 
 namespace litefuse {
 
-// Adds ops to a graph, but leaves out those that change nothing, and computes those on constants within its budget.
+// Adds ops to a graph. It drops identities, and folds ops on constants within its budget.
 class GraphBuilder {
  public:
   Graph graph;
@@ -44,7 +44,7 @@ class GraphBuilder {
 
   // Makes it an error, at once or after a run, for any of these bools to be true.
   void forbid(TensorId condition, const std::string& what);
-  // Gives the graph, with the flags of its faults after these outputs.
+  // Gives the graph. The flags of its run-time checks follow these outputs.
   Graph finish(std::vector<TensorId> outputs);
 
   std::string subject;  // Names the op that is being added, in the messages of faults.

@@ -1,5 +1,5 @@
-// Sorts keys: int64 numbers whose upper half orders as a value does, and whose lower half falls with its place.
-// No two keys of a row are equal.
+// Top-k, by sorting int64 keys. A key's high word orders as its value does, and its low word falls as its index rises.
+// So no two keys of a row are equal, and ties go to the lower index.
 #include "graph/build/sorting.h"
 
 #include <algorithm>
@@ -14,7 +14,7 @@ namespace {
 constexpr ElementType kI32 = ElementType::kI32;
 constexpr ElementType kI64 = ElementType::kI64;
 
-// Fills a row up with keys that are below all others. Those of values have a lower half of 2^31 or more.
+// Pads a row with keys that are below all real ones, whose low words are 2^31 or more.
 Term padded(Term keys, int64_t length) {
   const Shape shape = keys.shape();
   if (length == shape[1]) return keys;
@@ -22,17 +22,17 @@ Term padded(Term keys, int64_t length) {
   return concatenate({keys, filling.emit(op::Broadcast{{shape[0], length - shape[1]}})}, 1);
 }
 
-// A key's rank is the number of larger ones. This takes two kernels, and time for the square of the length.
+// A key's rank is the number of larger ones. This takes two kernels, and time quadratic in the length.
 Term largest_by_counting(Term keys, int64_t count) {
   const Shape shape = keys.shape();
   const Term across = keys.reshape({shape[0], 1, shape[1]});
   const Term ranks = (keys.reshape({shape[0], shape[1], 1}) < across).to(kI32).reduce(Reduction::kSum, 2);
   const Term is_wanted = equal(ranks.reshape(across.shape()), counting(*keys.builder, count, 1));
-  const Term places = select(is_wanted, counting(*keys.builder, shape[1]), 0).reduce(Reduction::kMax, 2);
-  return keys.emit(op::Gather{1}, places.reshape({shape[0], count}));
+  const Term indices = select(is_wanted, counting(*keys.builder, shape[1]), 0).reduce(Reduction::kMax, 2);
+  return keys.emit(op::Gather{1}, indices.reshape({shape[0], count}));
 }
 
-// Batcher's bitonic network, which takes a step for each pair of a run's length and a distance within it.
+// Batcher's bitonic network, with one compare-and-swap step for each run length and distance.
 Term largest_by_merging(Term keys, int64_t count) {
   const int64_t rows = keys.shape()[0];
   const auto length = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(keys.shape()[1])));
@@ -51,7 +51,7 @@ Term largest_by_merging(Term keys, int64_t count) {
   return keys.reshape({rows, length}).slice(1, 0, count);
 }
 
-Term place_of(Term keys) { return -1 - keys.to(kI32); }
+Term index_of(Term keys) { return -1 - keys.to(kI32); }
 
 // The largest keys lie in those groups of neighbours whose maxima are the largest. `depth` bounds the recursion.
 Term largest(Term keys, int64_t count, int depth) {
@@ -73,24 +73,24 @@ Term largest(Term keys, int64_t count, int depth) {
 }
 
 // `values` are int32.
-Term places_by_words(Term values, int64_t count) {
-  const Term places = counting(*values.builder, values.shape()[1]).to(kI64);
-  const Term keys = values.to(kI64) * 0x1p32 + (0x1p32 - 1 - places);
-  return place_of(count == 1 ? keys.reduce(Reduction::kMax, 1) : largest(keys, count, 2));
+Term top_indices_of_int32(Term values, int64_t count) {
+  const Term indices = counting(*values.builder, values.shape()[1]).to(kI64);
+  const Term keys = values.to(kI64) * 0x1p32 + (0x1p32 - 1 - indices);
+  return index_of(count == 1 ? keys.reduce(Reduction::kMax, 1) : largest(keys, count, 2));
 }
 
 }  // namespace
 
 Term indices_of_largest(Term values, int64_t count) {
   if (is_float(values.type())) {
-    // A float's bits are a sign and a size. The two zeros become one.
+    // A float's bits are a sign and a magnitude. The two zeros become one.
     const Term bits = values.bits_as(kI32);
-    return places_by_words(select(bits < 0, INT32_MIN - bits, bits), count);
+    return top_indices_of_int32(select(bits < 0, INT32_MIN - bits, bits), count);
   }
-  if (values.type() != kI64) return places_by_words(values.to(kI32), count);
-  // By the lower halves, and then by the upper ones.
-  const Term order = places_by_words(apply(Function::kXor, values.to(kI32), INT32_MIN), values.shape()[1]);
-  return order.emit(op::Gather{1}, places_by_words((values.emit(op::Gather{1}, order) >> 32).to(kI32), count));
+  if (values.type() != kI64) return top_indices_of_int32(values.to(kI32), count);
+  // A radix sort: by the low words, and then stably by the high words.
+  const Term order = top_indices_of_int32(apply(Function::kXor, values.to(kI32), INT32_MIN), values.shape()[1]);
+  return order.emit(op::Gather{1}, top_indices_of_int32((values.emit(op::Gather{1}, order) >> 32).to(kI32), count));
 }
 
 }  // namespace litefuse::lowering

@@ -70,11 +70,11 @@ Term counting(GraphBuilder& b, int64_t count, size_t trailing) {
   return integer_constant(b, ElementType::kI32, shape, values);
 }
 
-Term look_up(Term table, Term places) {
-  const Term rows = places.rank() == 0 ? places.reshape({1}) : places;
+Term look_up(Term table, Term indices) {
+  const Term rows = indices.rank() == 0 ? indices.reshape({1}) : indices;
   Shape along(rows.rank(), 1);
   along.back() = table.shape()[0];
-  return table.reshape(along).emit(op::Gather{rows.rank() - 1}, rows).reshape(places.shape());
+  return table.reshape(along).emit(op::Gather{rows.rank() - 1}, rows).reshape(indices.shape());
 }
 
 Term in_full_precision(Term x) { return is_float(x.type()) ? x.bits_as(ElementType::kI32).bits_as(x.type()) : x; }

@@ -6,7 +6,7 @@
 
 #include "graph/build/builder.h"
 
-// Long formulas, written with operators. Each of them adds ops to a graph.
+// Operator overloads for writing formulas on graph tensors. Each operator adds ops to the graph.
 namespace litefuse::lowering {
 
 // A tensor of the graph that `builder` is building.
@@ -76,12 +76,12 @@ Term concatenate(const std::vector<Term>& parts, int64_t axis);
 
 Term integer_constant(GraphBuilder& b, ElementType type, Shape shape, const std::vector<int64_t>& values);
 Term float_constant(GraphBuilder& b, Shape shape, std::vector<float> values);
-// 0, 1, 2... in int32, along an axis that `trailing` more follow.
+// Iota: 0, 1, 2... in int32, followed by `trailing` axes of extent 1.
 Term counting(GraphBuilder& b, int64_t count, size_t trailing = 0);
-// The entries of a table of rank 1 at int32 places.
-Term look_up(Term table, Term places);
+// The entries of a table of rank 1 at int32 indices.
+Term look_up(Term table, Term indices);
 
-// The same floats, which the half modes then keep in float, as they do what is computed from them elementwise.
+// The identity, but it makes the half modes keep `x`, and what is computed from it elementwise, in float32.
 Term in_full_precision(Term x);
 
 }  // namespace litefuse::lowering

@@ -21,15 +21,15 @@ struct Settings {
   int64_t classes;
   bool is_regular;
   float least_score;
-  float most_overlap;
+  float max_overlap;
   std::array<double, 4> scales;  // Of y, x, height and width.
 };
 
 Settings read_settings(const model::Op& op) {
   const lowering::CustomOptions options(op.options.custom);
-  const auto count = [&](const char* key, int32_t least, int32_t fallback) {
+  const auto count = [&](const char* key, int32_t lowest, int32_t fallback) {
     const int64_t value = options.integer(key, fallback);
-    if (value < least) reject("its {} is {}", key, value);
+    if (value < lowest) reject("its {} is {}", key, value);
     return value;
   };
   const auto number = [&](const char* key) { return static_cast<float>(options.number(key, 0)); };
@@ -41,8 +41,8 @@ Settings read_settings(const model::Op& op) {
                              number("nms_score_threshold"),
                              number("nms_iou_threshold"),
                              {number("y_scale"), number("x_scale"), number("h_scale"), number("w_scale")}};
-  if (!(settings.most_overlap > 0 && settings.most_overlap <= 1))
-    reject("its nms_iou_threshold is {}, but must be above 0 and at most 1", settings.most_overlap);
+  if (!(settings.max_overlap > 0 && settings.max_overlap <= 1))
+    reject("its nms_iou_threshold is {}, but must be above 0 and at most 1", settings.max_overlap);
   return settings;
 }
 
@@ -69,8 +69,8 @@ class Matrix {
   }
 
   float at(int64_t row, int64_t column) const {
-    const int64_t place = row * columns + column;
-    return bytes_.empty() ? floats_[place] : levels_[bytes_[place]];
+    const int64_t offset = row * columns + column;
+    return bytes_.empty() ? floats_[offset] : levels_[bytes_[offset]];
   }
 
   int64_t rows = 0;
@@ -158,7 +158,7 @@ class Detector {
     for (; !candidates.empty() && std::ssize(kept) < limit; candidates.pop_back()) {
       std::ranges::pop_heap(candidates, comes_later);
       const Box box = decode(candidates.back().anchor);
-      const auto hides = [&](const Box& better) { return overlap(better, box) > settings_.most_overlap; };
+      const auto hides = [&](const Box& better) { return overlap(better, box) > settings_.max_overlap; };
       if (std::ranges::any_of(boxes, hides)) continue;
       kept.push_back(candidates.back());
       boxes.push_back(box);

@@ -21,7 +21,7 @@ struct Limits {
 struct Candidate {
   int32_t box;
   float score;
-  size_t compared = 0;  // With this many of the chosen.
+  size_t compared = 0;  // How many of the selected boxes it has been compared with.
 
   bool operator<(const Candidate& other) const { return score < other.score; }
 };
@@ -37,8 +37,8 @@ std::vector<Box> read_boxes(std::span<const float> corners) {
   return boxes;
 }
 
-// Equal scores leave a binary heap in an order that depends on all that it has been through. To give LiteRT's order,
-// a box that is chosen goes back in, to fall to its overlap with itself.
+// The order in which equal scores leave a binary heap depends on its history. To match LiteRT's order, a selected box
+// is pushed again, as it is there, and is then suppressed by its overlap with itself.
 std::vector<Candidate> choose(const std::vector<Box>& boxes, std::span<const float> scores, const Limits& limits) {
   std::priority_queue<Candidate> waiting;
   for (int32_t box = 0; box < std::ssize(boxes); ++box) {

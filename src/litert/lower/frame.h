@@ -14,7 +14,7 @@ struct Passed {
   const model::Tensor* stored = nullptr;
 };
 
-// The graph's tensors for those of one call of a subgraph.
+// One call of a subgraph: maps its tensors to those of the graph that is being built.
 class Frame {
  public:
   // Only the outermost frame gives its tensors' indices to the graph.
@@ -22,7 +22,7 @@ class Frame {
       : builder_(builder), original_(model.subgraphs[subgraph]), index_(subgraph), is_outermost_(is_outermost) {}
 
   int index() const { return index_; }
-  // With the compressed constants that were passed in as its own.
+  // The subgraph, in which each argument that is a compressed constant has replaced its parameter.
   const model::Subgraph& subgraph() const { return patched_ ? *patched_ : original_; }
 
   bool has(int tensor) const {
@@ -57,7 +57,7 @@ class Frame {
   std::map<std::pair<int, TensorId>, TensorId> dequantized_;  // By tensor and its value, which a variable may change.
 };
 
-// The handle of a resource variable is its key.
+// Compressed constants become float32, and the handle of a resource variable is its int32 key.
 ElementType type_in_graph(const model::Tensor& tensor);
 
 // Throws an InputError unless the tensor is a constant or empty.

@@ -32,12 +32,12 @@ class Matcher {
     if (after->inputs[0] != list || item.shape_signature.empty() || item.shape_signature[0] != 1) return;
     if (is_quantized(item) || is_quantized(subgraph_.tensors[join.outputs[0]])) return;
     if (!holds_only(before->inputs[1], 0) || !holds_only(after->inputs[2], -1)) return;
-    const int place = first_entry(before->inputs[2], -1);
+    const int position = first_entry(before->inputs[2], -1);
     const model::Op* next = made_by(first_entry(after->inputs[1], 0), "ADD", 2);
-    if (next == nullptr || next->inputs[0] != place || !holds_only(next->inputs[1], 1)) return;
+    if (next == nullptr || next->inputs[0] != position || !holds_only(next->inputs[1], 1)) return;
     if (next->options.activation != model::kNone) return;
 
-    join.inputs = {list, join.inputs[1], place};
+    join.inputs = {list, join.inputs[1], position};
     join.options.replaces_item = 1;
     for (model::Op* slice : {before, after}) *slice = {.name = slice->name, .is_absorbed = true};
   }
@@ -85,13 +85,14 @@ void find_list_updates(model::Subgraph& subgraph) {
 TensorId replace_item(const Node& node) {
   const Term list = input_term(node, 0);
   const Term item = input_term(node, 1);
-  const Term place = input_term(node, 2).reshape({});
+  const Term position = input_term(node, 2).reshape({});
   if (list.rank() == 0 || list.shape()[0] == 0 || item.shape() != list.slice(0, 0, 1).shape())
     reject("{} is no item of the list {}", to_string(item.shape()), to_string(list.shape()));
   const int64_t length = list.shape()[0];
-  const Term is_negative = place < 0;
-  node.builder.forbid(max(is_negative, place > length - 1).id, "an index is out of range");
-  if (!place.is_constant()) return select(equal(counting(node.builder, length, list.rank() - 1), place), item, list).id;
+  const Term is_negative = position < 0;
+  node.builder.forbid(max(is_negative, position > length - 1).id, "an index is out of range");
+  if (!position.is_constant())
+    return select(equal(counting(node.builder, length, list.rank() - 1), position), item, list).id;
   const int64_t known = node.integer(2);
   return concatenate({list.slice(0, 0, known), item, list.slice(0, known + 1, length - known - 1)}, 0).id;
 }

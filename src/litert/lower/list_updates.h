@@ -1,8 +1,8 @@
 #pragma once
 
 // TensorFlow's converter writes `list[i] = item` as the concatenation of list[:i], the item and list[i + 1:], in the
-// loop of every recurrent layer that returns a sequence. The slices have other shapes in each turn, but the whole has
-// not.
+// loop of every recurrent layer that returns a sequence. The slices change shape in each iteration, which would
+// need a compilation each, but the result does not.
 
 #include "litert/lower/rule.h"
 

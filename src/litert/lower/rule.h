@@ -10,8 +10,8 @@
 #include "graph/infer.h"
 #include "litert/model/model.h"
 
-// How each LiteRT op becomes graph ops. To add an op, write its function in one of the *_rules.cpp files and list it
-// in the table at the end of that file.
+// How each LiteRT op becomes graph ops. To add an op, write its function in a file of litert/ops or litert/quantized,
+// and list it in the table at the end of that file.
 namespace litefuse::lowering {
 
 // A rule has asked for the value of a small input that is computed at run time.
@@ -92,7 +92,7 @@ enum class Trait : uint8_t {
   kOnlyFolds,      // It needs the values of all its inputs.
   kAlsoQuantized,  // It tells floats from quantized tensors itself.
   kIgnoresScale,   // It works on quantized tensors as it does on plain integers.
-  kRearranges,     // Likewise, and it may be applied to half weights before they are dequantized.
+  kRearranges,     // Likewise, and it may be applied to fp16 weights before they are dequantized.
 };
 
 struct Rule {

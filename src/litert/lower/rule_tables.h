@@ -5,7 +5,7 @@
 
 #include "litert/lower/rule.h"
 
-// Each *_rules.cpp file ends in one of these tables.
+// Each file of rules in litert/ops and litert/quantized ends in one of these tables.
 namespace litefuse::lowering {
 
 std::span<const Rule> arithmetic_rules();

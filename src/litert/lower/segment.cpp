@@ -13,7 +13,7 @@
 namespace litefuse::lowering {
 namespace {
 
-// Past any of these the host drives a loop. Each unrolled turn has its own kernels, which pack the weights anew.
+// Past any of these the host drives a loop. Each unrolled iteration has its own kernels, which pack the weights anew.
 constexpr size_t kMaxUnrolledIterations = 256;
 constexpr size_t kMaxUnrolledOps = 4096;
 constexpr size_t kMaxUnrolledBytes = size_t{64} << 20U;
@@ -129,14 +129,14 @@ class Lowering {
 
   Node make_node(Frame& frame, const model::Op& op, bool quantized) {
     // The other operand must be computed, or else the whole op is folded.
-    const std::optional<size_t> place = quantized ? std::nullopt : packed_input_of(op);
-    const bool can_pack = place && op.inputs[0] != model::kAbsent && op.inputs[1] != model::kAbsent &&
-                          !frame.is_known(op.inputs[1 - *place]);
-    const model::Tensor* packed = can_pack ? frame.packed(op.inputs[*place]) : nullptr;
+    const std::optional<size_t> weights_input = quantized ? std::nullopt : packed_input_of(op);
+    const bool can_pack = weights_input && op.inputs[0] != model::kAbsent && op.inputs[1] != model::kAbsent &&
+                          !frame.is_known(op.inputs[1 - *weights_input]);
+    const model::Tensor* packed = can_pack ? frame.packed(op.inputs[*weights_input]) : nullptr;
     std::vector<TensorId> inputs;
     inputs.reserve(op.inputs.size());
     for (const int input : op.inputs) {
-      if (packed != nullptr && inputs.size() == place) {
+      if (packed != nullptr && inputs.size() == weights_input) {
         inputs.push_back(
             builder_.graph.add_constant(ElementType::kI8, packed->shape, packed->constant.value_or(Bytes())));
       } else if (input == model::kAbsent) {
@@ -259,13 +259,13 @@ class Lowering {
 
   std::vector<Passed> unroll(const model::Op& op, std::vector<Passed> carried) {
     if (open_loops_++ == 0) unrolled_ops_ = unrolled_bytes_ = 0;
-    for (size_t turn = 0; decide(call(op.options.cond_subgraph, carried)[0]); ++turn) {
+    for (size_t iteration = 0; decide(call(op.options.cond_subgraph, carried)[0]); ++iteration) {
       for (const Passed& passed : carried) {
         if (passed.stored == nullptr && builder_.graph.is_constant(passed.id))
           unrolled_bytes_ += element_count(builder_.shape(passed.id)) * byte_size(builder_.type(passed.id));
         if (passed.stored != nullptr) unrolled_bytes_ += element_count(passed.stored->shape) * sizeof(float);
       }
-      if (turn == kMaxUnrolledIterations || ++unrolled_ops_ > kMaxUnrolledOps) throw NeedsHost();
+      if (iteration == kMaxUnrolledIterations || ++unrolled_ops_ > kMaxUnrolledOps) throw NeedsHost();
       carried = call(op.options.body_subgraph, carried);
     }
     --open_loops_;

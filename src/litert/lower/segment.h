@@ -10,7 +10,7 @@
 #include "graph/graph.h"
 #include "litert/lower/structure.h"
 
-// A segment is a stretch of a subgraph's ops that becomes one graph. Calls whose course is known are inlined into it.
+// A segment is a range of a subgraph's ops that becomes one graph. Calls with known control flow are inlined into it.
 // It ends before the first op that needs the host: to decide a branch, to read an argument, or to run the op.
 namespace litefuse::lowering {
 
@@ -56,9 +56,9 @@ struct Segment {
     Operand operand;
   };
 
-  size_t end = 0;  // The op that the host must see to, or the number of ops.
+  size_t end = 0;  // The op that the host must handle, or the number of ops.
   Graph graph;
-  // The segment is right wherever these values are alike. Those that are not constant are the graph's inputs.
+  // The segment can be reused whenever these operands are equal. Those that are not constant are the graph's inputs.
   std::vector<Link> reads;
   // One for each of the graph's outputs but its faults. At the end of a subgraph, its outputs come first, in order.
   std::vector<Link> writes;

@@ -8,7 +8,7 @@
 #include "graph/build/budget.h"
 #include "litert/model/model.h"
 
-// What a model has beyond plain ops: calls of subgraphs, variables, and ops that only the host can run.
+// Control flow and state: calls of subgraphs, variables, and ops that only the host can run.
 namespace litefuse::lowering {
 
 constexpr int kMaxNesting = 32;  // Of subgraphs that call each other.

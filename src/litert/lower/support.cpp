@@ -138,7 +138,7 @@ void check_inputs(const model::Subgraph& subgraph) {
   }
 }
 
-// Lists the problems of a subgraph and of all that it calls.
+// Lists the unsupported ops of a subgraph and of the subgraphs that it calls.
 class Survey {
  public:
   explicit Survey(const model::Model& model) : model_(model) {}

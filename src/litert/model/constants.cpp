@@ -51,9 +51,9 @@ bool is_compressed(const model::Tensor& tensor) { return tensor.type == ElementT
 
 Bytes decompress(const model::Tensor& tensor, ElementType type, const Bytes& stored) {
   if (type != ElementType::kF16) return dequantize(tensor, to_integers(type, stored));
-  const std::span<const uint16_t> halves = stored.as<uint16_t>();
-  std::vector<float> result(halves.size());
-  std::transform(halves.begin(), halves.end(), result.begin(), [](uint16_t half) { return half_to_float(half); });
+  const std::span<const uint16_t> fp16 = stored.as<uint16_t>();
+  std::vector<float> result(fp16.size());
+  std::transform(fp16.begin(), fp16.end(), result.begin(), [](uint16_t half) { return half_to_float(half); });
   return Bytes::of(std::move(result));
 }
 

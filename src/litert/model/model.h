@@ -23,7 +23,7 @@ struct Quantization {
   int64_t block_size = 0;
 };
 
-// How a file stores a sparse constant, for those who ask. The constant itself is dense.
+// How a file stores a sparse constant, for the tensor details that the API shows. The constant itself is dense.
 struct Sparsity {
   struct Dimension {
     bool is_compressed = false;
@@ -119,7 +119,7 @@ struct Options {
   std::string composite_name;
 };
 
-constexpr int kAbsent = -1;  // In place of an optional input.
+constexpr int kAbsent = -1;  // An optional input that is left out.
 
 struct Op {
   std::string name;  // As in "CONV_2D", or a custom op's own name.

@@ -66,9 +66,9 @@ Results bitcast(const Node& node) {
     const int64_t parts = to_bits / from_bits;
     if (shape.empty() || shape.back() != parts) reject("{} must end in {}", to_string(shape), parts);
     const double unit = std::ldexp(1, static_cast<int>(from_bits));
-    const Term digits = apply(kFloorMod, x.to(ElementType::kI64), unit);
-    x = digits.slice(-1, parts - 1, 1);
-    for (int64_t part = parts - 2; part >= 0; --part) x = x * unit + digits.slice(-1, part, 1);
+    const Term limbs = apply(kFloorMod, x.to(ElementType::kI64), unit);
+    x = limbs.slice(-1, parts - 1, 1);
+    for (int64_t part = parts - 2; part >= 0; --part) x = x * unit + limbs.slice(-1, part, 1);
     shape.pop_back();
     x = x.reshape(shape);
   }
@@ -141,7 +141,7 @@ TensorId subtract_max(GraphBuilder& b, TensorId x) { return b.apply(kSub, x, red
 Results softmax(const Node& node) {
   GraphBuilder& b = node.builder;
   TensorId shifted = subtract_max(b, node.input(0));
-  // After the subtraction, since beta could carry a mask's lowest float to infinity.
+  // Beta is applied after the subtraction, since it could carry a mask's lowest float to infinity.
   if (node.options.beta != 1) shifted = b.apply(kMul, shifted, b.graph.add_scalar(node.options.beta));
   const TensorId powers = b.apply(kExp, shifted);
   return b.apply(kDiv, powers, reduce_last_axis(b, Reduction::kSum, powers));

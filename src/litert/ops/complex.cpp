@@ -45,7 +45,7 @@ TensorId pack(const Node& node, const Complex& x) {
   if (!is_complex(node.declared_output())) reject("the output must be complex64");
   const Term low = x.real.bits_as(kI32).to(kI64);
   const Term high = x.imaginary_or_zero().bits_as(kI32).to(kI64);
-  // A negative lower half has borrowed one from the upper half.
+  // A negative low word has borrowed one from the high word.
   return ((high - (low >> 32)) * 0x1p32 + low).id;
 }
 
@@ -58,13 +58,13 @@ Complex roots_of_unity(GraphBuilder& b, int64_t rows, int64_t columns, int64_t l
     cosines[i] = i * 4 % length == 0 && i * 2 % length != 0 ? 0 : static_cast<float>(gain * std::cos(angle));
     sines[i] = i * 2 % length == 0 ? 0 : static_cast<float>(gain * std::sin(angle));
   }
-  const Term places = apply(Function::kFloorMod, counting(b, rows, 1) * counting(b, columns), length);
-  return {look_up(float_constant(b, {length}, cosines), places), look_up(float_constant(b, {length}, sines), places)};
+  const Term indices = apply(Function::kFloorMod, counting(b, rows, 1) * counting(b, columns), length);
+  return {look_up(float_constant(b, {length}, cosines), indices), look_up(float_constant(b, {length}, sines), indices)};
 }
 
-// The first `count` frequencies along the last axis, as one matrix product.
+// The first `count` frequencies along the last axis, as one matmul.
 Complex transform_directly(const Complex& x, int64_t count) {
-  // No half holds the matrix with this gain, so the half modes keep it and the product in float.
+  // The gain takes the matrix out of fp16's range, which makes the half modes keep it and the matmul in float32.
   constexpr double kGain = 0x1p16;
   const int64_t length = x.real.shape().back();
   const Complex roots = roots_of_unity(*x.real.builder, count, length, length, kGain);
@@ -76,38 +76,38 @@ Complex transform_directly(const Complex& x, int64_t count) {
   return {both.slice(-1, 0, count), both.slice(-1, count, count)};
 }
 
-// A long transform is two rounds of short ones, over the columns and the rows of its values as a matrix.
+// Cooley-Tukey: a long transform is two passes of short ones, over the columns and the rows of its values as a matrix.
 Complex transform(const Complex& x, int64_t count) {
-  constexpr int64_t kLongestDirect = 512;
+  constexpr int64_t kMaxDirectLength = 512;
   const Shape shape = x.real.shape();
   const int64_t length = shape.back();
   if (length == 1) return x;
-  if (length <= kLongestDirect) return transform_directly(x, count);
+  if (length <= kMaxDirectLength) return transform_directly(x, count);
   const int64_t rows = int64_t{1} << (std::countr_zero(static_cast<uint64_t>(length)) / 2);
   const int64_t columns = length / rows;
   const auto swapped = [](Term part) { return part.swap_last_axes(); };
   const Shape folded = {element_count(shape) / length, rows, columns};
   const Complex first = transform(x.moved([&](Term part) { return swapped(part.reshape(folded)); }), rows);
-  const Complex turned = first * roots_of_unity(*x.real.builder, columns, rows, length, 1);
-  return transform(turned.moved(swapped), columns).moved([&](Term part) {
+  const Complex twiddled = first * roots_of_unity(*x.real.builder, columns, rows, length, 1);
+  return transform(twiddled.moved(swapped), columns).moved([&](Term part) {
     return swapped(part).reshape(shape).slice(-1, 0, count);
   });
 }
 
 Results real_fourier_2d(const Node& node) {
-  constexpr int64_t kLongest = 1 << 22;
+  constexpr int64_t kMaxLength = 1 << 22;
   Term x = input_term(node, 0);
   if (x.type() != kF32 || x.rank() < 2) reject("the input must be float32 and have rank 2 or more");
   const Shape lengths = node.integers(1, 2);
   x = in_full_precision(x);
   for (const int64_t axis : {-2, -1}) {
     const int64_t length = lengths[axis + 2];
-    if (length < 1 || length > kLongest || !std::has_single_bit(static_cast<uint64_t>(length)))
-      reject("the length is {} but must be a power of two up to {}", length, kLongest);
+    if (length < 1 || length > kMaxLength || !std::has_single_bit(static_cast<uint64_t>(length)))
+      reject("the length is {} but must be a power of two up to {}", length, kMaxLength);
     const int64_t extent = x.shape()[x.rank() + axis];
     x = extent < length ? x.pad(axis, 0, length - extent) : x.slice(axis, 0, length);
   }
-  // All rows go through one product.
+  // All rows go through one matmul.
   Shape shape = x.shape();
   shape.back() = lengths[1] / 2 + 1;
   const Complex rows =

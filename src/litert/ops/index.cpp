@@ -47,12 +47,12 @@ TensorId gather_along(GraphBuilder& b, TensorId values, TensorId indices, int64_
   const int64_t batch = count_between(shape, 0, batch_axes);
   const int64_t inner = count_between(shape, axis + 1, std::ssize(shape));
   Shape rows = {batch, count_between(shape, batch_axes, axis), shape[axis]};
-  Shape places = {batch, 1, count_between(picked, batch_axes, std::ssize(picked))};
+  Shape index_shape = {batch, 1, count_between(picked, batch_axes, std::ssize(picked))};
   if (inner != 1) {
     rows.push_back(inner);
-    places.push_back(1);
+    index_shape.push_back(1);
   }
-  const TensorId result = b.emit(op::Gather{2}, {b.reshape(values, rows), b.reshape(indices, places)});
+  const TensorId result = b.emit(op::Gather{2}, {b.reshape(values, rows), b.reshape(indices, index_shape)});
   shape.insert(shape.erase(shape.begin() + axis), picked.begin() + batch_axes, picked.end());
   return b.reshape(result, shape);
 }
@@ -84,7 +84,7 @@ Results embedding_lookup(const Node& node) {
                                         : gather_along(b, node.input(1), indices, 0, 0);
 }
 
-// From indices whose last axis names a place among the leading axes of `shape`, to that place's number.
+// Flattens indices whose last axis holds coordinates along the leading axes of `shape`.
 TensorId flat_indices(GraphBuilder& b, TensorId indices, const Shape& shape) {
   Shape outer = b.shape(indices);
   if (outer.empty() || outer.back() < 1 || outer.back() > std::ssize(shape)) {
@@ -100,35 +100,35 @@ TensorId flat_indices(GraphBuilder& b, TensorId indices, const Shape& shape) {
 Results gather_nd(const Node& node) {
   GraphBuilder& b = node.builder;
   const Shape shape = node.shape(0);
-  const TensorId places = flat_indices(b, node.input(1), shape);
-  const int64_t depth = node.shape(1).back();
-  Shape rows(shape.begin() + depth - 1, shape.end());
-  rows[0] = count_between(shape, 0, depth);
-  return gather_along(b, b.reshape(node.input(0), rows), places, 0, 0);
+  const TensorId positions = flat_indices(b, node.input(1), shape);
+  const int64_t index_rank = node.shape(1).back();
+  Shape rows(shape.begin() + index_rank - 1, shape.end());
+  rows[0] = count_between(shape, 0, index_rank);
+  return gather_along(b, b.reshape(node.input(0), rows), positions, 0, 0);
 }
 
-// Both give each of `rows` the sum of the updates that name it, so no two threads write one element.
-// `places` is [updates] and `values` is [updates, width].
-Term sum_by_comparing(Term places, Term values, int64_t rows) {
-  const Term is_named = equal(counting(*places.builder, rows, 2), places.reshape({places.shape()[0], 1}));
+// Scatter-add without atomics. Both forms give each of `rows` the sum of the updates that name it.
+// `positions` is [updates] and `values` is [updates, width].
+Term sum_by_comparing(Term positions, Term values, int64_t rows) {
+  const Term is_named = equal(counting(*positions.builder, rows, 2), positions.reshape({positions.shape()[0], 1}));
   return select(is_named, values, 0).reduce(Reduction::kSum, 1);
 }
 
-Term sum_by_sorting(Term places, Term values, int64_t rows) {
-  const int64_t updates = places.shape()[0];
-  const Term order = indices_of_largest(places.apply(kNeg).reshape({1, updates}), updates).reshape({updates, 1});
-  const Term sorted = places.reshape({updates, 1}).emit(op::Gather{0}, order);
+Term sum_by_sorting(Term positions, Term values, int64_t rows) {
+  const int64_t updates = positions.shape()[0];
+  const Term order = indices_of_largest(positions.apply(kNeg).reshape({1, updates}), updates).reshape({updates, 1});
+  const Term sorted = positions.reshape({updates, 1}).emit(op::Gather{0}, order);
   const ElementType type = values.type();
-  // The last update of each run of equal places gets the run's sum.
+  // The last update of each run of equal positions gets the run's sum.
   Term sums = in_full_precision((byte_size(type) < 4 ? values.to(kIndex) : values).emit(op::Gather{0}, order));
-  const Term numbers = counting(*places.builder, updates, 1);
+  const Term numbers = counting(*positions.builder, updates, 1);
   for (int64_t distance = 1; distance < updates; distance *= 2) {
     const Term is_same = equal(sorted.slice(0, 0, updates - distance).pad(0, distance, 0, -1), sorted);
     // A gather reads the sums that were stored, where a slice would compute them again.
     sums = sums + select(is_same, sums.emit(op::Gather{0}, numbers - distance), 0);
   }
   // A binary search finds that update for each row.
-  const Term wanted = counting(*places.builder, rows, 1);
+  const Term wanted = counting(*positions.builder, rows, 1);
   Term last = wanted.scalar(0).reshape({1, 1});
   for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(updates))); step > 0; step /= 2) {
     const Term further = min(last + step, updates - 1);
@@ -144,28 +144,28 @@ Results scatter_nd(const Node& node) {
   const Shape shape = node.integers(2);
   check_shape(shape);
   const Term named{&b, flat_indices(b, node.input(0), shape)};
-  const int64_t depth = node.shape(0).back();
+  const int64_t index_rank = node.shape(0).back();
   const int64_t updates = element_count(named.shape());
-  const Term values = Term{&b, node.input(1)}.reshape({updates, count_between(shape, depth, std::ssize(shape))});
+  const Term values = Term{&b, node.input(1)}.reshape({updates, count_between(shape, index_rank, std::ssize(shape))});
   const auto sum = updates <= 4 || element_count(shape) <= kMaxPairs / updates ? sum_by_comparing : sum_by_sorting;
-  return sum(named.reshape({updates}), values, count_between(shape, 0, depth)).reshape(shape).id;
+  return sum(named.reshape({updates}), values, count_between(shape, 0, index_rank)).reshape(shape).id;
 }
 
 Results dynamic_update_slice(const Node& node) {
   GraphBuilder& b = node.builder;
-  const Shape whole = node.shape(0);
-  const Shape part = node.builder.shape(node.input(1, std::ssize(whole)));
-  if (node.shape(2) != Shape{std::ssize(whole)}) reject("the start has shape {}", to_string(node.shape(2)));
+  const Shape target = node.shape(0);
+  const Shape part = node.builder.shape(node.input(1, std::ssize(target)));
+  if (node.shape(2) != Shape{std::ssize(target)}) reject("the start has shape {}", to_string(node.shape(2)));
   TensorId spread = node.input(1);
   TensorId inside = b.scalar(ElementType::kBool, 1);
-  for (int64_t axis = 0; axis < std::ssize(whole); ++axis) {
-    if (part[axis] > whole[axis]) reject("the update {} does not fit in {}", to_string(part), to_string(whole));
-    if (part[axis] == whole[axis]) continue;
+  for (int64_t axis = 0; axis < std::ssize(target); ++axis) {
+    if (part[axis] > target[axis]) reject("the update {} does not fit in {}", to_string(part), to_string(target));
+    if (part[axis] == target[axis]) continue;
     const TensorId start =
-        b.cast(b.clamp(b.slice(node.input(2), 0, axis, 1), 0, static_cast<double>(whole[axis] - part[axis])), kIndex);
-    Shape along(whole.size(), 1);
-    along[axis] = whole[axis];
-    const TensorId from = b.reshape(b.apply(kSub, counting(b, whole[axis], 0).id, start), along);
+        b.cast(b.clamp(b.slice(node.input(2), 0, axis, 1), 0, static_cast<double>(target[axis] - part[axis])), kIndex);
+    Shape along(target.size(), 1);
+    along[axis] = target[axis];
+    const TensorId from = b.reshape(b.apply(kSub, counting(b, target[axis], 0).id, start), along);
     const TensorId clamped = b.clamp(from, 0, static_cast<double>(part[axis] - 1));
     inside = b.apply(kMin, inside, b.apply(kEqual, from, clamped));
     spread = b.emit(op::Gather{axis}, {spread, clamped});
@@ -178,9 +178,9 @@ Results one_hot(const Node& node) {
   Shape shape = node.shape(0);
   const int64_t axis = resolve_axis(node.options.axis, std::ssize(shape) + 1);
   if (node.integer(1) < 0) reject("the depth is negative");
-  const TensorId places = b.cast(counting(b, node.integer(1), shape.size() - axis).id, b.type(node.input(0)));
+  const TensorId positions = b.cast(counting(b, node.integer(1), shape.size() - axis).id, b.type(node.input(0)));
   shape.insert(shape.begin() + axis, 1);
-  const TensorId hot = b.apply(kEqual, b.reshape(node.input(0), shape), places);
+  const TensorId hot = b.apply(kEqual, b.reshape(node.input(0), shape), positions);
   return b.select(hot, b.reshape(node.input(2), {}), b.reshape(node.input(3), {}));
 }
 
@@ -213,9 +213,9 @@ Results top_k(const Node& node) {
     return std::vector{none.id, none.to(node.output_type(1)).id};
   }
   const Term rows = x.reshape({element_count(x.shape()) / length, length});
-  const Term places = indices_of_largest(rows, count);
-  return std::vector{rows.emit(op::Gather{1}, places).reshape(shape).id,
-                     places.to(node.output_type(1)).reshape(shape).id};
+  const Term positions = indices_of_largest(rows, count);
+  return std::vector{rows.emit(op::Gather{1}, positions).reshape(shape).id,
+                     positions.to(node.output_type(1)).reshape(shape).id};
 }
 
 Results reverse_sequence(const Node& node) {
@@ -253,8 +253,8 @@ Results cumulative_sum(const Node& node) {
   const Term x{&b, around_axis(b, node.input(0), resolve_axis(node.integer(1), b.rank(node.input(0))))};
   if (element_count(x.shape()) == 0) return node.input(0);
   const int64_t length = x.shape()[1];
-  const auto turn = [&](Term y) { return node.options.reverse != 0 ? y.slice(1, length - 1, length, -1) : y; };
-  return turn(running_sums(turn(x), node.options.exclusive != 0)).reshape(node.shape(0)).id;
+  const auto flip = [&](Term y) { return node.options.reverse != 0 ? y.slice(1, length - 1, length, -1) : y; };
+  return flip(running_sums(flip(x), node.options.exclusive != 0)).reshape(node.shape(0)).id;
 }
 
 constexpr auto kRules = std::to_array<Rule>({

@@ -1,4 +1,4 @@
-// Convolutions and matrix products, of floats and of quantized integers.
+// Convolutions and matmuls, of floats and of quantized integers.
 #include <algorithm>
 #include <array>
 
@@ -13,9 +13,10 @@
 namespace litefuse::lowering {
 namespace {
 
-// A product, a bias and an activation. The weights are input 1, with their output channels brought to the front.
+// A convolution or matmul, a bias and an activation. The weights are input 1, with their output channels brought to the
+// front.
 struct Layer {
-  op::Attributes product;
+  op::Attributes contraction;
   Term input;
   Term weights;
   size_t input_index = 0;
@@ -49,8 +50,8 @@ TensorId quantized_layer(const Node& node, const Layer& layer) {
   const bool has_narrow_bias =
       node.has_input(layer.bias_index) && input_term(node, layer.bias_index).type() == ElementType::kI32;
   const bool is_wide = input.type == ElementType::kI16 && !has_narrow_bias;
-  const Term sums = integer_matmul(layer.product, {layer.input, input.zero_point},
-                                   digits_of({layer.weights, zero_point_of_weights(weights)}),
+  const Term sums = integer_matmul(layer.contraction, {layer.input, input.zero_point},
+                                   limbs_of({layer.weights, zero_point_of_weights(weights)}),
                                    is_wide ? ElementType::kI64 : ElementType::kI32);
   std::vector<double> factors;
   factors.reserve(weights.quantization.scales.size());
@@ -63,13 +64,13 @@ TensorId quantized_layer(const Node& node, const Layer& layer) {
 }
 
 TensorId apply_layer(const Node& node, const Layer& layer) {
-  infer_shape(layer.product, std::array{layer.input.shape(), layer.weights.shape()});
+  infer_shape(layer.contraction, std::array{layer.input.shape(), layer.weights.shape()});
   if (!is_float(node.output_type())) return quantized_layer(node, layer);
   // LiteRT's kernels disagree on whether these bytes are signed.
   if (node.declared_input(1).type == ElementType::kU8) reject("uint8 weights with a float input are not supported");
   const Term sums = node.packed_weights != nullptr
                         ? multiply_packed(layer.input, *node.packed_weights, {.transpose_b = true})
-                        : layer.input.emit(layer.product, layer.weights);
+                        : layer.input.emit(layer.contraction, layer.weights);
   return node.activate(add_bias(node, sums, layer.bias_index).id);
 }
 
@@ -92,8 +93,8 @@ Results conv_3d(const Node& node) {
 Results conv_2d(const Node& node) {
   const int64_t channels = operand(node, 0, 4).shape().back();
   const Term filter = operand(node, 1, 4);
-  const int64_t depth = filter.shape().back();
-  return convolve(node, filter, depth > 0 && channels % depth == 0 ? channels / depth : 1);
+  const int64_t group_channels = filter.shape().back();
+  return convolve(node, filter, group_channels > 0 && channels % group_channels == 0 ? channels / group_channels : 1);
 }
 
 Results depthwise_conv_2d(const Node& node) {
@@ -130,11 +131,12 @@ Results convolution_2d_transpose_bias(const Node& node) {
   for (const size_t axis : {1, 2}) {
     const int64_t stride = axis == 1 ? options.stride_h : options.stride_w;
     const int64_t last = input[axis] - 1;
-    const int64_t least = last * stride + (options.padding == model::kSame ? 1 : filter[axis]);
+    const int64_t min_extent = last * stride + (options.padding == model::kSame ? 1 : filter[axis]);
     // `stride` extents fit the input. LiteRT takes the declared one, and MediaPipe's own kernel this one.
-    output[axis] = least + (options.padding == model::kSame ? std::min(last % stride, filter[axis] - 1) : 0);
+    output[axis] = min_extent + (options.padding == model::kSame ? std::min(last % stride, filter[axis] - 1) : 0);
     const bool is_declared = declared.size() == 4 && declared_input.size() == 4 && declared_input[axis] == input[axis];
-    if (is_declared && declared[axis] >= least && declared[axis] < least + stride) output[axis] = declared[axis];
+    if (is_declared && declared[axis] >= min_extent && declared[axis] < min_extent + stride)
+      output[axis] = declared[axis];
   }
   return convolve_transposed(node, options, 0, 2, output);
 }
@@ -142,18 +144,18 @@ Results convolution_2d_transpose_bias(const Node& node) {
 Results fully_connected(const Node& node) {
   if (node.options.weights_format != 0) reject("shuffled weights are not supported");
   const Term matrix = operand(node, 1, 2);
-  const int64_t depth = matrix.shape()[1];
+  const int64_t k = matrix.shape()[1];
   const Term x = input_term(node, 0);
   const Shape input = x.shape();
   const bool keep_dims = node.options.keep_dims != 0;
-  const bool ends_in_depth = !input.empty() && input.back() == depth;
-  if (depth == 0 || element_count(input) % depth != 0 || (keep_dims && !ends_in_depth)) {
-    reject("the weights take rows of {} values but the input has shape {}", depth, to_string(input));
+  const bool ends_in_k = !input.empty() && input.back() == k;
+  if (k == 0 || element_count(input) % k != 0 || (keep_dims && !ends_in_k)) {
+    reject("the weights take rows of {} values but the input has shape {}", k, to_string(input));
   }
   if (x.type() == ElementType::kI8 && node.output_type() != x.type())
     reject("from quantized int8 to {} is not supported", name(node.output_type()));
-  Shape output = {element_count(input) / depth, depth};
-  Layer layer{op::MatMul{.transpose_b = true}, ends_in_depth && input.size() >= 2 ? x : x.reshape(output), matrix};
+  Shape output = {element_count(input) / k, k};
+  Layer layer{op::MatMul{.transpose_b = true}, ends_in_k && input.size() >= 2 ? x : x.reshape(output), matrix};
   // LiteRT has kernels of their own for sparse and for 16-bit weights.
   if (!node.declared_input(1).sparsity)
     layer.rounding = matrix.type() == ElementType::kI16 ? Rounding::kShortMantissa : Rounding::kOnce;
@@ -168,16 +170,16 @@ Results batch_matmul(const Node& node) {
   const bool is_transposed = node.options.adj_y != 0;
   if (node.packed_weights != nullptr) return multiply_packed(left, *node.packed_weights, {is_transposed}).id;
   if (is_float(node.output_type())) return left.emit(op::MatMul{is_transposed}, right).id;
-  const op::MatMul product{.transpose_b = true};
+  const op::MatMul matmul{.transpose_b = true};
   const Term columns = is_transposed ? right : right.swap_last_axes();
   if (node.output_type() != ElementType::kI32) {
     input_encoding(node, 0);
     encoding_of(node.declared_input(1));
-    return apply_layer(node, {product, left, columns});
+    return apply_layer(node, {matmul, left, columns});
   }
   // The sums of the stored values are the result.
-  infer_shape(product, std::array{left.shape(), columns.shape()});
-  return integer_matmul(product, {left}, digits_of({columns}), ElementType::kI32).id;
+  infer_shape(matmul, std::array{left.shape(), columns.shape()});
+  return integer_matmul(matmul, {left}, limbs_of({columns}), ElementType::kI32).id;
 }
 
 constexpr auto kRules = std::to_array<Rule>({

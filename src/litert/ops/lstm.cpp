@@ -1,4 +1,4 @@
-// LSTMs are unrolled: the input's share of every step is one product, and then each step has its own ops.
+// LSTMs are unrolled: the input's share of every step is one matmul, and then each step has its own ops.
 #include <array>
 
 #include "base/error.h"
@@ -62,7 +62,7 @@ TensorId lower_float(const Layout& layout) {
 }
 
 // The inputs are x, the last output, the weights of both, the bias and the last cell. The outputs are the new output
-// and cell, and the two operands of the gates' product and its result.
+// and cell, and the two operands of the gates' matmul and its result.
 Results lower_basic(const Node& node) {
   const Term joined = concatenate({input_term(node, 0), input_term(node, 1)}, -1);
   if (!is_float(joined.type())) reject("the basic kernel is supported only on floats");

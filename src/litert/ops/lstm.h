@@ -9,9 +9,9 @@
 // What the float and the quantized LSTM share.
 namespace litefuse::lowering::lstm {
 
-// The places of the op's inputs. Those of a gate are -1 where it has none.
+// The indices of the op's inputs. Those of a gate are -1 where it has none.
 struct Gate {
-  int number;  // Also the place of its intermediate.
+  int number;  // Also the index of its intermediate.
   int input_weights;
   int recurrent_weights;
   int peephole;
@@ -39,7 +39,7 @@ struct Layout {
 
   const Node& node;
   bool is_sequence;
-  std::vector<Gate> gates;  // Without the input gate if that is one less the forget gate.
+  std::vector<Gate> gates;  // Without the input gate if it is coupled to the forget gate (CIFG).
   int64_t steps = 1;
   int64_t batch = 0;
   int64_t cells = 0;

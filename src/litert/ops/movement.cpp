@@ -130,7 +130,7 @@ Results pad(const Node& node) {
     pad.value = is_float(x.type()) ? node.constant(2).as<float>()[0] : static_cast<double>(node.integer(2));
     return x.emit(pad).id;
   }
-  // A value that is computed, or that a double may not hold, is joined on.
+  // op::Pad takes a double, so a run-time value, or an int64 that a double may not hold, is concatenated instead.
   Term padded = x;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     std::vector<Term> parts = {padded};
@@ -227,10 +227,10 @@ Results batch_to_space(const Node& node) {
   const TensorId split = b.reshape(node.input(0), {block.height, block.width, shape[0], shape[1], width, shape.back()});
   shape[1] *= block.height;
   shape[2] *= block.width;
-  const TensorId whole = b.reshape(b.transpose(split, {2, 3, 0, 4, 1, 5}), shape);
+  const TensorId uncropped = b.reshape(b.transpose(split, {2, 3, 0, 4, 1, 5}), shape);
   for (size_t axis = 0; axis < shape.size(); ++axis)
     shape[axis] -= block.margins.before[axis] + block.margins.after[axis];
-  return b.emit(op::Slice{block.margins.before, std::vector<int64_t>(shape.size(), 1), shape}, {whole});
+  return b.emit(op::Slice{block.margins.before, std::vector<int64_t>(shape.size(), 1), shape}, {uncropped});
 }
 
 constexpr auto kRules = std::to_array<Rule>({

@@ -50,9 +50,9 @@ Term average_of_integers(Term image, const Window& window) {
   for (size_t i = 0; i < window.size(); ++i) taps *= std::clamp<int64_t>(window[i].size, 0, image.shape()[i + 1]);
   if (taps > kMaxTaps) reject("a quantized window of {} pixels is not supported", taps);
   const auto sum = [&](Term values) { return values.emit(op::Pool{Reduction::kSum, window}).to(ElementType::kI32); };
-  const std::vector<PackedAxis> digits = digits_of({image});
-  Term total = sum(digits[0].values);
-  if (digits.size() > 1) total = total + sum(digits[1].values) * digits[1].unit;
+  const std::vector<Limb> limbs = limbs_of({image});
+  Term total = sum(limbs[0].values);
+  if (limbs.size() > 1) total = total + sum(limbs[1].values) * limbs[1].unit;
   Term count = total.scalar(1).reshape(Shape(image.rank(), 1));
   for (size_t i = 0; i < window.size(); ++i) count = count * taps_inside(image, i + 1, window[i]);
   return divide_rounding(total, count);

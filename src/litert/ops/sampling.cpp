@@ -32,20 +32,20 @@ Term pixels_at(Term image, Term rows, Term columns) {
 
 // One of the two neighbours of each output along an axis.
 struct Neighbour {
-  Term place;
+  Term position;
   Term weight;
 };
 
-// `locate` gives an output's two places, and the second one's weight. The weights add up to `one`.
+// `locate` gives an output's two positions, and the second one's weight. The weights add up to `one`.
 template <typename Weight, typename Locate>
 std::array<Neighbour, 2> neighbours(Term image, int64_t axis, int64_t size, Weight one, const Locate& locate) {
   image.builder->budget.check_room(4 * size);
-  std::array<std::vector<int64_t>, 2> places;
+  std::array<std::vector<int64_t>, 2> positions;
   std::vector<Weight> weights;
   for (int64_t output = 0; output < size; ++output) {
     const auto [first, second, weight] = locate(output);
-    places[0].push_back(std::clamp<int64_t>(first, 0, image.shape()[axis] - 1));
-    places[1].push_back(std::clamp<int64_t>(second, 0, image.shape()[axis] - 1));
+    positions[0].push_back(std::clamp<int64_t>(first, 0, image.shape()[axis] - 1));
+    positions[1].push_back(std::clamp<int64_t>(second, 0, image.shape()[axis] - 1));
     weights.push_back(weight);
   }
   Shape along(4, 1);
@@ -53,8 +53,8 @@ std::array<Neighbour, 2> neighbours(Term image, int64_t axis, int64_t size, Weig
   GraphBuilder& b = *image.builder;
   const Term weight =
       image.with(b.graph.add_constant(std::is_integral_v<Weight> ? kI32 : kF32, along, Bytes::of(weights)));
-  return {{{integer_constant(b, kI32, along, places[0]), one - weight},
-           {integer_constant(b, kI32, along, places[1]), weight}}};
+  return {{{integer_constant(b, kI32, along, positions[0]), one - weight},
+           {integer_constant(b, kI32, along, positions[1]), weight}}};
 }
 
 // LiteRT resizes signed integers with ten fractional bits in each weight.
@@ -72,7 +72,7 @@ Term resize_signed(Term image, const op::Resize& resize) {
       return std::tuple(low, (position + kOne - 1) / kOne, static_cast<int32_t>(position - low * kOne));
     });
     const auto share = [&](const Neighbour& neighbour) {
-      return sums.emit(op::Gather{axis}, neighbour.place).to(type) * neighbour.weight.to(type);
+      return sums.emit(op::Gather{axis}, neighbour.position).to(type) * neighbour.weight.to(type);
     };
     const Term lower = share(first);
     sums = lower + share(second);
@@ -98,8 +98,8 @@ Term resize_unsigned(Term image, const op::Resize& resize) {
   std::optional<Term> sum;
   for (const Neighbour& column : along(2)) {
     for (const Neighbour& row : rows) {
-      // Through int32, the half modes keep these floats. The minimum keeps a compiler from fusing the product and sum.
-      const Term pixels = pixels_at(image, row.place, column.place).to(kI32).to(kF32);
+      // The cast through int32 keeps these in float32 in the half modes. The minimum prevents contraction to an FMA.
+      const Term pixels = pixels_at(image, row.position, column.position).to(kI32).to(kF32);
       const Term share = min(pixels * row.weight * column.weight, 1024);
       sum = sum ? *sum + share : share;
     }
@@ -121,8 +121,8 @@ Results resize_nearest(const Node& node) {
   // Floats hold narrow integers exactly.
   if (is_float(image.type()) || byte_size(image.type()) < 4) return image.to(kF32).emit(resize).to(image.type()).id;
   const auto sources = [&](int64_t height, int64_t width, const Shape& size) {
-    const Term places = counting(node.builder, height * width).to(kF32).reshape({1, height, width, 1});
-    return places.emit(op::Resize{resize.sampling, size}).to(kI32);
+    const Term positions = counting(node.builder, height * width).to(kF32).reshape({1, height, width, 1});
+    return positions.emit(op::Resize{resize.sampling, size}).to(kI32);
   };
   const Term rows = sources(image.shape()[1], 1, {resize.output_size[0], 1});
   return pixels_at(image, rows, sources(1, image.shape()[2], {1, resize.output_size[1]})).id;
@@ -142,16 +142,16 @@ Results resampler(const Node& node) {
     const Term position = min(select(wanted > -2, wanted, -2), shape[axis] + 1);
     const Term low = position.apply(Function::kFloor);
     const Term weight = position - low;
-    const Term place = low.to(kI32);
-    return std::array<Neighbour, 2>{{{place, 1 - weight}, {place + 1, weight}}};
+    const Term index = low.to(kI32);
+    return std::array<Neighbour, 2>{{{index, 1 - weight}, {index + 1, weight}}};
   };
-  const auto is_inside = [&](Term place, int64_t axis) { return min(place > -1, place < shape[axis]); };
+  const auto is_inside = [&](Term position, int64_t axis) { return min(position > -1, position < shape[axis]); };
   const std::array<Neighbour, 2> columns = along(2);
   Term sum = image.scalar(0);
   for (const Neighbour& row : along(1)) {
     for (const Neighbour& column : columns) {
-      const Term share = pixels_at(image, row.place, column.place) * (row.weight * column.weight);
-      sum = sum + select(min(is_inside(row.place, 1), is_inside(column.place, 2)), share, 0);
+      const Term share = pixels_at(image, row.position, column.position) * (row.weight * column.weight);
+      sum = sum + select(min(is_inside(row.position, 1), is_inside(column.position, 2)), share, 0);
     }
   }
   return sum.id;

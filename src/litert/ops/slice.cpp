@@ -59,9 +59,9 @@ void append_range(op::Slice& slice, const Range& range, int64_t extent) {
   const bool forward = range.step > 0;
   const int64_t low = forward ? 0 : -1;
   const int64_t high = low + extent;
-  const auto place = [&](int64_t index) { return std::clamp(index < 0 ? index + extent : index, low, high); };
-  const int64_t start = range.begin ? place(*range.begin) : forward ? low : high;
-  const int64_t stop = range.end ? place(*range.end + (range.end_is_relative ? start : 0)) : forward ? high : low;
+  const auto resolve = [&](int64_t index) { return std::clamp(index < 0 ? index + extent : index, low, high); };
+  const int64_t start = range.begin ? resolve(*range.begin) : forward ? low : high;
+  const int64_t stop = range.end ? resolve(*range.end + (range.end_is_relative ? start : 0)) : forward ? high : low;
   const int64_t count = std::max<int64_t>(ceil_div(forward ? stop - start : start - stop, std::abs(range.step)), 0);
   slice.start.push_back(start);
   slice.step.push_back(count > 1 ? range.step : 1);

@@ -14,7 +14,7 @@ constexpr ElementType kI64 = ElementType::kI64;
 
 double fraction(double value, int bits = 31) { return std::round(std::ldexp(value, bits)); }
 
-// The upper half of the product.
+// The high word of the product.
 Term multiply(Term x, TermOrNumber y) { return rescale(x, y, 0); }
 
 // For an x that is not negative.
@@ -22,7 +22,7 @@ Term shift_left_saturating(Term x, int bits) { return select(x < (1 << (31 - bit
 
 // 1 / (1 + x) for x in [0, 1), from (1 + x) / 2, by three steps of Newton's method. All have 31 fractional bits.
 Term invert(Term half_denominator) {
-  constexpr int kBits = 29;  // The estimate has two whole bits.
+  constexpr int kBits = 29;  // The estimate has two integer bits.
   Term estimate = multiply(half_denominator, fraction(-32.0 / 17, kBits)) + fraction(48.0 / 17, kBits);
   for (int step = 0; step < 3; ++step)
     estimate = estimate + multiply(estimate, fraction(1, kBits) - multiply(half_denominator, estimate)) * 4;
@@ -42,7 +42,7 @@ Term per_channel(Term x, ElementType type, std::span<const double> factors, cons
 // x / 2^(bits + 1) with ties upward. No sum here can overflow.
 Term shift_and_halve(Term x, Term bits) { return ((x >> bits) + 1) >> 1; }
 
-// Far beyond any output's range, with room for a zero point.
+// Saturates far beyond any output's range, but leaves room to add a zero point.
 Term narrow(Term x) { return clamp(x, -0x1p30, 0x1p30).to(kI32); }
 
 Term rescale_by_short_mantissa(Term x, std::span<const double> factors) {

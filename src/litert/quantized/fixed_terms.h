@@ -5,8 +5,7 @@
 #include "graph/build/term.h"
 #include "tensor/fixed_point.h"
 
-// The integer arithmetic of LiteRT's quantized reference kernels, as graph ops. Terms are int32 unless it says
-// otherwise.
+// The integer arithmetic of LiteRT's quantized reference kernels, as graph ops. Terms are int32 by default.
 namespace litefuse::lowering {
 
 // LiteRT's kernels apply a real factor to an integer in one of three ways.
@@ -16,7 +15,7 @@ enum class Rounding : uint8_t {
   kOnce,           // The product with a double is rounded, ties away from zero.
 };
 
-// One factor, or one for each entry of the last axis. But for kTwice, `x` may be int64.
+// One factor, or one for each entry of the last axis. Except with kTwice, `x` may be int64.
 Term rescale(Term x, std::span<const double> factors, Rounding rounding);
 Term rescale(Term x, double factor, Rounding rounding = Rounding::kTwice);
 Term rescale(Term x, const fixed_point::Multiplier& multiplier);
@@ -27,7 +26,7 @@ Term shift_rounding(Term x, int64_t bits);
 // Divides by positive integers of the same type, with ties away from zero.
 Term divide_rounding(Term x, TermOrNumber divisor);
 
-// The place of the highest set bit of a positive number.
+// The position of the highest set bit of a positive number.
 Term floor_log2(Term x);
 // By 0 to 30 bits.
 Term shift_left(Term x, Term bits);

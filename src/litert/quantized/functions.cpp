@@ -75,8 +75,8 @@ Results gelu(const Node& node) {
 
 Results natural_logarithm(const Node& node) {
   const Encoding to = output_encoding(node);
-  const float least = static_cast<float>(to.lowest() - to.zero_point) * to.scale;
-  return tabulate_real(node, [least](float x) { return x > 0 ? std::log(x) : least; });
+  const float lowest = static_cast<float>(to.lowest() - to.zero_point) * to.scale;
+  return tabulate_real(node, [lowest](float x) { return x > 0 ? std::log(x) : lowest; });
 }
 
 void forbid_negative(const Node& node) { node.builder.forbid((centred(node, 0) < 0).id, "a value is negative"); }
@@ -145,7 +145,7 @@ Results hyperbolic_tangent(const Node& node) {
   return tabulate_real(node, [](float x) { return std::tanh(x); });
 }
 
-// In 16-bit fixed point: x on the output's scale, times x / 6 + 1 / 2 held to [0, 1].
+// In 16-bit fixed point: x on the output's scale, times x / 6 + 1 / 2 clamped to [0, 1].
 Results hard_swish(const Node& node) {
   if (byte_size(node.output_type()) != 1) reject("quantized {} is not supported", name(node.output_type()));
   const float fine_scale = input_encoding(node, 0).scale / 128;

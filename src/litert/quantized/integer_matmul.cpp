@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kMaxPieces = 1024;
 
-PackedAxis make_digit(Term stored, int64_t zero_point, int64_t unit) {
+Limb make_limb(Term stored, int64_t zero_point, int64_t unit) {
   const Encoding range{stored.type()};
   const Term values = stored.to(ElementType::kF32);
   return {zero_point == 0 ? values : values - zero_point, unit,
@@ -30,10 +30,10 @@ struct Pieces {
 };
 
 // Whether each output's sum over each piece stays below 2^24, whatever the input.
-bool sums_are_exact(const PackedAxis& input, const PackedAxis& weights, const Pieces& pieces) {
+bool sums_are_exact(const Limb& input, const Limb& weights, const Pieces& pieces) {
   const double limit = 0x1p24 / static_cast<double>(input.largest);
-  const int64_t most_terms = pieces.row / pieces.period * pieces.length;
-  if (static_cast<double>(most_terms * weights.largest) < limit) return true;
+  const int64_t max_terms = pieces.row / pieces.period * pieces.length;
+  if (static_cast<double>(max_terms * weights.largest) < limit) return true;
   const std::optional<Bytes>& known = weights.values.builder->graph.tensors[weights.values.id].constant;
   if (!known) return false;
   const std::span<const float> values = known->as<float>();
@@ -45,7 +45,7 @@ bool sums_are_exact(const PackedAxis& input, const PackedAxis& weights, const Pi
   return true;
 }
 
-std::optional<Pieces> find_pieces(const PackedAxis& input, const PackedAxis& weights, int64_t row, int64_t period) {
+std::optional<Pieces> find_pieces(const Limb& input, const Limb& weights, int64_t row, int64_t period) {
   Pieces pieces{row, period, period};
   while (!sums_are_exact(input, weights, pieces)) {
     if (pieces.length == 1 || pieces.count() > kMaxPieces) return std::nullopt;
@@ -54,54 +54,56 @@ std::optional<Pieces> find_pieces(const PackedAxis& input, const PackedAxis& wei
   return pieces;
 }
 
-// Appends the float products whose sum is that of these digits.
-void multiply_in_pieces(const op::Attributes& product, const PackedAxis& input, const PackedAxis& weights,
-                        std::vector<Term>& products) {
+// Contracts two limbs in pieces of K that are exact in float, and appends the result of each.
+void multiply_in_pieces(const op::Attributes& contraction, const Limb& input, const Limb& weights,
+                        std::vector<Term>& partial_sums) {
   const Shape shape = weights.values.shape();
-  const int64_t depth = shape.back();
-  const int64_t row = std::holds_alternative<op::MatMul>(product) ? depth : element_count(shape) / shape.front();
-  const bool has_groups = input.values.shape().back() != depth;
-  const std::optional<Pieces> by_depth = find_pieces(input, weights, row, depth);
-  if (by_depth && by_depth->count() == 1) return products.push_back(input.values.emit(product, weights.values));
-  if (by_depth && !has_groups) {
-    for (int64_t first = 0; first < depth; first += by_depth->length) {
-      const int64_t length = std::min(by_depth->length, depth - first);
+  const int64_t k = shape.back();
+  const int64_t row = std::holds_alternative<op::MatMul>(contraction) ? k : element_count(shape) / shape.front();
+  const bool has_groups = input.values.shape().back() != k;
+  const std::optional<Pieces> by_channel = find_pieces(input, weights, row, k);
+  if (by_channel && by_channel->count() == 1)
+    return partial_sums.push_back(input.values.emit(contraction, weights.values));
+  if (by_channel && !has_groups) {
+    for (int64_t first = 0; first < k; first += by_channel->length) {
+      const int64_t length = std::min(by_channel->length, k - first);
       const Term part = input.values.slice(-1, first, length);
-      products.push_back(part.emit(product, weights.values.slice(-1, first, length)));
+      partial_sums.push_back(part.emit(contraction, weights.values.slice(-1, first, length)));
     }
     return;
   }
-  // Each piece is the whole filter, with zeros in the other pieces' places.
-  const std::optional<Pieces> by_place = find_pieces(input, weights, row, row);
-  if (!by_place || std::holds_alternative<op::MatMul>(product)) reject("sums of {} quantized terms are too long", row);
+  // Each piece is the whole filter, with zeros at the other pieces' taps.
+  const std::optional<Pieces> by_tap = find_pieces(input, weights, row, row);
+  if (!by_tap || std::holds_alternative<op::MatMul>(contraction))
+    reject("sums of {} quantized terms are too long", row);
   const Term piece_of =
-      (counting(*input.values.builder, row) / by_place->length).reshape({shape.begin() + 1, shape.end()});
-  for (int64_t piece = 0; piece < by_place->count(); ++piece)
-    products.push_back(input.values.emit(product, select(equal(piece_of, piece), weights.values, 0)));
+      (counting(*input.values.builder, row) / by_tap->length).reshape({shape.begin() + 1, shape.end()});
+  for (int64_t piece = 0; piece < by_tap->count(); ++piece)
+    partial_sums.push_back(input.values.emit(contraction, select(equal(piece_of, piece), weights.values, 0)));
 }
 
 }  // namespace
 
-std::vector<PackedAxis> digits_of(const Integers& integers) {
+std::vector<Limb> limbs_of(const Integers& integers) {
   const auto& [stored, zero_point] = integers;
   if (is_float(stored.type()) || stored.type() == ElementType::kBool || byte_size(stored.type()) > 2)
     reject("quantized {} is not supported here", name(stored.type()));
-  if (byte_size(stored.type()) == 1) return {make_digit(stored, zero_point, 1)};
-  return {make_digit(stored.to(ElementType::kU8), zero_point & 255, 1),
-          make_digit((stored >> 8).to(ElementType::kI8), zero_point >> 8, 256)};
+  if (byte_size(stored.type()) == 1) return {make_limb(stored, zero_point, 1)};
+  return {make_limb(stored.to(ElementType::kU8), zero_point & 255, 1),
+          make_limb((stored >> 8).to(ElementType::kI8), zero_point >> 8, 256)};
 }
 
-Term integer_matmul(const op::Attributes& product, const Integers& input, const std::vector<PackedAxis>& weights,
+Term integer_matmul(const op::Attributes& contraction, const Integers& input, const std::vector<Limb>& weights,
                     ElementType sum_type) {
   const Shape shape = weights.front().values.shape();
   if (input.stored.rank() < 2 || shape.size() < 2 || element_count(shape) == 0)
     reject("{} and {} must have rank 2 or more, and not be empty", to_string(input.stored.shape()), to_string(shape));
   std::optional<Term> total;
-  for (const PackedAxis& left : digits_of(input)) {
-    for (const PackedAxis& right : weights) {
-      std::vector<Term> products;
-      multiply_in_pieces(product, left, right, products);
-      for (const Term& floats : products) {
+  for (const Limb& left : limbs_of(input)) {
+    for (const Limb& right : weights) {
+      std::vector<Term> partial_sums;
+      multiply_in_pieces(contraction, left, right, partial_sums);
+      for (const Term& floats : partial_sums) {
         Term sums = floats.to(ElementType::kI32).to(sum_type);
         if (left.unit * right.unit > 1) sums = sums * (left.unit * right.unit);
         total = total ? *total + sums : sums;

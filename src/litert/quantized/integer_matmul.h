@@ -4,7 +4,7 @@
 
 #include "graph/build/term.h"
 
-// Exact sums of products of integers, on the float kernels.
+// Exact integer convolutions and matmuls on the float kernels: K is split so that no partial sum reaches 2^24.
 namespace litefuse::lowering {
 
 // Integers of 8 or 16 bits, which stand for themselves less a zero point.
@@ -13,18 +13,18 @@ struct Integers {
   int64_t zero_point = 0;
 };
 
-// Floats of size 255 at most, and what each of their units is worth.
-struct PackedAxis {
+// One byte of each integer, as floats of magnitude 255 at most. The integer is the sum of `values * unit` over limbs.
+struct Limb {
   Term values;
   int64_t unit = 1;
-  int64_t largest = 0;  // Of the values' sizes.
+  int64_t largest = 0;  // Of the values' magnitudes.
 };
 
-// One digit for each byte.
-std::vector<PackedAxis> digits_of(const Integers& integers);
+// One limb for each byte.
+std::vector<Limb> limbs_of(const Integers& integers);
 
-// `product` is a convolution, or a matrix product with `transpose_b`. The result is int32 or int64, as `sum_type` says.
-Term integer_matmul(const op::Attributes& product, const Integers& input, const std::vector<PackedAxis>& weights,
+// `contraction` is a convolution, or a matmul with `transpose_b`. The result is int32 or int64, as `sum_type` says.
+Term integer_matmul(const op::Attributes& contraction, const Integers& input, const std::vector<Limb>& weights,
                     ElementType sum_type);
 
 }  // namespace litefuse::lowering

@@ -13,18 +13,18 @@ constexpr ElementType kI8 = ElementType::kI8;
 constexpr ElementType kI16 = ElementType::kI16;
 constexpr ElementType kI32 = ElementType::kI32;
 constexpr ElementType kI64 = ElementType::kI64;
-constexpr size_t kHidden = 4;      // The place of the intermediate before the projection.
-constexpr int kGateWholeBits = 3;  // Of the arguments of the gates' functions.
+constexpr size_t kHidden = 4;        // The index of the intermediate before the projection.
+constexpr int kGateIntegerBits = 3;  // Of the arguments of the gates' functions.
 
 Term saturate_to_16_bits(Term x) { return clamp(x, INT16_MIN, INT16_MAX); }
 
-// `limit` is in steps, and holds only from one on.
+// `limit` is in quantization steps. One below 1 means no clipping.
 Term clip(Term x, float limit, float highest) {
-  const float whole = std::trunc(std::fmin(limit, highest));
-  return limit >= 1 ? clamp(x, -whole, whole) : x;
+  const float bound = std::trunc(std::fmin(limit, highest));
+  return limit >= 1 ? clamp(x, -bound, bound) : x;
 }
 
-Term multiply(Term stored, int64_t zero_point, const std::vector<PackedAxis>& weights) {
+Term multiply(Term stored, int64_t zero_point, const std::vector<Limb>& weights) {
   return integer_matmul(op::MatMul{.transpose_b = true}, {stored, zero_point}, weights, kI32);
 }
 
@@ -37,20 +37,20 @@ class Cell {
         state_(encoding_of(node_.declared_input(kOutputState))),
         hidden_(encoding_of(node_.intermediate(kHidden))),
         cell_exponent_(static_cast<int>(std::lround(std::log2(scale_of(kCellState))))),
-        recurrent_(digits_of({layout.joined(&Gate::recurrent_weights)})) {
-    if (node_.has_input(kProjection)) projection_ = digits_of({input_term(node_, kProjection)});
+        recurrent_(limbs_of({layout.joined(&Gate::recurrent_weights)})) {
+    if (node_.has_input(kProjection)) projection_ = limbs_of({input_term(node_, kProjection)});
     if (cell_exponent_ < -15 || cell_exponent_ > -9) reject("the cell's scale must be from 2^-15 to 2^-9");
-    const auto table = [&](int64_t (*function)(int64_t, int), int whole_bits) {
-      return make_table(node_.builder, kI16, kI16, [&](int64_t x) { return function(x, whole_bits); });
+    const auto table = [&](int64_t (*function)(int64_t, int), int integer_bits) {
+      return make_table(node_.builder, kI16, kI16, [&](int64_t x) { return function(x, integer_bits); });
     };
-    logistic_ = table(fixed_point::logistic, kGateWholeBits);
-    gate_tanh_ = table(fixed_point::hyperbolic_tangent, kGateWholeBits);
+    logistic_ = table(fixed_point::logistic, kGateIntegerBits);
+    gate_tanh_ = table(fixed_point::hyperbolic_tangent, kGateIntegerBits);
     cell_tanh_ = table(fixed_point::hyperbolic_tangent, 15 + cell_exponent_);
   }
 
   Term from_input() const {
     const Encoding input = encoding_of(node_.declared_input(0));
-    Term sums = multiply(input_term(node_, 0), input.zero_point, digits_of({layout_.joined(&Gate::input_weights)}));
+    Term sums = multiply(input_term(node_, 0), input.zero_point, limbs_of({layout_.joined(&Gate::input_weights)}));
     if (!has_layer_norm_) sums = sums + layout_.joined(&Gate::bias);
     return saturate_to_16_bits(rescale_gates(sums, &Gate::input_weights, input.scale));
   }
@@ -137,8 +137,8 @@ class Cell {
   Encoding state_;
   Encoding hidden_;
   int cell_exponent_;
-  std::vector<PackedAxis> recurrent_;
-  std::vector<PackedAxis> projection_;
+  std::vector<Limb> recurrent_;
+  std::vector<Limb> projection_;
   Term logistic_;
   Term gate_tanh_;
   Term cell_tanh_;

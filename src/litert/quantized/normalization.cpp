@@ -1,4 +1,4 @@
-// Quantized softmax and its kin.
+// Quantized softmax and log-softmax, and L2 normalization.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -13,7 +13,7 @@ namespace {
 constexpr ElementType kU8 = ElementType::kU8;
 constexpr ElementType kI16 = ElementType::kI16;
 constexpr ElementType kI32 = ElementType::kI32;
-constexpr int64_t kSumBits = 12;  // Whole bits of the sum of the exponentials.
+constexpr int64_t kSumBits = 12;  // Integer bits of the sum of the exponentials.
 
 Term distances_from_maximum(const Node& node) {
   const Term x = input_term(node, 0).to(kI32);
@@ -58,7 +58,7 @@ TensorId softmax_of_16_bits(const Node& node) {
   };
   const double factor = double{input_encoding(node, 0).scale} * node.options.beta / (10 / kSteps);
   const Term logits = rescale(distances_from_maximum(node).apply(Function::kNeg), factor) + INT16_MAX;
-  // Gathers hold places to their tables.
+  // A gather clamps its indices to the table.
   const Term powers = apply_table(table([](double x) { return std::exp(x); }, 10, INT16_MAX), kI16, logits).to(kI32);
   const Term sum = powers.reduce(Reduction::kSum, -1);
   const Term log = floor_log2(sum);

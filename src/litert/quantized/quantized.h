@@ -5,7 +5,7 @@
 #include "litert/lower/rule.h"
 #include "litert/quantized/fixed_terms.h"
 
-// What the rules for quantized ops share. They give the very integers that LiteRT's reference kernels do.
+// What the rules for quantized ops share. They give exactly the integers that LiteRT's reference kernels do.
 namespace litefuse::lowering {
 
 // Of a tensor that has one scale.
@@ -32,12 +32,12 @@ inline Term input_term(const Node& node, size_t input) { return {&node.builder, 
 // An input less its zero point, as int32 or as float.
 Term centred(const Node& node, size_t input, ElementType type = ElementType::kI32);
 
-// Holds int32 values to the range of the output and of an activation, and narrows them.
+// Clamps int32 values to the range of the output and of an activation, and narrows them.
 TensorId saturate(const Node& node, Term values, int32_t activation = model::kNone);
 // Likewise, after adding the output's zero point.
 TensorId encode(const Node& node, Term centred_values, int32_t activation = model::kNone);
 
-// What a function gives for each value of an 8- or 16-bit type, from the lowest on, held to the range of `to`.
+// What a function gives for each value of an 8- or 16-bit type, from the lowest on, clamped to the range of `to`.
 Term make_table(GraphBuilder& b, ElementType from, ElementType to, const std::function<int64_t(int64_t)>& function);
 // Applies such a table to values that lie in the range of `from`.
 Term apply_table(Term table, ElementType from, Term values);

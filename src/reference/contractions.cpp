@@ -1,4 +1,4 @@
-// Convolutions, pooling and matrix products.
+// Convolutions, pooling and matmuls.
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -69,16 +69,17 @@ Bytes convolve(const std::vector<WindowAxis>& window, int64_t groups, SourceRule
   const float* filter = call.floats(1);
   const int64_t in_channels = call.shapes[0].back();
   const int64_t out_channels = call.output.back();
-  const int64_t depth = in_channels / groups;
+  const int64_t group_channels = in_channels / groups;
   const int64_t filter_stride = dense_strides(call.shapes[1])[0];
   std::vector<float> result(element_count(call.output));
   for_each_index(std::ssize(result) / out_channels, out_channels * filter_stride, [&](int64_t pixel) {
     const std::vector<Tap> taps = taps_of(pixel, window, source, call);
     for (int64_t channel = 0; channel < out_channels; ++channel) {
-      const float* group = image + channel / (out_channels / groups) * depth;
+      const float* group = image + channel / (out_channels / groups) * group_channels;
       const float* weights = filter + channel * filter_stride;
       double sum = 0;
-      for (const Tap& tap : taps) sum += dot(group + tap.pixel * in_channels, weights + tap.position * depth, depth);
+      for (const Tap& tap : taps)
+        sum += dot(group + tap.pixel * in_channels, weights + tap.position * group_channels, group_channels);
       result[pixel * out_channels + channel] = static_cast<float>(sum);
     }
   });
@@ -127,9 +128,9 @@ Bytes compute(const op::PoolIndex& op, const Call& call) {
 }
 
 Bytes compute(const op::Unpool& op, const Call& call) {
-  const auto index_at = [&](int64_t place) -> double {
-    if (call.types[1] == ElementType::kI32) return call.values[1].as<int32_t>()[place];
-    return std::trunc(call.floats(1)[place]);
+  const auto index_at = [&](int64_t offset) -> double {
+    if (call.types[1] == ElementType::kI32) return call.values[1].as<int32_t>()[offset];
+    return std::trunc(call.floats(1)[offset]);
   };
   const int64_t channels = call.output.back();
   std::vector<float> result(element_count(call.output));
@@ -138,9 +139,9 @@ Bytes compute(const op::Unpool& op, const Call& call) {
     std::ranges::sort(taps, {}, &Tap::pixel);
     for (const Tap& tap : taps) {
       for (int64_t channel = 0; channel < channels; ++channel) {
-        const int64_t place = tap.pixel * channels + channel;
-        if (index_at(place) == static_cast<double>(tap.position))
-          result[pixel * channels + channel] = call.floats(0)[place];
+        const int64_t offset = tap.pixel * channels + channel;
+        if (index_at(offset) == static_cast<double>(tap.position))
+          result[pixel * channels + channel] = call.floats(0)[offset];
       }
     }
   });
@@ -152,21 +153,22 @@ Bytes compute(const op::MatMul& op, const Call& call) {
   const Shape batch = leading(call.output);
   const int64_t rows = call.output[batch.size()];
   const int64_t columns = call.output.back();
-  const int64_t depth = call.shapes[0].back();
+  const int64_t k_extent = call.shapes[0].back();
   std::vector<float> result(element_count(call.output));
-  float* product = result.data();
+  float* output = result.data();
 
   const auto multiply = [&](int64_t a_index, int64_t b_index) {
-    const float* a = call.floats(0) + a_index * rows * depth;
-    const float* b = call.floats(1) + b_index * columns * depth;
-    for_each_index(columns, rows * depth, [&](int64_t column) {
-      std::vector<float> b_column(depth);
-      for (int64_t k = 0; k < depth; ++k) b_column[k] = b[op.transpose_b ? column * depth + k : k * columns + column];
+    const float* a = call.floats(0) + a_index * rows * k_extent;
+    const float* b = call.floats(1) + b_index * columns * k_extent;
+    for_each_index(columns, rows * k_extent, [&](int64_t column) {
+      std::vector<float> b_column(k_extent);
+      for (int64_t k = 0; k < k_extent; ++k)
+        b_column[k] = b[op.transpose_b ? column * k_extent + k : k * columns + column];
       for (int64_t row = 0; row < rows; ++row) {
-        product[row * columns + column] = static_cast<float>(dot(a + row * depth, b_column.data(), depth));
+        output[row * columns + column] = static_cast<float>(dot(a + row * k_extent, b_column.data(), k_extent));
       }
     });
-    product += rows * columns;
+    output += rows * columns;
   };
   walk(batch, broadcast_strides(leading(call.shapes[0]), batch.size()),
        broadcast_strides(leading(call.shapes[1]), batch.size()), multiply);
