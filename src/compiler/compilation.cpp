@@ -38,8 +38,8 @@ std::vector<size_t> find_twins(const std::vector<FusionGroup>& groups, const std
   std::map<std::pair<WeightMemory, std::vector<std::string_view>>, std::vector<size_t>> readers;
   for (size_t i = 0; i < groups.size(); ++i) {
     std::vector<std::string_view> constants;
-    for (const ConstantPlacement& place : plan_of(i).constants.places) {
-      const Bytes bytes = groups[i].graph.tensors[place.tensor].constant.value_or(Bytes());
+    for (const ConstantPlacement& placement : plan_of(i).constants.places) {
+      const Bytes bytes = groups[i].graph.tensors[placement.tensor].constant.value_or(Bytes());
       constants.emplace_back(bytes.as<char>().data(), bytes.size());
     }
     if (plan_of(i).constants.bytes > 0) readers[{plan_of(i).schedule.weight_memory, constants}].push_back(i);
@@ -83,19 +83,20 @@ void place_constants(const std::vector<KernelPlan>& plans, const std::vector<siz
       dispatch.arguments.push_back(blocks[i]);
       program.allocations[allocation].bytes += bytes;
     }
-    for (const ConstantPlacement& place : plan.constants.places) {
-      if (!place.image) continue;
-      dispatch.arguments.push_back({add_allocation(), 0, place.image->format.bytes()});
-      program.allocations.back() = {MemoryKind::kConstant, place.image->format.bytes(), {}, place.image->format};
+    for (const ConstantPlacement& placement : plan.constants.places) {
+      if (!placement.image) continue;
+      dispatch.arguments.push_back({add_allocation(), 0, placement.image->format.bytes()});
+      program.allocations.back() = {
+          MemoryKind::kConstant, placement.image->format.bytes(), {}, placement.image->format};
     }
   }
 }
 
-// Weights that do not stay in the cache from run to run are fetched one kernel early. Gives, for each kernel, how far
-// it may reach beyond its own block, and widens its argument.
+// Weights too large to stay in L2 between runs are prefetched by the kernel before their own. Returns how many bytes
+// each kernel prefetches beyond its block of constants, and widens its argument to cover them.
 std::vector<int64_t> reach_next_constants(const std::vector<KernelPlan>& plans, const Target& target,
                                           Program& program) {
-  constexpr int64_t kFurthest = int64_t{8} << 20U;
+  constexpr int64_t kMaxPrefetchBytes = int64_t{8} << 20U;
   std::vector<int64_t> reach(plans.size());
   std::vector<std::pair<int, Argument*>> blocks;
   for (Dispatch& dispatch : program.dispatches) {
@@ -109,7 +110,7 @@ std::vector<int64_t> reach_next_constants(const std::vector<KernelPlan>& plans, 
   if (!is_one || real(end) < kCacheBytes) return reach;
   for (size_t i = 0; i + 1 < blocks.size(); ++i) {
     int64_t& bytes = reach[blocks[i].first];
-    bytes = std::max(bytes, std::min(blocks[i + 1].second->bytes, kFurthest));
+    bytes = std::max(bytes, std::min(blocks[i + 1].second->bytes, kMaxPrefetchBytes));
   }
   for (const auto& [kernel, block] : blocks)
     reach[kernel] = std::min(reach[kernel], end - block->offset - block->bytes);
@@ -134,15 +135,15 @@ void fill_constants(const std::vector<FusionGroup>& groups, const std::vector<Ke
       const Argument& argument = dispatch.arguments[next++];
       if (twins[i] == i) pack_constants(groups[i], plan, blocks[argument.allocation] + argument.offset);
     }
-    for (const ConstantPlacement& place : plan.constants.places) {
-      if (!place.image) continue;
+    for (const ConstantPlacement& placement : plan.constants.places) {
+      if (!placement.image) continue;
       program.allocations[dispatch.arguments[next++].allocation].contents =
-          pack_image(groups[i], *plan.stages, place, *place.image);
+          pack_image(groups[i], *plan.stages, placement, *placement.image);
     }
   });
 }
 
-// As lowering writes quantized layers, whose sums must be exact.
+// Whether the graph has quantized layers, which lowering writes as float contractions whose sums must be exact.
 bool multiplies_integers(const Graph& graph) {
   const std::vector<bool> small = find_small_integers(graph);
   return std::ranges::any_of(graph.ops, [&](const Op& op) {

@@ -11,7 +11,7 @@
 
 namespace litefuse::compiler {
 
-// One kernel: where its stretch of the sequence ends, and its schedule.
+// One kernel: where its interval of the sequence ends, and its schedule.
 struct Choice {
   size_t end_cut = 0;
   Schedule schedule;
@@ -22,7 +22,7 @@ struct Choice {
 // The kernels of a whole program, in order. Choices decide its speed, never its results beyond rounding.
 using Choices = std::vector<Choice>;
 
-// The steps of `compile`, for those who make, keep or measure the choices between them.
+// The steps of `compile`, apart, so that the tuner can make, store and measure its choices.
 class Compilation {
  public:
   Compilation(Graph graph, Target target, const CompileOptions& options);

@@ -15,7 +15,7 @@ enum class Precision : uint8_t { kF32, kF32F16, kF16 };
 struct CompileOptions {
   Precision precision = Precision::kF32;
   std::optional<Storage> storage;  // For intermediate tensors, in place of the target's favourite.
-  std::optional<Variant> variant;  // Taken wherever it can be.
+  std::optional<Variant> variant;  // Forced wherever it applies.
   // Inputs and outputs pass through the storage too, by copies of their own. So even a single op reads and writes it.
   bool stores_io_too = false;
   // 0 takes the cost model's choices. Any other value draws valid fusions and tiles at random, for tests.

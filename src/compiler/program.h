@@ -31,7 +31,7 @@ struct Argument {
   int64_t bytes = 0;
 };
 
-// A tensor that a dispatch stores, for those who read it back: densely, within concatenations, or as an image.
+// A tensor that a dispatch stores, so that it can be read back: densely, within concatenations, or as an image.
 struct KernelResult {
   int file_index = -1;
   size_t argument = 0;
@@ -47,7 +47,7 @@ struct Dispatch {
   // Earlier dispatches that must end first, less those that others imply. Running in list order is always right.
   std::vector<int> after;
 
-  // For people.
+  // For `inspect`, `profile` and `check`.
   std::vector<Origin> ops;
   std::vector<Variant> variants;
   std::string variant;  // The schedule, in words.

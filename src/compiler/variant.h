@@ -6,16 +6,16 @@
 
 namespace litefuse {
 
-// The ways to compute a convolution or a matrix product. One kernel may combine several.
+// The ways to compute a convolution or a matmul. One kernel may combine several.
 enum class Variant : uint8_t {
   kDirect,           // A thread takes one output pixel, and reads its input in place.
   kBlocked,          // A thread takes several pixels, which share weights and overlapping taps.
-  kTiled,            // A group first copies its input, with the halo, to shared memory.
-  kMatrix,           // On matrix units.
+  kTiled,            // A workgroup first copies its input, with the halo, to shared memory.
+  kMatrix,           // On tensor cores.
   kConstantWeights,  // With the weights in constant memory.
   kTextureWeights,   // With the weights in a texture.
   kWinograd,         // F(4x4, 3x3).
-  kPipelined,        // On the matrix units of warpgroups, while the next pieces of both operands arrive.
+  kPipelined,        // Hopper GEMM: wgmma, with pipelined loads of both operands.
 };
 
 constexpr std::array<std::string_view, 8> kVariantNames = {

@@ -45,9 +45,9 @@ Accumulation reduce_axes(const Source& input, Reduction reduction, const std::ve
   Shape reduced;
   for (const int64_t axis : axes) reduced.push_back(input.shape[axis]);
   Accumulation result{.reduction = reduction, .depth = element_count(reduced), .type = type};
-  result.step = [=](const Value& total, const Coords& output, const Coords&, const Index& depth) {
+  result.step = [=](const Value& total, const Coords& output, const Coords&, const Index& k) {
     Coords at = output;
-    const Coords position = unflatten(depth, reduced);
+    const Coords position = unflatten(k, reduced);
     for (size_t i = 0; i < axes.size(); ++i) at[axes[i]] = position[i];
     return combine(reduction, total, input.at(at));
   };
@@ -62,8 +62,8 @@ Accumulation pool(const Source& input, Reduction reduction, const std::vector<Wi
   Shape size;
   for (const WindowAxis& axis : window) size.push_back(axis.size);
   Accumulation result{.reduction = reduction, .depth = element_count(size)};
-  result.step = [=](const Value& total, const Coords& output, const Coords&, const Index& depth) {
-    const Coords at = under_tap(window, output, unflatten(depth, size));
+  result.step = [=](const Value& total, const Coords& output, const Coords&, const Index& k) {
+    const Coords at = under_tap(window, output, unflatten(k, size));
     return combine(reduction, total, read_or(input, at, identity(reduction)));
   };
   if (reduction == Reduction::kMean) {

@@ -5,12 +5,12 @@
 
 namespace litefuse::kernels {
 
-// Each output is a reduction over a window of taps and, for each tap, over a depth. Threads may share the depth.
+// Each output is a reduction over a window of taps and, for each tap, over K. Threads may split K.
 struct Accumulation {
   Reduction reduction = Reduction::kSum;
   Shape window;
   int64_t depth = 1;
-  // Takes one more term into `total`.
+  // Accumulates one more term into `total`.
   std::function<Value(const Value& total, const Coords& output, const Coords& tap, const Index& depth)> step;
   std::function<Value(const Value& total, const Coords& output)> finish = [](const Value& total, const Coords&) {
     return total;

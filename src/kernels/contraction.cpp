@@ -8,12 +8,12 @@ namespace litefuse::kernels {
 Contraction convolution(const Shape& filter, const std::vector<WindowAxis>& window, int64_t groups) {
   const int64_t group_outputs = filter.front() / groups;
   const int64_t group_inputs = filter.back();
-  const auto factors = [=](const Coords& output, const Coords& tap, const Index& depth) {
+  const auto factors = [=](const Coords& output, const Coords& tap, const Index& k) {
     Factors at{under_tap(window, output, tap), output};
     for (size_t i = 0; i < window.size(); ++i) at.right[i + 1] = tap[i];
-    at.left.back() = groups == 1 ? depth : output.back() / group_outputs * group_inputs + depth;
+    at.left.back() = groups == 1 ? k : output.back() / group_outputs * group_inputs + k;
     at.right.front() = output.back();
-    at.right.back() = depth;
+    at.right.back() = k;
     return at;
   };
   return {Shape(filter.begin() + 1, filter.end() - 1), group_inputs, factors};
@@ -24,7 +24,7 @@ Contraction transposed_convolution(const Shape& filter, const std::vector<Window
   Shape taps;
   for (const WindowAxis& axis : window)
     taps.push_back(axis.dilation == 1 ? ceil_div(axis.size, axis.stride) : axis.size);
-  const auto factors = [=](const Coords& output, const Coords& tap, const Index& depth) {
+  const auto factors = [=](const Coords& output, const Coords& tap, const Index& k) {
     Factors at{output, output};
     for (size_t i = 0; i < window.size(); ++i) {
       const WindowAxis& axis = window[i];
@@ -40,7 +40,7 @@ Contraction transposed_convolution(const Shape& filter, const std::vector<Window
         at.counts = at.counts && start % axis.stride < 1;
       }
     }
-    at.left.back() = at.right.back() = depth;
+    at.left.back() = at.right.back() = k;
     at.right.front() = output.back();
     return at;
   };
@@ -48,11 +48,11 @@ Contraction transposed_convolution(const Shape& filter, const std::vector<Window
 }
 
 Contraction matmul(const Shape& left, const Shape& right, bool transpose_right) {
-  const auto factors = [=](const Coords& output, const Coords&, const Index& depth) {
+  const auto factors = [=](const Coords& output, const Coords&, const Index& k) {
     Factors at{broadcast_coords(output, left), broadcast_coords(output, right)};
     at.left[left.size() - 2] = output[output.size() - 2];
-    at.left.back() = depth;
-    at.right[right.size() - (transpose_right ? 1 : 2)] = depth;
+    at.left.back() = k;
+    at.right[right.size() - (transpose_right ? 1 : 2)] = k;
     at.right[right.size() - (transpose_right ? 2 : 1)] = output.back();
     return at;
   };
@@ -60,9 +60,9 @@ Contraction matmul(const Shape& left, const Shape& right, bool transpose_right) 
 }
 
 Accumulation sum_of_products(const Contraction& contraction, const Source& left, const Source& right) {
-  const auto step = [=](const Value& total, const Coords& output, const Coords& tap, const Index& depth) {
-    const Factors at = contraction.factors(output, tap, depth);
-    // Without a window, only outputs that are thrown away read outside the left tensor.
+  const auto step = [=](const Value& total, const Coords& output, const Coords& tap, const Index& k) {
+    const Factors at = contraction.factors(output, tap, k);
+    // A matmul needs no guard: only discarded outputs read outside the left tensor.
     const Value value = contraction.window.empty() ? left.at(at.left) : read_or(left, at.left, 0);
     return select(at.counts, fma(value, right.at(at.right), total), total);
   };

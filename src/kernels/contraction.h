@@ -6,14 +6,14 @@
 
 namespace litefuse::kernels {
 
-// Where the two factors of one term are. The left one may lie outside its tensor, and is then zero.
+// The coordinates of one term's two factors. The left one may lie outside its tensor, and is then zero.
 struct Factors {
   Coords left;
   Coords right;
   Value counts = Value::boolean(true);
 };
 
-// A sum of products, as coordinates alone: threads and matrix units both work from this.
+// A convolution or matmul as an implicit GEMM, in coordinates alone. SIMT and tensor core stages both work from it.
 struct Contraction {
   Shape window;
   int64_t depth = 1;

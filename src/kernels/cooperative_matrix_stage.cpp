@@ -12,21 +12,21 @@ namespace {
 constexpr int64_t kFp16PerVector = 8;
 constexpr int64_t kFloatsInVector = 4;
 
-// One more vector makes rows begin in different banks.
+// Rows are padded by one vector, against bank conflicts.
 int64_t scratch_pitch(int64_t columns) { return columns + kFloatsInVector; }
 
-// Where only the first row counts, the others overlap it.
+// A fragment with a single useful row gets the smallest legal stride, so its other rows overlap that one.
 int64_t left_stride(const FragmentRows& rows, int64_t pitch) {
   return rows.stride == 0 ? kFp16PerVector : rows.stride * pitch;
 }
 
-Shape count_patches(const MmaSchedule& schedule, int64_t columns) {
+Shape count_warp_tiles(const MmaSchedule& schedule, int64_t columns) {
   return {schedule.split, ceil_div(schedule.rows.fragments(), schedule.row_fragments),
           columns / (schedule.column_fragments * schedule.shape.n)};
 }
 
 // One subgroup's share of the box.
-struct Patch {
+struct WarpTile {
   Index first_fragment;
   Index column_block;
   Index part;
@@ -43,28 +43,28 @@ class CooperativeMatrixStage {
         scratch_(scratch),
         subgroup_(k.thread_id() / schedule.subgroup_size) {}
 
-  void for_each_patch(const std::function<void(const Patch&)>& body) const {
-    const Shape counts = count_patches(schedule_, box_.extent.back());
-    const int64_t patches = element_count(counts);
+  void for_each_warp_tile(const std::function<void(const WarpTile&)>& body) const {
+    const Shape counts = count_warp_tiles(schedule_, box_.extent.back());
+    const int64_t tiles = element_count(counts);
     const int64_t subgroups = k_.threads() / schedule_.subgroup_size;
-    k_.loop(ceil_div(patches, subgroups), 1, [&](const Index& pass) {
-      const Index patch = pass * subgroups + subgroup_;
-      k_.when(patch < patches, [&] {
-        const Coords place = unflatten(clamp(patch, 0, patches - 1), counts);
-        body({place[1] * schedule_.row_fragments, place[2], place[0]});
+    k_.loop(ceil_div(tiles, subgroups), 1, [&](const Index& pass) {
+      const Index tile = pass * subgroups + subgroup_;
+      k_.when(tile < tiles, [&] {
+        const Coords position = unflatten(clamp(tile, 0, tiles - 1), counts);
+        body({position[1] * schedule_.row_fragments, position[2], position[0]});
       });
     });
   }
 
-  Values multiply(const Patch& patch, const Contraction& contraction, const Tile& left,
+  Values multiply(const WarpTile& tile, const Contraction& contraction, const Tile& left,
                   const RightOperand& right) const {
     const int64_t stride = left_stride(rows_, left.pitch);
     Values totals(schedule_.row_fragments * schedule_.column_fragments, k_.matrix_zero());
-    const auto take_step = [&](const Coords& tap, const Index& step) {
-      const Values columns = right.load(patch.column_block, tap, step);
+    const auto k_step = [&](const Coords& tap, const Index& step) {
+      const Values columns = right.load(tile.column_block, tap, step);
       auto total = totals.begin();
       for (int64_t i = 0; i < schedule_.row_fragments; ++i) {
-        const Index fragment = fragment_of(patch, i);
+        const Index fragment = fragment_of(tile, i);
         const Coords run_start = add(unflatten(fragment / rows_.fragments_in_run(), rows_.runs), box_.origin);
         const Index first = left.address(contraction.factors(run_start, tap, step * shape_.k).left) +
                             fragment % rows_.fragments_in_run() * (shape_.m * stride);
@@ -75,36 +75,36 @@ class CooperativeMatrixStage {
         }
       }
     };
-    for_each_k_step(k_, contraction, schedule_, patch.part, totals, take_step);
+    for_each_k_step(k_, contraction, schedule_, tile.part, totals, k_step);
     return totals;
   }
 
-  // Needs no barrier for the whole group.
-  void write(const Patch& patch, const Values& totals, const Sink& sink) const {
+  // Passes results to the sink through the subgroup's own scratch memory, so it needs no workgroup barrier.
+  void write(const WarpTile& tile, const Values& totals, const Sink& sink) const {
     const int64_t columns = columns_in_pass(schedule_);
     const int64_t pitch = scratch_pitch(columns);
     const Index own = subgroup_ * (shape_.m * pitch);
     for (int64_t i = 0; i < schedule_.row_fragments; ++i) {
-      k_.when(patch.first_fragment + i < rows_.fragments(), [&] {
-        for (int64_t first = 0; first < patch_columns(); first += columns) {
+      k_.when(tile.first_fragment + i < rows_.fragments(), [&] {
+        for (int64_t first = 0; first < tile_columns(); first += columns) {
           k_.subgroup_barrier();
           for (int64_t column = 0; column < columns; column += shape_.n) {
             k_.matrix_store(scratch_, own + column, pitch, total_at(totals, i, first + column));
           }
           k_.subgroup_barrier();
-          drain(own, fragment_of(patch, i), patch.column_block * patch_columns() + first, sink);
+          drain(own, fragment_of(tile, i), tile.column_block * tile_columns() + first, sink);
         }
       });
     }
   }
 
-  void write_part(const Patch& patch, const Values& totals) const {
+  void write_part(const WarpTile& tile, const Values& totals) const {
     const int64_t pitch = scratch_pitch(box_.extent.back());
     for (int64_t i = 0; i < schedule_.row_fragments; ++i) {
-      const Index row = (patch.part * rows_.fragments() + fragment_of(patch, i)) * shape_.m;
-      const Index first = row * pitch + patch.column_block * patch_columns();
-      k_.when(patch.first_fragment + i < rows_.fragments(), [&] {
-        for (int64_t column = 0; column < patch_columns(); column += shape_.n) {
+      const Index row = (tile.part * rows_.fragments() + fragment_of(tile, i)) * shape_.m;
+      const Index first = row * pitch + tile.column_block * tile_columns();
+      k_.when(tile.first_fragment + i < rows_.fragments(), [&] {
+        for (int64_t column = 0; column < tile_columns(); column += shape_.n) {
           k_.matrix_store(scratch_, first + column, pitch, total_at(totals, i, column));
         }
       });
@@ -127,10 +127,10 @@ class CooperativeMatrixStage {
   }
 
  private:
-  int64_t patch_columns() const { return schedule_.column_fragments * shape_.n; }
+  int64_t tile_columns() const { return schedule_.column_fragments * shape_.n; }
 
-  Index fragment_of(const Patch& patch, int64_t i) const {
-    return clamp(patch.first_fragment + i, 0, rows_.fragments() - 1);
+  Index fragment_of(const WarpTile& tile, int64_t i) const {
+    return clamp(tile.first_fragment + i, 0, rows_.fragments() - 1);
   }
 
   const Value& total_at(const Values& totals, int64_t row_fragment, int64_t column) const {
@@ -142,8 +142,8 @@ class CooperativeMatrixStage {
     const int64_t columns = columns_in_pass(schedule_);
     const int64_t lanes = lanes_in_pass(schedule_);
     const int64_t items = shape_.m * columns / lanes;
-    k_.loop(ceil_div(items, schedule_.subgroup_size), 1, [&](const Index& round) {
-      const Index item = round * schedule_.subgroup_size + k_.thread_id() % schedule_.subgroup_size;
+    k_.loop(ceil_div(items, schedule_.subgroup_size), 1, [&](const Index& iteration) {
+      const Index item = iteration * schedule_.subgroup_size + k_.thread_id() % schedule_.subgroup_size;
       const Index row = clamp(item, 0, items - 1) / (columns / lanes);
       const Index column = clamp(item, 0, items - 1) % (columns / lanes) * lanes;
       Coords at = rows_.coords_of(fragment, row);
@@ -173,13 +173,13 @@ class CooperativeMatrixStage {
 
 std::vector<PackedAxis> opaque_fragment_order(const Shape& weights, const WeightAxes& axes, int64_t columns,
                                               const MmaSchedule& schedule) {
-  const int64_t patch = schedule.column_fragments * schedule.shape.n;
+  const int64_t tile = schedule.column_fragments * schedule.shape.n;
   const int64_t step = schedule.shape.k;
-  std::vector<PackedAxis> digits = {{axes.column, patch, columns / patch}};
+  std::vector<PackedAxis> digits = {{axes.column, tile, columns / tile}};
   for (const size_t axis : axes.window) digits.push_back({axis, 1, weights[axis]});
   digits.insert(
       digits.end(),
-      {{axes.depth, step, ceil_div(weights[axes.depth], step)}, {axes.column, 1, patch}, {axes.depth, 1, step}});
+      {{axes.depth, step, ceil_div(weights[axes.depth], step)}, {axes.column, 1, tile}, {axes.depth, 1, step}});
   return digits;
 }
 
@@ -187,10 +187,10 @@ RightOperand opaque_packed_right(KernelBuilder& k, const ir::Memory& memory, con
                                  const Contraction& contraction, const MmaSchedule& schedule) {
   const int64_t steps = ceil_div(contraction.depth, schedule.shape.k);
   return {[=, &k, window = contraction.window](const Index& block, const Coords& tap, const Index& step) {
-    const Index place = (block * element_count(window) + flatten(tap, window)) * steps + step;
+    const Index position = (block * element_count(window) + flatten(tap, window)) * steps + step;
     Values fragments;
     for (int64_t i = 0; i < schedule.column_fragments; ++i) {
-      const Index column = (place * schedule.column_fragments + i) * schedule.shape.n;
+      const Index column = (position * schedule.column_fragments + i) * schedule.shape.n;
       fragments.push_back(
           k.matrix_load(ir::Fragment::kRight, memory, first + column * schedule.shape.k, schedule.shape.k, true));
     }
@@ -198,9 +198,9 @@ RightOperand opaque_packed_right(KernelBuilder& k, const ir::Memory& memory, con
   }};
 }
 
-RightOperand opaque_tiled_right(KernelBuilder& k, const Tile& tile, bool depth_is_last, const Box& box,
+RightOperand opaque_tiled_right(KernelBuilder& k, const Tile& tile, bool k_is_last, const Box& box,
                                 const Contraction& contraction, const MmaSchedule& schedule) {
-  // A filter's window lies between its columns and its depth.
+  // A filter's window axes lie between its N and its K.
   int64_t stride = tile.pitch;
   for (size_t axis = 0; axis < contraction.window.size(); ++axis) stride *= tile.box.extent[axis + 1];
   return {[=, &k](const Index& block, const Coords& tap, const Index& step) {
@@ -209,13 +209,13 @@ RightOperand opaque_tiled_right(KernelBuilder& k, const Tile& tile, bool depth_i
       Coords output = box.origin;
       output.back() = output.back() + (block * schedule.column_fragments + i) * schedule.shape.n;
       const Index first = tile.address(contraction.factors(output, tap, step * schedule.shape.k).right);
-      fragments.push_back(k.matrix_load(ir::Fragment::kRight, tile.memory, first, stride, depth_is_last));
+      fragments.push_back(k.matrix_load(ir::Fragment::kRight, tile.memory, first, stride, k_is_last));
     }
     return fragments;
   }};
 }
 
-// As many as give each thread one vector of halves.
+// Enough columns to give each thread one 16-byte vector of fp16.
 int64_t columns_in_pass(const MmaSchedule& schedule) {
   const int64_t wanted = kFp16PerVector * schedule.subgroup_size / schedule.shape.m / schedule.shape.n;
   return std::gcd(schedule.column_fragments, std::max<int64_t>(wanted, 1)) * schedule.shape.n;
@@ -230,7 +230,7 @@ int64_t opaque_scratch_bytes(const MmaSchedule& schedule, int64_t columns, int64
   if (schedule.split > 1) {
     return schedule.split * schedule.rows.fragments() * scratch_pitch(columns) * fragment_column_bytes;
   }
-  const int64_t busy = std::min(threads / schedule.subgroup_size, element_count(count_patches(schedule, columns)));
+  const int64_t busy = std::min(threads / schedule.subgroup_size, element_count(count_warp_tiles(schedule, columns)));
   return busy * scratch_pitch(columns_in_pass(schedule)) * fragment_column_bytes;
 }
 
@@ -244,12 +244,12 @@ void cooperative_matrix_stage(KernelBuilder& k, const Box& box, const MmaSchedul
                               const Contraction& contraction, const Tile& left, const RightOperand& right,
                               const ir::Memory& scratch, const Sink& sink) {
   const CooperativeMatrixStage stage(k, box, schedule, scratch);
-  stage.for_each_patch([&](const Patch& patch) {
-    const Values totals = stage.multiply(patch, contraction, left, right);
+  stage.for_each_warp_tile([&](const WarpTile& tile) {
+    const Values totals = stage.multiply(tile, contraction, left, right);
     if (schedule.split == 1) {
-      stage.write(patch, totals, sink);
+      stage.write(tile, totals, sink);
     } else {
-      stage.write_part(patch, totals);
+      stage.write_part(tile, totals);
     }
   });
   if (schedule.split > 1) stage.merge_parts(sink);

@@ -2,8 +2,8 @@
 
 #include "kernels/mma_stage.h"
 
-// A contraction on matrix units that hide which lane holds which element, as Vulkan's and Metal's do. Fragments come
-// from evenly spaced rows of memory, and results go through shared memory on their way to the epilogue.
+// An implicit GEMM on tensor cores whose fragment layout is opaque, as in Vulkan and Metal. Fragments are loaded from
+// evenly spaced rows, and results reach the epilogue through shared memory.
 namespace litefuse::kernels {
 
 // The order in which `opaque_packed_right` reads constant weights.
@@ -13,12 +13,12 @@ std::vector<PackedAxis> opaque_fragment_order(const Shape& weights, const Weight
 RightOperand opaque_packed_right(KernelBuilder& k, const ir::Memory& memory, const Index& first,
                                  const Contraction& contraction, const MmaSchedule& schedule);
 
-RightOperand opaque_tiled_right(KernelBuilder& k, const Tile& tile, bool depth_is_last, const Box& box,
+RightOperand opaque_tiled_right(KernelBuilder& k, const Tile& tile, bool k_is_last, const Box& box,
                                 const Contraction& contraction, const MmaSchedule& schedule);
 
-// Without a split, each subgroup passes its results through scratch memory of its own, this many columns at a time.
+// Without split-K, each subgroup passes its results through scratch memory of its own, this many columns at a time.
 int64_t columns_in_pass(const MmaSchedule& schedule);
-// Neighbouring columns that a thread then takes.
+// The consecutive columns that each thread takes in such a pass.
 int64_t lanes_in_pass(const MmaSchedule& schedule);
 
 int64_t opaque_scratch_bytes(const MmaSchedule& schedule, int64_t columns, int64_t threads);

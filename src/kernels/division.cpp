@@ -49,7 +49,7 @@ struct Division {
   Value remainder;
 };
 
-// Of a * b by a divisor below 2^24, for a quotient below 2^26. Floats estimate the quotient. The error of that
+// Divides a * b by a divisor below 2^24, for a quotient below 2^26. Floats estimate the quotient. The error of that
 // estimate is small, so arithmetic that wraps at 32 bits finds it exactly.
 Division divide_product(const Value& a, const Value& b, const Value& divisor) {
   const Value estimate = cast(cast(a, kF32) * cast(b, kF32) * apply(Op::kFastReciprocal, {cast(divisor, kF32)}), kI32);
@@ -65,7 +65,7 @@ Value divide_significands(const Value& x, const Value& y) {
   const Value normal = a.is_normal() && b.is_normal();
   const Division division =
       divide_product(a.significand, number(1 << kQuotientBits), max(b.significand, number(1 << kFractionBits)));
-  // A last bit for the remainder lets the conversion round as the true quotient would.
+  // A sticky bit for the remainder makes the conversion round as the true quotient would.
   const Value rounded = bitcast(cast(division.quotient * number(2) + min(division.remainder, number(1)), kF32), kI32);
   const Value exponent =
       shift_right(rounded, number(kFractionBits)) + a.exponent - b.exponent - number(kQuotientBits + 1);
@@ -84,9 +84,9 @@ Value floor_divide_significands(const Value& x, const Value& y, const Value& quo
                         cast(a.significand, kF32) * cast(scale, kF32) < cast(b.significand, kF32) * 0x1p25F;
   const Division division =
       divide_product(select(applies, a.significand, number(1)), select(applies, scale, number(1)), b.divisor());
-  const Value whole = select(is_small, number(0), division.quotient);
+  const Value truncated = select(is_small, number(0), division.quotient);
   const Value is_inexact = select(is_small, number(1), min(division.remainder, number(1)));
-  const Value floor = select(a.differs_in_sign(b), apply(Op::kNeg, {whole + is_inexact}), whole);
+  const Value floor = select(a.differs_in_sign(b), apply(Op::kNeg, {truncated + is_inexact}), truncated);
   return select(applies, cast(floor, kF32), apply(Op::kFloor, {quotient}));
 }
 
@@ -100,9 +100,9 @@ Value floor_divide(const Value& x, const Value& y, const Arithmetic& arithmetic)
   const Value quotient = divide(x, y, arithmetic);
   if (!arithmetic.rounded_division || !arithmetic.fused_multiply_add) return floor_divide_significands(x, y, quotient);
   // The quotient may have been rounded up to an integer, which the exact remainder shows.
-  const Value whole = apply(Op::kFloor, {quotient});
-  const Value remainder = fma(apply(Op::kNeg, {whole}), y, x);
-  return select(negate_if(y < 0.0F, remainder) < 0.0F, whole - 1.0F, whole);
+  const Value truncated = apply(Op::kFloor, {quotient});
+  const Value remainder = fma(apply(Op::kNeg, {truncated}), y, x);
+  return select(negate_if(y < 0.0F, remainder) < 0.0F, truncated - 1.0F, truncated);
 }
 
 // x's significand times 2^shift, modulo y's. The power comes by squaring, as the shift may be up to 254.

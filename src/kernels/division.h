@@ -9,7 +9,7 @@ namespace litefuse::kernels {
 // Correctly rounded, if the operands and the result are normal numbers.
 Value divide(const Value& x, const Value& y, const Arithmetic& arithmetic);
 // The floor of the true quotient, so that of 1 and 0.1f is 9. From 2^25 on, the quotient is rounded to a float
-// first, which may move the last place.
+// first, which may change it by one ulp.
 Value floor_divide(const Value& x, const Value& y, const Arithmetic& arithmetic);
 // As C's fmod, and then with the sign of y.
 Value floor_mod(const Value& x, const Value& y);

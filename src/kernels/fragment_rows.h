@@ -9,7 +9,7 @@ namespace litefuse::kernels {
 // a new fragment.
 struct FragmentRows {
   Shape runs;          // For each axis, its extent if it counts runs, and else 1.
-  Shape steps;         // For each axis within a run, the rows from one place to the next, and else 0.
+  Shape steps;         // For each axis within a run, the rows from one position to the next, and else 0.
   int64_t stride = 0;  // Rows of the left tile from one row of a run to the next; 0 if a run has only one.
   int64_t length = 1;  // Of a run.
   int64_t height = 1;  // Of a fragment.

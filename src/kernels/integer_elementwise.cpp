@@ -18,7 +18,7 @@ Value like(const Value& other, int64_t constant) {
 Value shift_right(const Value& x, const Value& count) { return apply(Op::kShiftRight, {x, count}); }
 Value shift_left(const Value& x, const Value& count) { return apply(Op::kShiftLeft, {x, count}); }
 
-// Registers are wider than 8- and 16-bit integers.
+// Wraps to the range of `type`, since 8- and 16-bit integers live in 32-bit registers.
 Value wrap(const Value& x, ElementType type) {
   const int64_t bits = 8 * byte_size(type);
   if (bits >= 32) return x;
@@ -66,10 +66,10 @@ Value halve_rounding(const Value& x, const Value& bits) {
 // See fixed_point::rescale.
 Value rescale(const Value& x, const Value& mantissa, const Value& shift) {
   constexpr ElementType kWide = ElementType::kI64;
-  const auto part = [&](int64_t sign, int64_t most) {
+  const auto part = [&](int64_t sign, int64_t limit) {
     if (shift.is_constant())
-      return like(x, std::clamp<int64_t>(sign * static_cast<int64_t>(shift.constant()), 0, most));
-    return min(max(shift * like(x, sign), like(x, 0)), like(x, most));
+      return like(x, std::clamp<int64_t>(sign * static_cast<int64_t>(shift.constant()), 0, limit));
+    return min(max(shift * like(x, sign), like(x, 0)), like(x, limit));
   };
   const Value left = part(1, 31);
   const Value product = cast(left.is(0) ? x : shift_left(x, left), kWide) * cast(mantissa, kWide);

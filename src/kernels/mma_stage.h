@@ -7,8 +7,8 @@
 #include "target/target.h"
 #include "tensor/packing.h"
 
-// A contraction on matrix units. The box's last axis gives the columns and all its others the rows. Rows are gathered
-// straight from the left tile, halo and all, so a convolution needs no copy for each tap.
+// An implicit GEMM on tensor cores, with mma.sync's fragment layout. The box's last axis is N and all its others are M.
+// Rows are gathered straight from the left tile, halo included, so a convolution needs no im2col copy.
 namespace litefuse::kernels {
 
 constexpr int64_t kFragmentRows = 16;
@@ -22,8 +22,8 @@ int64_t interleave_of(int64_t column_fragments);
 struct MmaSchedule {
   int64_t row_fragments = 1;     // For each subgroup.
   int64_t column_fragments = 1;  // Likewise. They divide the box's columns.
-  int64_t split = 1;             // Subgroups that share the depth.
-  int64_t unroll = 1;            // Steps of the depth in one round of a device loop.
+  int64_t split = 1;             // Split-K: subgroups that share one warp tile.
+  int64_t unroll = 1;            // K steps in one iteration of the main loop.
   int64_t merge_lanes = 1;
   MmaShape shape;
   int64_t subgroup_size = kWarpSize;
@@ -31,9 +31,9 @@ struct MmaSchedule {
 };
 
 struct RightOperand {
-  // A subgroup's fragments for one step of the depth.
+  // A subgroup's fragments for one K step.
   std::function<Values(const Index& column_block, const Coords& tap, const Index& step)> load;
-  // This many neighbouring fragments have their columns dealt out so that each lane's outputs are consecutive.
+  // The columns of this many adjacent fragments are interleaved, so that each lane's outputs are consecutive.
   int64_t interleave = 1;
 };
 
@@ -50,15 +50,15 @@ std::vector<PackedAxis> fragment_order(const Shape& weights, const WeightAxes& a
 RightOperand packed_right(KernelBuilder& k, const ir::Memory& memory, const Index& first,
                           const Contraction& contraction, const MmaSchedule& schedule);
 
-// `depth_is_last` tells a tile of [columns, depth] from one of [depth, columns].
-RightOperand tiled_right(KernelBuilder& k, const Tile& tile, bool depth_is_last, const Box& box,
+// `k_is_last` tells a tile of [N, K] from one of [K, N].
+RightOperand tiled_right(KernelBuilder& k, const Tile& tile, bool k_is_last, const Box& box,
                          const Contraction& contraction, const MmaSchedule& schedule);
 
-// Visits every tap, and each step of the depth that falls to `part` of the schedule's split.
+// The main loop: visits every tap, and each K step that belongs to `part` of the split.
 void for_each_k_step(KernelBuilder& k, const Contraction& contraction, const MmaSchedule& schedule, const Index& part,
-                     Values& totals, const std::function<void(const Coords& tap, const Index& step)>& take_step);
+                     Values& totals, const std::function<void(const Coords& tap, const Index& step)>& k_step);
 
-// The tiles hold zeros outside their tensors, up to a whole step of the depth.
+// The tiles hold zeros outside their tensors, up to a whole K step.
 void mma_stage(KernelBuilder& k, const Box& box, const MmaSchedule& schedule, const Contraction& contraction,
                const Tile& left, const RightOperand& right, const Tile& scratch, const Sink& sink);
 

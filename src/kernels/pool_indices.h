@@ -3,7 +3,7 @@
 #include "kernels/access/source.h"
 #include "tensor/operations.h"
 
-// An index is a tap's place in its window, in row-major order, as a float32 or an int32.
+// An index is a tap's position in its window, in row-major order, as a float32 or an int32.
 namespace litefuse::kernels {
 
 // The first tap that holds each window's maximum.

@@ -36,28 +36,28 @@ Coords with_part(const Index& part, Coords at) {
   return at;
 }
 
-// The totals over this thread's part of the depth: every `split`-th run.
+// The totals over this thread's part of K: every `split`-th run.
 Values accumulate_block(KernelBuilder& k, const SimtSchedule& schedule, const Accumulation& accumulation,
                         const std::vector<Coords>& outputs, const Index& part) {
   Values totals(outputs.size(), identity(accumulation.reduction, accumulation.type));
-  const int64_t depth = accumulation.depth;
-  const int64_t runs = ceil_div(depth, schedule.run);
+  const int64_t k_extent = accumulation.depth;
+  const int64_t runs = ceil_div(k_extent, schedule.run);
   const int64_t stride = schedule.split * schedule.run;
-  const auto take_run = [&](const Coords& tap, const Index& round) {
-    const Index run = round * schedule.split + part;
+  const auto take_run = [&](const Coords& tap, const Index& iteration) {
+    const Index run = iteration * schedule.split + part;
     for (int64_t i = 0; i < schedule.run; ++i) {
-      const Value counts = run * schedule.run + i < depth;
+      const Value counts = run * schedule.run + i < k_extent;
       if (counts.is(0)) break;
-      const Index place = clamp(run, 0, runs - 1) * schedule.run + i;
+      const Index index = clamp(run, 0, runs - 1) * schedule.run + i;
       for (size_t o = 0; o < outputs.size(); ++o) {
-        totals[o] = select(counts, accumulation.step(totals[o], outputs[o], tap, place), totals[o]);
+        totals[o] = select(counts, accumulation.step(totals[o], outputs[o], tap, index), totals[o]);
       }
     }
   };
-  const int64_t rounds = std::max<int64_t>(ceil_div(depth, stride), 1);
-  for_each_tap(k, accumulation.window, schedule.unroll / rounds, totals, [&](const Coords& tap) {
-    k.loop(depth / stride, schedule.unroll, totals, [&](const Index& round) { take_run(tap, round); });
-    if (depth % stride != 0) take_run(tap, depth / stride);
+  const int64_t iterations = std::max<int64_t>(ceil_div(k_extent, stride), 1);
+  for_each_tap(k, accumulation.window, schedule.unroll / iterations, totals, [&](const Coords& tap) {
+    k.loop(k_extent / stride, schedule.unroll, totals, [&](const Index& iteration) { take_run(tap, iteration); });
+    if (k_extent % stride != 0) take_run(tap, k_extent / stride);
   });
   return totals;
 }
@@ -75,7 +75,7 @@ void accumulate_with_shuffles(KernelBuilder& k, const Box& box, const SimtSchedu
   const Index part = k.thread_id() % schedule.split;
   k.loop(ceil_div(blocks * schedule.split, k.threads()), 1, [&](const Index& pass) {
     const Index block = (pass * k.threads() + k.thread_id()) / schedule.split;
-    // A subgroup that has any work stays whole, for the shuffles.
+    // The guard is uniform across a subgroup, since all its threads must take part in shuffles.
     k.when(pass * k.threads() + k.thread_id() / subgroup * subgroup < blocks * schedule.split, [&] {
       const std::vector<Coords> outputs = block_outputs(box, schedule.block, clamp(block, 0, blocks - 1));
       Values totals = accumulate_block(k, schedule, accumulation, outputs, part);
@@ -93,9 +93,9 @@ void for_each_tap_from(KernelBuilder& k, const Shape& window, int64_t unroll, Va
   const size_t axis = outer.size();
   if (axis == window.size()) return body(outer);
   const int64_t inner_taps = dense_strides(window)[axis];
-  k.loop(window[axis], std::max<int64_t>(unroll / inner_taps, 1), state, [&](const Index& place) {
+  k.loop(window[axis], std::max<int64_t>(unroll / inner_taps, 1), state, [&](const Index& index) {
     Coords tap = outer;
-    tap.push_back(place);
+    tap.push_back(index);
     for_each_tap_from(k, window, unroll, state, tap, body);
   });
 }
@@ -108,7 +108,7 @@ void for_each_item(KernelBuilder& k, int64_t count, int64_t unroll, const std::f
     k.when(item < count, [&] { body(clamp(item, 0, count - 1)); });
   };
   if (unroll == 1) return k.loop(ceil_div(count, k.threads()), 1, run_pass);
-  // The last pass stands apart, so that the others need no guard.
+  // The last pass is peeled, so that the others need no guard.
   k.loop(count / k.threads(), unroll, run_pass);
   run_pass(count / k.threads());
 }
@@ -141,9 +141,9 @@ void accumulate_stage(KernelBuilder& k, const Box& box, const SimtSchedule& sche
   }
   const int64_t blocks = element_count(count_blocks(box, schedule.block));
   for_each_item(k, blocks * split, 1, [&](const Index& item) {
-    const bool along_depth = schedule.merge == Merge::kScratchAlongDepth;
-    const Index part = along_depth ? item % split : item / blocks;
-    const std::vector<Coords> outputs = block_outputs(box, schedule.block, along_depth ? item / split : item % blocks);
+    const bool along_k = schedule.merge == Merge::kScratchAlongDepth;
+    const Index part = along_k ? item % split : item / blocks;
+    const std::vector<Coords> outputs = block_outputs(box, schedule.block, along_k ? item / split : item % blocks);
     const Values totals = accumulate_block(k, schedule, accumulation, outputs, part);
     if (split == 1) return finish_block(accumulation, outputs, totals, schedule.block.back(), sink);
     write_rows(outputs, totals, schedule.block.back(), write_partial(k, scratch, part));

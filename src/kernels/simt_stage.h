@@ -4,17 +4,17 @@
 #include "kernels/access/tile.h"
 #include "kernels/accumulation.h"
 
-// Stages in which each thread computes a small block of a box by itself, or with a few others.
+// SIMT stages: each thread computes a small register block of a box, alone or with a few others.
 namespace litefuse::kernels {
 
-// How threads that share an output's depth bring their totals together.
+// How the threads of a split-K merge their partial sums.
 enum class Merge : uint8_t {
   kScratch,            // Through shared memory. Neighbouring threads take different outputs.
-  kScratchAlongDepth,  // Likewise, but neighbours take the same output, for data whose depth is contiguous.
+  kScratchAlongDepth,  // Likewise, but neighbours take the same output, for data whose K is contiguous.
   kShuffle,            // Within a subgroup.
 };
 
-// So many neighbouring threads take neighbours along this axis, rather than along the last.
+// For coalesced reads of a transposed tensor: this many adjacent threads step along `axis`, not the last axis.
 struct SideBySide {
   int axis = 0;
   int64_t threads = 1;
@@ -22,17 +22,17 @@ struct SideBySide {
 
 struct SimtSchedule {
   Shape block;        // Outputs for each thread. It divides the box.
-  int64_t split = 1;  // Threads for each block.
+  int64_t split = 1;  // Split-K: threads for each block.
   Merge merge = Merge::kScratch;
-  int64_t run = 1;     // Consecutive places of the depth that a thread takes at once.
-  int64_t unroll = 1;  // Runs in one round of a device loop.
+  int64_t run = 1;     // Consecutive elements of K that a thread takes at once.
+  int64_t unroll = 1;  // Runs in one iteration of the main loop.
   int64_t merge_lanes = 1;
   int subgroup_size = 0;
-  bool loads_first = false;  // In a short map, all passes read before any writes, so their waits overlap.
+  bool loads_first = false;  // A short map issues all its loads before any store, to overlap their latency.
   SideBySide side_by_side;   // In a map.
 };
 
-// Deals `count` items out to the group's threads.
+// Distributes `count` items over the workgroup's threads.
 void for_each_item(KernelBuilder& k, int64_t count, int64_t unroll, const std::function<void(const Index&)>& body);
 
 void map_stage(KernelBuilder& k, const Box& box, const SimtSchedule& schedule, const Source& source, const Sink& sink);

@@ -3,7 +3,7 @@
 #include "kernels/access/source.h"
 #include "tensor/operations.h"
 
-// The transforms around Winograd's products. A thread must take a whole patch: all 36 points of the first, or an
+// The transforms around Winograd's matmuls. A thread must take a whole patch: all 36 points of the first, or an
 // aligned 4x4 block of the second. The coefficients are then constants, and the sums along one axis are shared.
 namespace litefuse::kernels {
 

@@ -1,5 +1,5 @@
-// Converters from PyTorch leave activations, norms and shortcuts in its layout, between transposes. What reads
-// them would have to gather element by element. So such ops move ahead of the transposes, which then meet.
+// PyTorch's converter leaves activations, norms and shortcuts in NCHW, between transposes, so their readers would
+// gather element by element. This pass hoists such ops above the transposes, which then cancel.
 #include <algorithm>
 #include <map>
 
@@ -17,7 +17,7 @@ struct Loop {
   bool operator==(const Loop&) const = default;
 };
 
-// The nest of loops, outermost first, that visits a view's elements in its source. No loop could join the next.
+// The loop nest, outermost first, that visits a view's elements in its source. Contiguous loops are merged.
 using Nest = std::vector<Loop>;
 
 void append(Nest& nest, Loop inner) {
@@ -25,7 +25,7 @@ void append(Nest& nest, Loop inner) {
   nest.back() = {nest.back().count * inner.count, inner.stride};
 }
 
-// The loops of each axis, unless an axis ends within a turn of one.
+// The loops of each axis, or nothing if an axis ends in the middle of an iteration.
 std::optional<std::vector<Nest>> split_by_axes(const Nest& nest, const Shape& shape) {
   std::vector<Nest> axes(shape.size());
   auto next = nest.begin();
@@ -57,12 +57,12 @@ class Canceller {
 
   void run() {
     rewrite_ops(graph_, [&](const Op& op, const ProducerOf&) -> std::optional<TensorId> {
-      places_[op.output] = static_cast<int>(places_.size());
+      positions_[op.output] = static_cast<int>(positions_.size());
       if (element_count(graph_.shape(op.output)) <= 1 || element_count(graph_.shape(op.inputs[0])) == 0)
         return std::nullopt;
-      if (op.as<op::Reduce>() != nullptr) return reduce_ahead(op);
+      if (op.as<op::Reduce>() != nullptr) return hoist_reduction(op);
       if (is_reshape_or_transpose(&op)) return extend_view(op);
-      return op.as<op::Elementwise>() != nullptr ? move_ahead(op) : std::nullopt;
+      return op.as<op::Elementwise>() != nullptr ? hoist_elementwise(op) : std::nullopt;
     });
     for (Op& op : graph_.ops) {
       for (TensorId& input : op.inputs) {
@@ -77,9 +77,9 @@ class Canceller {
     return known != views_.end() ? known->second : View{id, {{element_count(graph_.shape(id)), 1}}, {}};
   }
 
-  int place_of(TensorId id) const {
-    const auto place = places_.find(id);
-    return place != places_.end() ? place->second : -1;
+  int position_of(TensorId id) const {
+    const auto position = positions_.find(id);
+    return position != positions_.end() ? position->second : -1;
   }
 
   std::optional<TensorId> extend_view(const Op& op) {
@@ -98,16 +98,16 @@ class Canceller {
     if (cancels) view.steps = {{op::Reshape{graph_.shape(op.output)}, {view.source}, op.output, op.origin}};
     if (view.steps.size() <= kMaxSteps) views_[op.output] = view;
     if (!view.moves() && graph_.shape(view.source) == graph_.shape(op.output)) same_as_[op.output] = view.source;
-    return cancels ? std::optional(take_steps(view)) : std::nullopt;
+    return cancels ? std::optional(emit_steps(view)) : std::nullopt;
   }
 
-  TensorId take_steps(const View& view) {
+  TensorId emit_steps(const View& view) {
     TensorId id = view.source;
     for (const Op& step : view.steps) id = graph_.add_op(step.attributes, {id}, step.origin);
     return id;
   }
 
-  // For `part`, which broadcasts over the view of shape `whole`: the shape that does so over the view's source.
+  // The shape that broadcasts over the view's source as `part` does over the view, whose shape is `whole`.
   std::optional<Shape> shape_in_source(const Shape& part, const Shape& whole, const View& view) const {
     if (element_count(part) == 1) return Shape{1};
     const auto axes = split_by_axes(view.nest, whole);
@@ -127,11 +127,11 @@ class Canceller {
       if (std::ranges::none_of(kept, holds_axis)) shape[axis] = 1;
     }
     if (element_count(shape) != element_count(part)) return std::nullopt;
-    // Without leading ones, as biases are.
+    // Leading axes of 1 are dropped, so that a bias stays a vector.
     return Shape(std::ranges::find_if(shape, [](int64_t extent) { return extent != 1; }), shape.end());
   }
 
-  std::optional<TensorId> reduce_ahead(const Op& op) {
+  std::optional<TensorId> hoist_reduction(const Op& op) {
     const View view = view_of(op.inputs[0]);
     const Shape result = graph_.shape(op.output);
     auto kept = view.moves() ? shape_in_source(result, graph_.shape(op.inputs[0]), view) : std::nullopt;
@@ -146,7 +146,7 @@ class Canceller {
     const TensorId reduced = graph_.add_op(reduce, {view.source}, op.origin);
     const View same{reduced, {{element_count(result), 1}}, {{op::Reshape{result}, {reduced}, op.output, op.origin}}};
     views_[op.output] = same;
-    return take_steps(same);
+    return emit_steps(same);
   }
 
   TensorId reshaped(TensorId id, const Shape& shape, size_t rank, const Origin& origin) {
@@ -158,13 +158,13 @@ class Canceller {
                            : graph_.add_op(op::Reshape{shape}, {id}, origin);
   }
 
-  std::optional<TensorId> move_ahead(const Op& op) {
+  std::optional<TensorId> hoist_elementwise(const Op& op) {
     const Shape result = graph_.shape(op.output);
-    // The latest operand leads, since the op can join the kernel that makes it.
+    // Take the layout of the operand that is computed last, since the op can fuse with its producer.
     View view;
     for (const TensorId id : op.inputs) {
       const View own = view_of(id);
-      if (graph_.shape(id) == result && own.moves() && place_of(own.source) > place_of(view.source)) view = own;
+      if (graph_.shape(id) == result && own.moves() && position_of(own.source) > position_of(view.source)) view = own;
     }
     if (!view.moves()) return std::nullopt;
     std::vector<TensorId> operands;
@@ -177,13 +177,13 @@ class Canceller {
           reshaped(is_alike || !own.moves() ? own.source : id, *shape, graph_.shape(view.source).size(), op.origin));
     }
     view.source = graph_.add_op(op.attributes, operands, op.origin);
-    places_[view.source] = place_of(op.output);
+    positions_[view.source] = position_of(op.output);
     views_[op.output] = view;
-    return take_steps(view);
+    return emit_steps(view);
   }
 
   Graph& graph_;
-  std::map<TensorId, int> places_;  // In the order of computing. Inputs and constants have none.
+  std::map<TensorId, int> positions_;  // Each op result's position in the graph.
   std::map<TensorId, View> views_;
   std::map<TensorId, TensorId> same_as_;
 };

@@ -7,8 +7,8 @@ namespace litefuse::passes {
 
 void fold_transposes(Graph& graph) {
   rewrite_ops(graph, [&](const Op& op, const ProducerOf& producer_of) -> std::optional<TensorId> {
-    const auto* product = op.as<op::MatMul>();
-    if (product == nullptr) return std::nullopt;
+    const auto* matmul = op.as<op::MatMul>();
+    if (matmul == nullptr) return std::nullopt;
     const Op* producer = producer_of(op.inputs[1]);
     const bool is_reshaped = keeps_matrices(graph, producer);
     if (is_reshaped) producer = producer_of(producer->inputs[0]);
@@ -23,7 +23,7 @@ void fold_transposes(Graph& graph) {
       std::swap(shape.end()[-2], shape.back());
       right = graph.add_op(op::Reshape{shape}, {right}, producer_of(op.inputs[1])->origin);
     }
-    return graph.add_op(op::MatMul{!product->transpose_b}, {op.inputs[0], right}, op.origin);
+    return graph.add_op(op::MatMul{!matmul->transpose_b}, {op.inputs[0], right}, op.origin);
   });
 }
 

@@ -9,7 +9,7 @@ namespace {
 // What a concatenation takes of one tensor, along its axis.
 struct Selection {
   TensorId source = -1;
-  std::vector<int64_t> places;
+  std::vector<int64_t> indices;
 };
 
 bool cuts_one_axis(const op::Slice& slice, const Shape& input, int64_t axis) {
@@ -30,16 +30,16 @@ std::optional<Selection> find_selection(const Graph& graph, const Op& concat, co
     selection.source = producer->inputs[0];
     if (!cuts_one_axis(*slice, graph.shape(selection.source), axis)) return std::nullopt;
     for (int64_t i = 0; i < slice->shape[axis]; ++i)
-      selection.places.push_back(slice->start[axis] + i * slice->step[axis]);
+      selection.indices.push_back(slice->start[axis] + i * slice->step[axis]);
   }
   return selection;
 }
 
-bool repeats_each(const std::vector<int64_t>& places, int64_t extent) {
-  const int64_t times = std::ssize(places) / extent;
-  if (times * extent != std::ssize(places)) return false;
-  for (int64_t i = 0; i < std::ssize(places); ++i) {
-    if (places[i] != i / times) return false;
+bool repeats_each(const std::vector<int64_t>& indices, int64_t extent) {
+  const int64_t times = std::ssize(indices) / extent;
+  if (times * extent != std::ssize(indices)) return false;
+  for (int64_t i = 0; i < std::ssize(indices); ++i) {
+    if (indices[i] != i / times) return false;
   }
   return true;
 }
@@ -57,7 +57,7 @@ TensorId repeat(Graph& graph, const Op& concat, TensorId source, int64_t axis) {
 }  // namespace
 
 void join_slices(Graph& graph) {
-  constexpr int64_t kLongestAxis = 1 << 16;  // Bounds the table of places.
+  constexpr int64_t kLongestAxis = 1 << 16;  // Bounds the table of indices.
   rewrite_ops(graph, [&](const Op& op, const ProducerOf& producer_of) -> std::optional<TensorId> {
     if (op.as<op::Concat>() == nullptr || op.inputs.size() <= kMaxConcatInputs) return std::nullopt;
     const int64_t axis = op.as<op::Concat>()->axis;
@@ -65,12 +65,12 @@ void join_slices(Graph& graph) {
     if (joined[axis] > kLongestAxis) return std::nullopt;
     const std::optional<Selection> selection = find_selection(graph, op, producer_of);
     if (!selection) return std::nullopt;
-    if (joined.size() < kMaxRank && repeats_each(selection->places, graph.shape(selection->source)[axis]))
+    if (joined.size() < kMaxRank && repeats_each(selection->indices, graph.shape(selection->source)[axis]))
       return repeat(graph, op, selection->source, axis);
     Shape along(joined.size(), 1);
     along[axis] = joined[axis];
-    const Bytes places = from_integers(ElementType::kI32, selection->places);
-    return graph.add_op(op::Gather{axis}, {selection->source, graph.add_constant(ElementType::kI32, along, places)},
+    const Bytes indices = from_integers(ElementType::kI32, selection->indices);
+    return graph.add_op(op::Gather{axis}, {selection->source, graph.add_constant(ElementType::kI32, along, indices)},
                         op.origin);
   });
 }

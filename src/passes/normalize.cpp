@@ -22,16 +22,16 @@ TensorId concatenate_in_batches(Graph& graph, const Op& op, std::vector<TensorId
   return graph.add_op(op.attributes, parts, op.origin);
 }
 
-// Only a constant of rank 2 is packed as weights.
-std::optional<TensorId> multiply_by_plain_matrix(Graph& graph, const Op& product) {
-  const Tensor matrix = graph.tensors[product.inputs[1]];
+// Drops the leading axes of 1 from a constant matrix, since only one of rank 2 is packed as weights.
+std::optional<TensorId> multiply_by_plain_matrix(Graph& graph, const Op& matmul) {
+  const Tensor matrix = graph.tensors[matmul.inputs[1]];
   const Shape sides(matrix.shape.end() - 2, matrix.shape.end());
   if (!matrix.constant || matrix.shape.size() == 2 || element_count(sides) != element_count(matrix.shape))
     return std::nullopt;
-  const OpWriter writer{&graph, product.origin};
+  const OpWriter writer{&graph, matmul.origin};
   const TensorId result =
-      writer.add(product.attributes, {product.inputs[0], graph.add_constant(matrix.type, sides, *matrix.constant)});
-  const Shape shape = graph.shape(product.output);
+      writer.add(matmul.attributes, {matmul.inputs[0], graph.add_constant(matrix.type, sides, *matrix.constant)});
+  const Shape shape = graph.shape(matmul.output);
   return graph.shape(result) == shape ? result : writer.reshape(result, shape);
 }
 
@@ -53,7 +53,7 @@ void normalize(Graph& graph) {
       return concatenate_in_batches(graph, op, parts);
     }
     if (std::ranges::any_of(op.inputs, is_empty)) {
-      // No value can matter: this is padding alone, or a reduction of nothing.
+      // With an empty input the result is constant: pure padding, or a reduction's identity.
       std::vector<TensorId> zeros;
       for (const TensorId id : op.inputs) zeros.push_back(add_zeros_like(graph, id));
       return graph.add_op(same_shape, {fold(graph, op.attributes, zeros)}, op.origin);

@@ -11,18 +11,18 @@ namespace litefuse::passes {
 
 constexpr size_t kMaxConcatInputs = 8;
 
-// The convolutions for which Winograd's fewer products outweigh its transforms.
+// The smallest convolution for which Winograd's saved multiplications outweigh its transforms.
 struct WinogradLimits {
   int64_t fewest_patches = 0;
   int64_t fewest_channels = 0;
 };
 
 struct Options {
-  bool tensor_cores = false;  // Products will run on them.
-  bool fp16 = false;          // Those of float layers too, and not only those of quantized ones.
+  bool tensor_cores = false;  // Matmuls and convolutions will run on tensor cores.
+  bool fp16 = false;          // Float layers run in fp16, and not only quantized ones.
   std::optional<WinogradLimits> winograd;
   int compute_units = 0;
-  int64_t shared_elements = 0;  // The floats or halves that a group's shared memory holds, if it is faster than caches.
+  int64_t shared_elements = 0;  // Elements that fit in a workgroup's shared memory; 0 where caches are as fast.
 };
 
 struct Pass {
@@ -30,7 +30,7 @@ struct Pass {
   void (*run)(Graph& graph, const Options& options);  // It does nothing if the options leave it out.
 };
 
-// Those below, in the order in which they run.
+// The passes below, in the order in which they run.
 std::span<const Pass> all_passes();
 
 // Verifies the graph afterwards, in every build. Throws an InternalError that names the pass if it broke the graph.
@@ -41,41 +41,42 @@ void run_all(Graph& graph, const Options& options);
 
 // A concatenation of many slices of one tensor, as in Keras's upsampling, becomes a broadcast or a gather.
 void join_slices(Graph& graph);
-// A concatenation that begins with all parts of an earlier one takes that instead, so that no part is in two.
+// A concatenation that extends an earlier one reads that one, so that each part can be written in place once.
 void nest_concatenations(Graph& graph);
 // Leaves no scalar, no op with an empty input, no concatenation of very many inputs, and no constant matrix with
 // leading axes of 1.
 void normalize(Graph& graph);
-// Between quantized layers, values stay in float, less their zero point, and each layer's rescaling takes few steps.
+// Keeps values between quantized layers in float, less their zero point, and folds each layer's bias and rounding into
+// its rescale.
 void shorten_requantization(Graph& graph);
 // Transposes that undo each other vanish, also with reshapes, elementwise ops and norms between them.
 void cancel_transposes(Graph& graph);
 // Zero padding of an image's sides goes into the convolution that reads it.
 void fold_padding(Graph& graph);
-// A product between reshapes that join and part its batch axes does without them.
+// Removes the reshapes that flatten and restore a matmul's batch axes.
 void unflatten_matmuls(Graph& graph);
-// Where both operands of a product are computed, a number that scales one of them scales the result instead.
+// Moves a scalar factor from an operand of a matmul to its result, where neither operand is constant.
 void postpone_scales(Graph& graph);
-// A transpose that moves the last axis of a product's right operand becomes one that keeps it.
+// Folds a transpose of the last two axes of a matmul's right operand into `transpose_b`.
 void fold_transposes(Graph& graph);
-// A transposed convolution becomes a plain one, which makes the pixels of each stride as channels, and a view.
-// Unless `fp16`, it stays if that would take zero weights that an infinity or a NaN could meet.
+// A transposed convolution becomes a plain convolution and a depth-to-space view. Without `fp16` it is left alone if
+// that needs zero weights, which would spread an infinity or a NaN.
 void untranspose_convolutions(Graph& graph, bool fp16);
-// A 3x3 convolution becomes an input transform, 36 matrix products and an output transform.
+// A 3x3 convolution becomes an input transform, 36 matmuls and an output transform.
 void use_winograd(Graph& graph, const WinogradLimits& limits);
-// A convolution of very few channels takes the taps along a row as more channels.
+// A convolution of very few input channels treats a row of taps as more channels (im2col along the width).
 void unfold_narrow_convolutions(Graph& graph);
-// Products of one input with several constant matrices become one product, and slices of it.
+// Matmuls of one input with several constant matrices, as for Q, K and V, become one matmul and slices of it.
 void merge_sibling_matmuls(Graph& graph);
-// Attention to many keys takes them in parts that fit into shared memory, and then weighs the parts' results.
+// Attention over many keys runs on chunks of keys that fit in shared memory, and then merges their results.
 void split_long_attention(Graph& graph, int64_t shared_elements);
-// A product with few results and a long depth takes the depth in parts, so that many groups share it.
+// Split-K: a matmul with few results and a long K is cut along K, so that many workgroups share it.
 void split_k(Graph& graph, int compute_units);
 // The maximum or minimum of a large, sliding window is taken along one axis at a time.
 void separate_pools(Graph& graph);
-// A reduction over a large image begins with cells, which its producer can compute.
+// A reduction over a large image first pools it into cells, which can fuse with the image's producer.
 void split_image_reductions(Graph& graph);
-// Any other reduction of very many terms to a few results begins with parts, so that many groups share it.
+// Any other reduction of very many terms to a few results runs in two steps, so that many workgroups share it.
 void split_long_reductions(Graph& graph);
 
 }  // namespace litefuse::passes

@@ -1,4 +1,4 @@
-// PyTorch scales both queries and keys before their product. Left there, the scales would keep the two from being
+// PyTorch scales both queries and keys before their matmul. Left there, the scales would keep the two from being
 // copied straight into shared memory.
 #include <vector>
 
@@ -19,7 +19,7 @@ std::optional<float> scale_of(const Graph& graph, const Op& op) {
   return scale >= kMinScale && scale <= 1 ? std::optional(scale) : std::nullopt;
 }
 
-// Makes `operand` anew without its scale, if it has one, and gives that scale.
+// Rebuilds `operand` without its scalar factor, if it has one, and returns the factor.
 std::optional<float> take_scale(Graph& graph, TensorId& operand, const ProducerOf& producer_of,
                                 const std::vector<int>& uses) {
   std::vector<const Op*> views;

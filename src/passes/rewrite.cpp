@@ -15,7 +15,7 @@ void rewrite_ops(Graph& graph, const std::function<std::optional<TensorId>(const
   const std::vector<Op> ops = std::exchange(graph.ops, {});
   std::vector<const Op*> producers(graph.tensors.size());
   for (const Op& op : ops) producers[op.output] = &op;
-  // Readers turn to a replacement only at the end, so that those among the added ops are not missed.
+  // Readers are redirected only at the end, so that those among the added ops are included.
   std::map<TensorId, TensorId> replacements;
   const auto redirect = [&](TensorId& id) {
     for (auto found = replacements.find(id); found != replacements.end(); found = replacements.find(id))

@@ -8,16 +8,16 @@
 
 namespace litefuse::passes {
 
-// Calls `rule` for each op in order, but for those whose result is empty. It may add ops to the graph and return any
-// tensor that is made by then, which takes the op's place; or return nothing, which keeps the op. `producer_of` sees
-// the ops as they were. A rule may read any earlier tensor, old or new, whether or not that has been replaced.
+// Calls `rule` for each op with a non-empty result, in order. The rule may add ops and return any tensor defined so
+// far, which replaces the op's result; or return nothing, which keeps the op. `producer_of` sees the ops as they were.
+// A rule may read any earlier tensor, old or new, whether or not that has been replaced.
 using ProducerOf = std::function<const Op*(TensorId)>;
 void rewrite_ops(Graph& graph, const std::function<std::optional<TensorId>(const Op&, const ProducerOf&)>& rule);
 
 // Adds the result of an op on constants as a constant.
 TensorId fold(Graph& graph, op::Attributes attributes, std::vector<TensorId> constants);
 
-// For each tensor: the times that the graph gives it out, or that ops read it whose results are used.
+// Each tensor's number of uses: as a graph output, or as an input of a live op.
 std::vector<int> count_uses(const Graph& graph);
 
 // These three take what `ProducerOf` gives, and are false for none.
@@ -26,7 +26,7 @@ bool is_reshape_or_transpose(const Op* op);
 // Whether this is a reshape of batch axes alone.
 bool keeps_matrices(const Graph& graph, const Op* op);
 
-// Adds the ops that stand for one of the file's.
+// Adds ops that all come from one op of the model file.
 struct OpWriter {
   Graph* graph = nullptr;
   Origin origin;
@@ -46,8 +46,8 @@ struct OpWriter {
   }
   // The other axes keep their order.
   TensorId move_axis(TensorId x, int64_t from, int64_t to) const;
-  // Cuts an axis, counted from the end, into parts of `length`, and fills the last with zeros. The parts lie along a
-  // new first axis, which `rank` more follow.
+  // Cuts an axis, counted from the end, into parts of `length`, and pads the last with zeros. The result has a new
+  // first axis for the parts, followed by `rank` axes.
   TensorId cut(TensorId x, int64_t axis, int64_t length, size_t rank) const;
 };
 

@@ -20,7 +20,7 @@ void separate_pools(Graph& graph) {
   rewrite_ops(graph, [&](const Op& op, const ProducerOf&) -> std::optional<TensorId> {
     const auto* pool = op.as<op::Pool>();
     if (pool == nullptr || !is_worth_separating(*pool)) return std::nullopt;
-    // One window shares nothing with another.
+    // A single row of windows has no overlap to save.
     if (graph.shape(op.output)[1] == 1) return std::nullopt;
     const TensorId rows = graph.add_op(op::Pool{pool->reduction, {{}, pool->window[1]}}, op.inputs, op.origin);
     return graph.add_op(op::Pool{pool->reduction, {pool->window[0], {}}}, {rows}, op.origin);

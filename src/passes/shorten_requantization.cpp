@@ -15,9 +15,9 @@ namespace {
 using enum Function;
 using enum ElementType;
 
-// Added to a whole number below kLargestSum, this leaves it in the low bits of the float. That is far quicker than a
+// Adding this to an integer below kLargestSum leaves the integer in the float's low bits, which is far quicker than a
 // conversion.
-constexpr float kShifter = 0x1.8p23F;
+constexpr float kMagicNumber = 0x1.8p23F;
 constexpr double kLargestSum = 0x1p22;
 
 // An 8-bit tensor that is clamp(value + zero_point, lowest, highest).
@@ -27,7 +27,7 @@ struct Encoded {
   int64_t lowest = 0;
   int64_t highest = 0;
   Origin origin;
-  TensorId centred = -1;  // Less its zero point, in float, once that is made.
+  TensorId centred = -1;  // The float tensor of value - zero_point, once it exists.
 };
 
 class Shortener {
@@ -64,7 +64,7 @@ class Shortener {
     return values;
   }
 
-  // If `id` is that function of a tensor and a scalar, it becomes the tensor.
+  // If `id` is `function` of a tensor and a small integer, sets `id` to the tensor and returns the integer.
   std::optional<int64_t> peel(TensorId& id, Function function) const {
     const Op* op = made_by(id, function);
     if (op == nullptr || graph_.shape(op->inputs[0]) != graph_.shape(id)) return std::nullopt;
@@ -77,7 +77,7 @@ class Shortener {
     return static_cast<int64_t>(value);
   }
 
-  // Those that are only widened again need not exist.
+  // Finds the 8-bit tensors that are only ever widened again, and so need not be stored.
   void find_encoded() {
     for (const Op& op : ops_) {
       if (!applies(&op, kCast) || type(op.inputs[0]) != kI32 || (type(op.output) != kI8 && type(op.output) != kU8))
@@ -132,16 +132,17 @@ class Shortener {
     const int64_t least = (type(cast->inputs[0]) == kI8 ? INT8_MIN : 0) - zero_point;
     const auto largest = static_cast<double>(std::max(-least, least + UINT8_MAX));
     const size_t row = weights.size() / filter.shape[0];
-    double most = 0;
+    double largest_row = 0;
     for (size_t first = 0; first < weights.size(); first += row) {
       double sum = 0;
       for (const float weight : weights.subspan(first, row)) sum += std::abs(weight);
-      most = std::max(most, sum);
+      largest_row = std::max(largest_row, sum);
     }
-    return most * largest;
+    return largest_row * largest;
   }
 
-  // A bias is an offset to the product of a rescale. So are both roundings, unless negative results matter.
+  // Folds the bias into the offset of the rescale's 64-bit product. Both roundings fold in too, unless results can be
+  // negative.
   std::optional<TensorId> rescale_sums(TensorId id, bool is_signed) {
     const Op* rescale = made_by(id, kRescale);
     if (rescale == nullptr || graph_.shape(rescale->inputs[0]) != graph_.shape(id)) return std::nullopt;
@@ -149,7 +150,7 @@ class Shortener {
     const Op* cast = made_by(add != nullptr ? add->inputs[0] : rescale->inputs[0], kCast);
     if (cast == nullptr || graph_.shape(cast->output) != graph_.shape(id)) return std::nullopt;
     const double largest = largest_sum(cast->inputs[0]);
-    const int64_t shifted_by = largest < kLargestSum ? std::bit_cast<int32_t>(kShifter) : 0;
+    const int64_t shifted_by = largest < kLargestSum ? std::bit_cast<int32_t>(kMagicNumber) : 0;
     const std::vector<int64_t> mantissas = channel_values(rescale->inputs[1], id);
     const std::vector<int64_t> shifts = channel_values(rescale->inputs[2], id);
     const std::vector<int64_t> biases =
@@ -166,11 +167,11 @@ class Shortener {
                         (is_signed ? 0 : int64_t{1} << (30 + right)));
     }
     const TensorId sums = cast->inputs[0];
-    const TensorId whole = shifted_by == 0
-                               ? convert(sums, kI32)
-                               : apply({kBitcast, kI32}, {apply({kAdd}, {sums, graph_.add_scalar(kShifter)})});
+    const TensorId integers = shifted_by == 0
+                                  ? convert(sums, kI32)
+                                  : apply({kBitcast, kI32}, {apply({kAdd}, {sums, graph_.add_scalar(kMagicNumber)})});
     return apply({is_signed ? kScaleDownTwice : kScaleDown},
-                 {convert(whole, kI64), wide_constant(factors), wide_constant(offsets)});
+                 {convert(integers, kI64), wide_constant(factors), wide_constant(offsets)});
   }
 
   TensorId apply(op::Elementwise function, std::vector<TensorId> inputs) {

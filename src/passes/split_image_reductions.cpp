@@ -7,7 +7,7 @@
 namespace litefuse::passes {
 namespace {
 
-// One group reduces this many pixels about as fast as it would reduce their cells.
+// One workgroup reduces this many pixels about as fast as it would reduce their cells.
 constexpr int64_t kMaxPixelsInOneStep = 400;
 constexpr int64_t kCellHeight = 7;
 constexpr int64_t kCellWidth = 14;

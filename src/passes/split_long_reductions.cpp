@@ -7,9 +7,9 @@
 namespace litefuse::passes {
 namespace {
 
-// One group makes each result, and takes longer for this many terms than a further kernel does.
+// One workgroup computes each result. Beyond this many terms, that takes longer than launching a second kernel.
 constexpr int64_t kMaxTermsInOneStep = 1 << 14;
-constexpr int64_t kMaxResults = 1024;  // More of them fill a device anyway.
+constexpr int64_t kMaxResults = 1024;  // With more results, the device is full without a split.
 constexpr int64_t kMinParts = 8;
 
 // The input, with one axis cut in two if need be, and its reduced axes: those that count parts, and those within one.
@@ -21,14 +21,14 @@ struct Split {
 };
 
 // Parts are of equal size, so that a mean of their means is right.
-Split find_split(const Shape& input, const std::vector<int64_t>& axes, int64_t most_parts) {
+Split find_split(const Shape& input, const std::vector<int64_t>& axes, int64_t max_parts) {
   Split split{input};
   auto axis = axes.begin();
-  for (; input[*axis] * split.parts <= most_parts; ++axis) {
+  for (; input[*axis] * split.parts <= max_parts; ++axis) {
     split.outer.push_back(*axis);
     split.parts *= input[*axis];
   }
-  int64_t pieces = most_parts / split.parts;
+  int64_t pieces = max_parts / split.parts;
   while (input[*axis] % pieces != 0) --pieces;
   if (pieces > 1) {
     split.shape[*axis] /= pieces;

@@ -6,7 +6,7 @@
 namespace litefuse::passes {
 namespace {
 
-// Matrix units take 16 channels at a time, so a colour image would fill less than a fifth of them.
+// Tensor cores take 16 channels at a time, so an RGB image would use less than a fifth of them.
 constexpr int64_t kMinChannelsLeftAlone = 8;
 
 }  // namespace

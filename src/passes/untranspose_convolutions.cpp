@@ -9,7 +9,7 @@
 namespace litefuse::passes {
 namespace {
 
-// Fewer would leave most of a matrix unit idle.
+// Fewer channels would leave most of a tensor core idle.
 constexpr int64_t kMinInputs = 16;
 constexpr int64_t kMinOutputs = 8;
 

@@ -30,13 +30,13 @@ TensorId add_transformed_filter(Graph& graph, TensorId filter) {
   const winograd::Matrix& matrix = winograd::filter_matrix();
   std::vector<float> result(kPoints * kPoints * inputs * outputs);
   parallel_for(kPoints * kPoints, [&](size_t point) {
-    for (int64_t place = 0; place < inputs * outputs; ++place) {
-      const float* taps = &data.as<float>()[place % outputs * kTaps * kTaps * inputs + place / outputs];
+    for (int64_t index = 0; index < inputs * outputs; ++index) {
+      const float* taps = &data.as<float>()[index % outputs * kTaps * kTaps * inputs + index / outputs];
       double sum = 0;
       for (int64_t tap = 0; tap < kTaps * kTaps; ++tap) {
         sum += matrix[point / kPoints][tap / kTaps] * matrix[point % kPoints][tap % kTaps] * taps[tap * inputs];
       }
-      result[point * inputs * outputs + place] = static_cast<float>(sum);
+      result[point * inputs * outputs + index] = static_cast<float>(sum);
     }
   });
   return graph.add_constant(ElementType::kF32, {kPoints * kPoints, 1, 1, inputs, outputs},
@@ -48,7 +48,7 @@ TensorId add_transformed_filter(Graph& graph, TensorId filter) {
 void use_winograd(Graph& graph, const WinogradLimits& limits) {
   const std::vector<bool> small_integers = find_small_integers(graph);
   rewrite_ops(graph, [&](const Op& op, const ProducerOf&) -> std::optional<TensorId> {
-    // Sums of whole numbers must stay exact.
+    // Quantized layers need exact sums, which Winograd's fractions would lose.
     if (!can_transform(graph, op) || small_integers[op.inputs[1]]) return std::nullopt;
     const Shape output = graph.shape(op.output);
     const int64_t patches =

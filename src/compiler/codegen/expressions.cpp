@@ -30,7 +30,7 @@ Expressions::Expressions(const FusionGroup& group, const Arithmetic& arithmetic)
   }
   for (const TensorId id : group.graph.outputs) ++readers_[id];
   for (TensorId id = 0; id < static_cast<TensorId>(stored_.size()); ++id) {
-    fits_half_.push_back(fits_half(id));
+    fits_fp16_.push_back(fits_fp16(id));
     if (const std::optional<double> scalar = group.scalar(id)) {
       const Value value = Value::of(ir::register_type(group.graph.tensors[id].type), *scalar);
       stored_[id] = Source{group.graph.shape(id), [value](const Coords&) { return value; }};
@@ -101,8 +101,8 @@ std::optional<Value> Expressions::as_fma(const Op& op, const ir::Values& inputs)
   return fma(factors->first, factors->second, inputs[1 - side]);
 }
 
-// A sum that is still in registers may pass the range of a half until it is scaled or clamped, and so may an input.
-bool Expressions::fits_half(TensorId id) const {
+// A sum that is still in registers may pass the range of fp16 until it is scaled or clamped, and so may an input.
+bool Expressions::fits_fp16(TensorId id) const {
   if (group_.ranges[id] != Range::kHalf) return false;
   // A tiny scalar, such as an epsilon, would vanish.
   if (group_.graph.is_constant(id)) return std::abs(group_.scalar(id).value_or(1)) >= 0x1p-14;
@@ -112,12 +112,12 @@ bool Expressions::fits_half(TensorId id) const {
   const bool saturates = elementwise != nullptr &&
                          (elementwise->function == Function::kSigmoid || elementwise->function == Function::kTanh);
   return saturates || (!is_anchor(*op) &&
-                       std::ranges::all_of(op->inputs, [&](TensorId input) -> bool { return fits_half_[input]; }));
+                       std::ranges::all_of(op->inputs, [&](TensorId input) -> bool { return fits_fp16_[input]; }));
 }
 
 kernels::Accuracy Expressions::accuracy_of(const Op& op) const {
   if (group_.ranges[op.output] != Range::kHalf) return kernels::Accuracy::kFloat;
-  return group_.computes_fp16 && fits_half_[op.output] ? kernels::Accuracy::kHalfArithmetic
+  return group_.computes_fp16 && fits_fp16_[op.output] ? kernels::Accuracy::kHalfArithmetic
                                                        : kernels::Accuracy::kHalfResult;
 }
 

@@ -12,7 +12,7 @@
 
 namespace litefuse::compiler {
 
-// Gives a source for any tensor of a group, by composing its ops down to the tensors that are in memory.
+// Gives a source for any tensor of a fusion group, by composing its ops down to the tensors that are in memory.
 class Expressions {
  public:
   Expressions(const FusionGroup& group, const Arithmetic& arithmetic);
@@ -34,7 +34,7 @@ class Expressions {
 
   ir::Value evaluate(TensorId id, const kernels::Coords& at, Known& known) const;
   std::optional<ir::Value> as_fma(const Op& op, const ir::Values& inputs) const;
-  bool fits_half(TensorId id) const;
+  bool fits_fp16(TensorId id) const;
   kernels::Accuracy accuracy_of(const Op& op) const;
   kernels::Source compose(const Op& op) const;
 
@@ -42,7 +42,7 @@ class Expressions {
   Arithmetic arithmetic_;
   std::vector<const Op*> producers_;
   std::vector<int> readers_;
-  std::vector<bool> fits_half_;  // For each tensor, from those before it.
+  std::vector<bool> fits_fp16_;  // For each tensor, from those before it.
   mutable std::vector<std::optional<kernels::Source>> composed_;
   std::vector<std::optional<kernels::Source>> stored_;
 };

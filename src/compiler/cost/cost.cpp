@@ -8,11 +8,11 @@ namespace litefuse::compiler {
 int resident_workgroups(const Target& target, int64_t threads, int64_t shared_bytes, int64_t registers) {
   constexpr int64_t kThreadsPerUnit = 2048;
   constexpr int64_t kWorkgroupsPerUnit = 32;
-  constexpr int64_t kSharedBytesReserved = 1024;  // By the driver, for each group.
-  const int64_t most =
+  constexpr int64_t kSharedBytesReserved = 1024;  // By the driver, for each workgroup.
+  const int64_t limit =
       std::min({target.shared_bytes_per_unit / (shared_bytes + kSharedBytesReserved), kThreadsPerUnit / threads,
                 kRegistersPerUnit / (registers * threads), kWorkgroupsPerUnit});
-  return std::max(static_cast<int>(most), 1);
+  return std::max(static_cast<int>(limit), 1);
 }
 
 Work& Work::operator+=(const Work& other) {
@@ -45,7 +45,7 @@ Work cost_coefficients(const Target& target, bool stores_fp16) {
     coefficients[kCrowding] = 540 * kCycle;
   }
   if (target.dependent_launch && stores_fp16) {
-    // Such kernels are short enough to move much of their work into their waits.
+    // Such kernels are short, and do much of their work while they wait for the kernel before them.
     coefficients[kSerialInstructions] = 0.9 * kCycle;
     coefficients[kBarriers] = 85 * kCycle;
     coefficients[kMemoryTrips] = 130 * kCycle;
@@ -65,7 +65,8 @@ Work cost_coefficients(const Target& target, bool stores_fp16) {
     coefficients[kSharedWeightBytes] = 8 * coefficients[kStreamedWeightBytes];
   }
   if (target.is_cpu) {
-    // A CPU driver runs a group's threads in turn, saves their registers at each barrier, and compiles slowly.
+    // A CPU driver runs a workgroup's threads one after another, saves their registers at each barrier, and compiles
+    // slowly.
     coefficients[kSerialInstructions] = coefficients[kMemoryTrips] = 0;
     coefficients[kIssuedInstructions] = 8 * kCycle;
     coefficients[kBarriers] = 20000 * kCycle;

@@ -17,12 +17,12 @@ constexpr int64_t kMaxRegisters = 248;  // In one thread.
 
 inline double real(int64_t n) { return static_cast<double>(n); }
 
-// How many groups a compute unit holds at once, with so many registers in each thread.
+// How many workgroups a compute unit holds at once, with so many registers in each thread.
 int resident_workgroups(const Target& target, int64_t threads, int64_t shared_bytes, int64_t registers);
 
 enum Count : uint8_t {
   kLaunches,
-  // Latency: along the busiest thread, over all waves of groups.
+  // Latency: along the busiest thread, over all waves of workgroups.
   kSerialInstructions,
   kBarriers,
   kMemoryTrips,
@@ -59,7 +59,7 @@ double microseconds(const Work& work, const Work& coefficients);
 
 // How a kernel's tiles fill the device.
 struct Occupancy {
-  double waves = 1;           // Tiles that one thread goes through, or waits for, in turn.
+  double waves = 1;           // Tiles that one thread computes, or waits for, one after another.
   double tiles_per_unit = 1;  // On the busiest compute unit.
 };
 

@@ -114,8 +114,8 @@ class Describer {
   void add(const op::Unpool& a) { add(a.window); }
   void add(const op::WinogradInput& a) { add(a.window); }
   void add(const op::WinogradOutput& /*all is in the shapes*/) {}
-  void add(const StorageLocation& home) {
-    add(home.embeddings, home.element, home.image ? home.image->format.storage : Storage::kBuffer);
+  void add(const StorageLocation& location) {
+    add(location.embeddings, location.element, location.image ? location.image->format.storage : Storage::kBuffer);
   }
 };
 
@@ -148,8 +148,8 @@ std::string signature(const FusionGroup& group) {
     out.add(graph.shape(id), graph.tensors[id].type, group.ranges[id], graph.is_constant(id));
     if (const std::optional<double> scalar = group.scalar(id)) out.add(std::bit_cast<int64_t>(*scalar));
   }
-  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
-    for (const TensorId id : *ports) out.add(group.locations[id]);
+  for (const auto* ids : {&graph.inputs, &graph.outputs}) {
+    for (const TensorId id : *ids) out.add(group.locations[id]);
   }
   for (const Op& op : graph.ops) {
     out.add(op.inputs, op.output, op.attributes.index());
@@ -181,8 +181,8 @@ double count_flops(const FusionGroup& group) {
 
 double count_activation_bytes(const FusionGroup& group) {
   int64_t bytes = 0;
-  for (const auto* ports : {&group.graph.inputs, &group.graph.outputs}) {
-    for (const TensorId id : *ports)
+  for (const auto* ids : {&group.graph.inputs, &group.graph.outputs}) {
+    for (const TensorId id : *ids)
       bytes += element_count(group.graph.shape(id)) * byte_size(group.locations[id].element);
   }
   return static_cast<double>(bytes);

@@ -31,7 +31,7 @@ std::optional<FusionGroup> extract_group(const Graph& graph, const Layout& layou
 // Equal for groups that can share a kernel.
 std::string signature(const FusionGroup& group);
 
-// Multiplications and additions that the ops ask for, and bytes that must cross the chip's edge.
+// The arithmetic that the ops ask for, and the least traffic to global memory for their activations.
 double count_flops(const FusionGroup& group);
 double count_activation_bytes(const FusionGroup& group);
 

@@ -19,7 +19,7 @@ inline bool is_contraction(const Op& op) {
   return op.as<op::Conv>() != nullptr || op.as<op::TransposedConv>() != nullptr || op.as<op::MatMul>() != nullptr;
 }
 
-// The least change of an input can change the result outright.
+// Whether the op is discontinuous, so that rounding an input can change its result outright.
 inline bool compares(const Op& op) {
   const auto* elementwise = op.as<op::Elementwise>();
   if (elementwise == nullptr) return false;

@@ -17,7 +17,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // A fusion that costs this many times what its parts do is not grown further.
 constexpr double kHopeless = 1.5;
 
-// Grows all stretches together, one cut at a time, so that each round's searches run side by side.
+// Lists fusion groups by length, one cut longer at a time, so that the schedule searches of each length run in
+// parallel.
 class FusionLister {
  public:
   FusionLister(const Graph& graph, const Layout& layout, const Sequence& sequence, const Target& target,
@@ -26,46 +27,46 @@ class FusionLister {
 
   std::vector<Fusion> list() {
     const size_t pieces = sequence_.cuts.size() - 1;
-    stretches_.assign(pieces, std::vector<Stretch>(kMaxCutsInAKernel + 1));
+    intervals_.assign(pieces, std::vector<Interval>(kMaxCutsInAKernel + 1));
     for (size_t length = 1; length <= std::min(pieces, kMaxCutsInAKernel); ++length) {
-      std::vector<Fusion> round;
+      std::vector<Fusion> generation;
       for (size_t first = 0; first + length <= pieces; ++first) {
-        if (std::optional<Fusion> fusion = begin_stretch(first, length)) round.push_back(std::move(*fusion));
+        if (std::optional<Fusion> fusion = begin_interval(first, length)) generation.push_back(std::move(*fusion));
       }
-      search_new_groups(round);
-      for (Fusion& fusion : round) judge(std::move(fusion));
+      search_new_groups(generation);
+      for (Fusion& fusion : generation) record(std::move(fusion));
     }
     return std::move(fusions_);
   }
 
  private:
-  struct Stretch {
-    double microseconds = kInfinity;  // In any number of kernels.
-    bool hopeless = false;            // As one.
+  struct Interval {
+    double microseconds = kInfinity;  // The best time, in any number of kernels.
+    bool hopeless = false;            // Not worth one kernel, nor is any interval that contains it.
   };
 
-  std::optional<Fusion> begin_stretch(size_t first, size_t length) {
-    Stretch& stretch = stretches_[first][length];
+  std::optional<Fusion> begin_interval(size_t first, size_t length) {
+    Interval& interval = intervals_[first][length];
     for (size_t left = 1; left < length; ++left) {
-      stretch.microseconds = std::min(stretch.microseconds, stretches_[first][left].microseconds +
-                                                                stretches_[first + left][length - left].microseconds);
+      interval.microseconds = std::min(interval.microseconds, intervals_[first][left].microseconds +
+                                                                  intervals_[first + left][length - left].microseconds);
     }
-    stretch.hopeless =
-        length > 1 && (stretches_[first][length - 1].hopeless || stretches_[first + 1][length - 1].hopeless);
+    interval.hopeless =
+        length > 1 && (intervals_[first][length - 1].hopeless || intervals_[first + 1][length - 1].hopeless);
     const int begin = sequence_.cuts[first];
     const int end = sequence_.cuts[first + length];
     const auto anchors = std::count_if(sequence_.ops.begin() + begin, sequence_.ops.begin() + end,
                                        [&](int op) { return is_anchor(graph_.ops[op]); });
-    if (stretch.hopeless || anchors > kMaxAnchorsInAKernel) return std::nullopt;
+    if (interval.hopeless || anchors > kMaxAnchorsInAKernel) return std::nullopt;
     std::optional<FusionGroup> group = extract_group(graph_, layout_, sequence_, begin, end);
     if (!group) return std::nullopt;
     std::string text = signature(*group);
     return Fusion{first, first + length, std::move(*group), std::move(text)};
   }
 
-  void search_new_groups(const std::vector<Fusion>& round) {
+  void search_new_groups(const std::vector<Fusion>& generation) {
     std::vector<const Fusion*> fresh;
-    for (const Fusion& fusion : round) {
+    for (const Fusion& fusion : generation) {
       if (best_.try_emplace(fusion.signature, Candidate{.microseconds = kInfinity}).second) fresh.push_back(&fusion);
     }
     parallel_for(fresh.size(), [&](size_t i) {
@@ -74,13 +75,13 @@ class FusionLister {
     });
   }
 
-  void judge(Fusion fusion) {
-    Stretch& stretch = stretches_[fusion.first_cut][fusion.end_cut - fusion.first_cut];
+  void record(Fusion fusion) {
+    Interval& interval = intervals_[fusion.first_cut][fusion.end_cut - fusion.first_cut];
     fusion.best = best_.at(fusion.signature);
     const double microseconds = fusion.best.microseconds;
-    stretch.hopeless = microseconds == kInfinity || microseconds > kHopeless * stretch.microseconds;
-    stretch.microseconds = std::min(stretch.microseconds, microseconds);
-    if (!stretch.hopeless) fusions_.push_back(std::move(fusion));
+    interval.hopeless = microseconds == kInfinity || microseconds > kHopeless * interval.microseconds;
+    interval.microseconds = std::min(interval.microseconds, microseconds);
+    if (!interval.hopeless) fusions_.push_back(std::move(fusion));
   }
 
   const Graph& graph_;
@@ -88,7 +89,7 @@ class FusionLister {
   const Sequence& sequence_;
   const Target& target_;
   SearchOptions options_;
-  std::vector<std::vector<Stretch>> stretches_;  // By first cut and length.
+  std::vector<std::vector<Interval>> intervals_;  // By first cut and length.
   std::map<std::string, Candidate> best_;
   std::vector<Fusion> fusions_;
 };

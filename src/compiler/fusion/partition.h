@@ -8,7 +8,7 @@
 
 namespace litefuse::compiler {
 
-// A stretch of the sequence that could be one kernel.
+// An interval of the sequence that could be one kernel.
 struct Fusion {
   size_t first_cut = 0;
   size_t end_cut = 0;
@@ -17,7 +17,7 @@ struct Fusion {
   Candidate best;
 };
 
-// Every stretch that can be one kernel and might be worth it, each with its cheapest schedule.
+// Every interval that can be one kernel and might be worth it, each with its cheapest schedule.
 std::vector<Fusion> list_fusions(const Graph& graph, const Layout& layout, const Sequence& sequence,
                                  const Target& target, const SearchOptions& options);
 

@@ -8,8 +8,8 @@ namespace {
 
 constexpr int kMaxOpsBetweenCuts = 8;
 
-// Depth first, with an op's longest chain of inputs first: its short ones, such as shortcuts, then stand beside it.
-// A product's right operand comes before its left one, which alone can be made a few rows at a time.
+// Depth first, with an op's longest chain of inputs first, so that short ones, such as shortcuts, end up next to it. A
+// matmul's right operand comes before its left one, since only the left can be computed a few rows at a time.
 std::vector<int> order_ops(const Graph& graph, const Layout& layout) {
   std::vector<int> depths(graph.tensors.size());
   for (size_t i = 0; i < graph.ops.size(); ++i) {
@@ -59,8 +59,8 @@ void find_reach(const Graph& graph, const Layout& layout, Sequence& sequence) {
   }
 }
 
-// For a chain of ops from `first` to `last`, each of which reads the one before it.
-int most_buffers(const Graph& graph, const Layout& layout, const Sequence& sequence, int first, int last) {
+// An upper bound on the buffers that a chain of ops binds, in which each op reads the one before it.
+int buffers_needed(const Graph& graph, const Layout& layout, const Sequence& sequence, int first, int last) {
   int buffers = 1;
   for (int position = first; position <= last; ++position) {
     const Op& op = graph.ops[sequence.ops[position]];
@@ -80,7 +80,7 @@ bool continues(const Graph& graph, const Layout& layout, const Sequence& sequenc
   // Each op of the chain may be written, and its constants take one more binding.
   const int max_buffers = std::min(kMaxBuffers, layout.max_bindings - 1);
   return op.as<op::Elementwise>() != nullptr && position - cut < std::min(kMaxOpsBetweenCuts, layout.max_outputs) &&
-         !layout.isolated.contains(previous) && most_buffers(graph, layout, sequence, cut, position) <= max_buffers &&
+         !layout.isolated.contains(previous) && buffers_needed(graph, layout, sequence, cut, position) <= max_buffers &&
          std::ranges::count(op.inputs, previous) > 0 && graph.shape(previous) == graph.shape(op.output) &&
          std::ranges::all_of(op.inputs, is_direct);
 }

@@ -8,7 +8,7 @@
 namespace litefuse::compiler {
 
 // The ops that kernels must compute, in an order that puts those that may fuse side by side.
-// Every kernel computes one stretch of it.
+// Every kernel computes one interval of it.
 struct Sequence {
   std::vector<int> ops;
   // The positions at which a kernel may begin, and the end. What lies between two can always be one kernel.

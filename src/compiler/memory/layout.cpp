@@ -34,11 +34,11 @@ class LayoutPlanner {
     index_ops();
   }
 
-  Layout plan(bool half_mode) {
+  Layout plan(bool fp16_mode) {
     claim_outputs();
     decide_views();
-    layout_.ranges = find_ranges(graph_, half_mode);
-    layout_.stores_fp16 = half_mode || std::ranges::count(layout_.ranges, Range::kHalf) > 0;
+    layout_.ranges = find_ranges(graph_, fp16_mode);
+    layout_.stores_fp16 = fp16_mode || std::ranges::count(layout_.ranges, Range::kHalf) > 0;
     find_locations();
     choose_elements();
     if (images_ != nullptr) choose_images();
@@ -46,13 +46,14 @@ class LayoutPlanner {
   }
 
  private:
-  // Nests those whose inputs and output are more than a kernel can bind.
+  // Nests concatenations that have more inputs than a kernel can bind.
   void narrow_concatenations() {
-    const int most = layout_.max_bindings - 1;
+    const int max_inputs = layout_.max_bindings - 1;
     for (Op& op : std::exchange(graph_.ops, {})) {
-      while (op.as<op::Concat>() != nullptr && std::ssize(op.inputs) > most) {
-        const TensorId head = graph_.add_op(op.attributes, {op.inputs.begin(), op.inputs.begin() + most}, op.origin);
-        op.inputs.erase(op.inputs.begin() + 1, op.inputs.begin() + most);
+      while (op.as<op::Concat>() != nullptr && std::ssize(op.inputs) > max_inputs) {
+        const TensorId head =
+            graph_.add_op(op.attributes, {op.inputs.begin(), op.inputs.begin() + max_inputs}, op.origin);
+        op.inputs.erase(op.inputs.begin() + 1, op.inputs.begin() + max_inputs);
         op.inputs[0] = head;
       }
       graph_.ops.push_back(std::move(op));
@@ -99,7 +100,7 @@ class LayoutPlanner {
     return true;
   }
 
-  // Has views computed until one kernel can take all that the op reads, and its output.
+  // Materializes views until one kernel can bind all that the op reads, and its output.
   void limit_reads(const Op& op) {
     int buffers = 1;
     for (const TensorId id : op.inputs) buffers += layout_.reads[id];
@@ -146,9 +147,9 @@ class LayoutPlanner {
       Embedding embedding{.stride = graph_.shape(concat.output)[axis] * inner};
       for (const TensorId input : concat.inputs) {
         embedding.run = graph_.shape(input)[axis] * inner;
-        StorageLocation& home = layout_.locations[before_reshapes(input)];
-        home = layout_.locations[concat.output];
-        home.embeddings.insert(home.embeddings.begin(), embedding);
+        StorageLocation& location = layout_.locations[before_reshapes(input)];
+        location = layout_.locations[concat.output];
+        location.embeddings.insert(location.embeddings.begin(), embedding);
         embedding.offset += embedding.run;
       }
     }
@@ -160,25 +161,25 @@ class LayoutPlanner {
     for (size_t id = 0; id < layout_.locations.size(); ++id) {
       if (layout_.ranges[id] != Range::kHalf) floats.insert(layout_.locations[id].root);
     }
-    for (StorageLocation& home : layout_.locations) {
-      const ElementType type = graph_.tensors[home.root].type;
-      home.element = is_float(type) && !floats.contains(home.root) ? ElementType::kF16 : type;
+    for (StorageLocation& location : layout_.locations) {
+      const ElementType type = graph_.tensors[location.root].type;
+      location.element = is_float(type) && !floats.contains(location.root) ? ElementType::kF16 : type;
     }
   }
 
-  // Inputs and outputs are dense, and so is whatever does not fit.
+  // Inputs, outputs and tensors too large for an image stay buffers.
   void choose_images() {
     for (const Op& op : graph_.ops) {
-      StorageLocation& home = layout_.locations[op.output];
-      if (claimed_.contains(op.output) || !is_float(home.element)) continue;
-      home.image = lay_out_image(images_->storage, graph_.shape(op.output), home.element, images_->max_extent);
+      StorageLocation& location = layout_.locations[op.output];
+      if (claimed_.contains(op.output) || !is_float(location.element)) continue;
+      location.image = lay_out_image(images_->storage, graph_.shape(op.output), location.element, images_->max_extent);
     }
   }
 
   Graph& graph_;
   const ImageSupport* images_;  // For intermediate tensors, unless they are buffers.
   Layout layout_;
-  std::set<TensorId> claimed_;  // Tensors that already have a place: in an output, or in a concatenation.
+  std::set<TensorId> claimed_;  // Tensors whose storage is decided: an output's, or a concatenation's.
 };
 
 // Mobile GPUs cache textures far better than buffers.

@@ -14,7 +14,8 @@ namespace litefuse::compiler {
 
 // With the constants, this many buffers fit in every API's arguments.
 constexpr int kMaxBuffers = 24;
-// Each part of a concatenation is read for every element. A view that takes more is computed, so kernels stay small.
+// Each part of a concatenation is read for every element. A view with more reads is materialized, so kernels stay
+// small.
 constexpr int kMaxReadsInAView = 8;
 
 // Where a tensor is whenever it is in global memory: densely within the block of its `root`, or in an image of its own.

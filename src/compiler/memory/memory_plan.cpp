@@ -16,10 +16,10 @@ constexpr int64_t kVectorBytes = 16;
 
 // The memory of one root tensor.
 struct Block {
-  Argument place;
+  Argument argument;
   bool in_arena = true;
   std::vector<int> writers;  // Dispatches.
-  std::vector<int> users;    // Those, and the readers.
+  std::vector<int> users;    // Its writers and readers.
 };
 
 int64_t peak_bytes(const std::vector<Lifetime>& lifetimes, size_t steps) {
@@ -72,9 +72,9 @@ void thin_out(std::vector<Dispatch>& dispatches) {
 
 void list_results(const FusionGroup& group, Dispatch& dispatch) {
   for (const TensorId id : group.graph.outputs) {
-    const StorageLocation& home = group.locations[id];
+    const StorageLocation& location = group.locations[id];
     dispatch.results.push_back({group.graph.tensors[id].file_index, group.graph.inputs.size() + dispatch.results.size(),
-                                group.graph.shape(id), home.element, home.embeddings, home.image});
+                                group.graph.shape(id), location.element, location.embeddings, location.image});
   }
 }
 
@@ -90,9 +90,9 @@ class MemoryPlanner {
     pool_images();
     fill_arenas();
     for (size_t i = 0; i < groups.size(); ++i) {
-      for (const auto* ports : {&groups[i].graph.inputs, &groups[i].graph.outputs}) {
-        for (const TensorId id : *ports) {
-          program_.dispatches[i].arguments.push_back(blocks_.at(groups[i].locations[id].root).place);
+      for (const auto* ids : {&groups[i].graph.inputs, &groups[i].graph.outputs}) {
+        for (const TensorId id : *ids) {
+          program_.dispatches[i].arguments.push_back(blocks_.at(groups[i].locations[id].root).argument);
         }
       }
       list_results(groups[i], program_.dispatches[i]);
@@ -117,7 +117,7 @@ class MemoryPlanner {
 
   int allocate_for(TensorId root, MemoryKind kind) {
     const int allocation = allocate(kind, bytes_of(root));
-    blocks_[root] = {.place = {allocation, 0, bytes_of(root)}, .in_arena = false};
+    blocks_[root] = {.argument = {allocation, 0, bytes_of(root)}, .in_arena = false};
     return allocation;
   }
 
@@ -135,12 +135,12 @@ class MemoryPlanner {
     }
   }
 
-  // One that writes bytes that an earlier block held must wait for all who used that.
+  // A dispatch that reuses an earlier block's bytes must wait for all users of that block.
   void order_reuse(const std::vector<Block*>& blocks) {
     for (const Block* later : blocks) {
       for (const Block* earlier : blocks) {
-        const Argument& a = earlier->place;
-        const Argument& b = later->place;
+        const Argument& a = earlier->argument;
+        const Argument& b = later->argument;
         if (earlier->users.back() >= later->users.front() || a.offset >= b.offset + b.bytes ||
             b.offset >= a.offset + a.bytes) {
           continue;
@@ -153,7 +153,7 @@ class MemoryPlanner {
     }
   }
 
-  // Images cannot share bytes, but tensors of one format can take turns in one image.
+  // Images cannot share bytes, but tensors of one format can reuse one image.
   void pool_images() {
     std::vector<std::pair<Block*, ImageFormat>> tensors;
     for (auto& [root, block] : blocks_) {
@@ -168,16 +168,16 @@ class MemoryPlanner {
       Block* block = tensor.first;
       const auto free = std::ranges::find_if(latest, [&](const Block* other) {
         return other->users.back() < block->users.front() &&
-               program_.allocations[other->place.allocation].image == tensor.second;
+               program_.allocations[other->argument.allocation].image == tensor.second;
       });
       block->in_arena = false;
       if (free != latest.end()) {
-        block->place = (*free)->place;
+        block->argument = (*free)->argument;
         order_reuse({std::exchange(*free, block), block});
         continue;
       }
       const int64_t bytes = tensor.second.bytes();
-      block->place = {allocate(MemoryKind::kArena, bytes), 0, bytes};
+      block->argument = {allocate(MemoryKind::kArena, bytes), 0, bytes};
       program_.allocations.back().image = tensor.second;
       program_.arena_bytes += bytes;
       latest.push_back(block);
@@ -188,14 +188,14 @@ class MemoryPlanner {
     std::vector<Block*> waiting;
     for (auto& [root, block] : blocks_) {
       if (!block.in_arena) continue;
-      block.place.bytes = bytes_of(root);
+      block.argument.bytes = bytes_of(root);
       waiting.push_back(&block);
     }
     while (!waiting.empty()) {
       std::vector<Lifetime> lifetimes;
       lifetimes.reserve(waiting.size());
       for (const Block* block : waiting)
-        lifetimes.push_back({block->place.bytes, block->users.front(), block->users.back()});
+        lifetimes.push_back({block->argument.bytes, block->users.front(), block->users.back()});
       const int64_t peak = peak_bytes(lifetimes, program_.dispatches.size());
       program_.peak_live_bytes = std::max(program_.peak_live_bytes, peak);
       const PackedBlocks packed = pack_arena(lifetimes, peak);
@@ -206,10 +206,10 @@ class MemoryPlanner {
       const int arena = allocate(MemoryKind::kArena, 0);
       int64_t& bytes = program_.allocations[arena].bytes;
       for (size_t i = 0; i < waiting.size(); ++i) {
-        Argument& place = waiting[i]->place;
-        place = {arena, packed.offsets[i], place.bytes};
-        const bool fits = place.offset == 0 || place.offset + place.bytes <= target_.max_allocation_bytes;
-        if (fits) bytes = std::max(bytes, place.offset + place.bytes);
+        Argument& argument = waiting[i]->argument;
+        argument = {arena, packed.offsets[i], argument.bytes};
+        const bool fits = argument.offset == 0 || argument.offset + argument.bytes <= target_.max_allocation_bytes;
+        if (fits) bytes = std::max(bytes, argument.offset + argument.bytes);
         (fits ? fitting : rest).push_back(waiting[i]);
       }
       program_.arena_bytes += bytes;

@@ -21,7 +21,7 @@ struct PackedBlocks {
 // Lets blocks that are never in use together share bytes. Offsets are multiples of `alignment`.
 PackedBlocks pack_blocks(std::span<const Lifetime> blocks, int64_t alignment);
 
-// As that, in the given order: each block takes the lowest place that is free.
+// First fit in the given order: each block takes the lowest free offset.
 PackedBlocks pack_blocks_in_order(std::span<const Lifetime> blocks, std::span<const size_t> order, int64_t alignment);
 
 }  // namespace litefuse::compiler

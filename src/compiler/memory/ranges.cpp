@@ -9,14 +9,14 @@
 namespace litefuse::compiler {
 namespace {
 
-// Finite magnitudes only: an infinity, as in a mask, is the same in half.
-bool fits_half(const Bytes& constant) {
-  constexpr auto kLargestHalf = std::bit_cast<int32_t>(65504.0F);
+// Finite magnitudes only: an infinity, as in a mask, is the same in fp16.
+bool fits_fp16(const Bytes& constant) {
+  constexpr auto kMaxFp16 = std::bit_cast<int32_t>(65504.0F);
   constexpr int32_t kInfinity = 0x7F800000;
   int32_t too_large = 0;
   for (const int32_t bits : constant.as<int32_t>()) {
     const int32_t magnitude = bits & INT32_MAX;
-    too_large |= static_cast<int32_t>(magnitude > kLargestHalf) & static_cast<int32_t>(magnitude < kInfinity);
+    too_large |= static_cast<int32_t>(magnitude > kMaxFp16) & static_cast<int32_t>(magnitude < kInfinity);
   }
   return too_large == 0;
 }
@@ -57,7 +57,7 @@ Range op_range(const Graph& graph, const Op& op, const std::vector<Range>& range
       inherited = std::min(inherited, ranges[id]);
     }
   }
-  // The output transform subtracts large products from each other. Indices must be exact.
+  // The output transform subtracts large matmul results from each other. Indices must be exact.
   if (op.as<op::WinogradInput>() != nullptr || op.as<op::PoolIndex>() != nullptr) return Range::kLarge;
   if (op.as<op::WinogradOutput>() != nullptr) return Range::kHalf;
   if (op.as<op::Unpool>() != nullptr || op.as<op::Gather>() != nullptr) return ranges[op.inputs[0]];
@@ -73,17 +73,17 @@ Range op_range(const Graph& graph, const Op& op, const std::vector<Range>& range
 
 }  // namespace
 
-std::vector<Range> find_ranges(const Graph& graph, bool half_mode) {
+std::vector<Range> find_ranges(const Graph& graph, bool fp16_mode) {
   const std::vector<bool> small = find_small_integers(graph);
   std::vector<Range> ranges(graph.tensors.size(), Range::kHalf);
-  if (!half_mode) {
+  if (!fp16_mode) {
     for (size_t id = 0; id < ranges.size(); ++id) ranges[id] = small[id] ? Range::kHalf : Range::kLarge;
     return ranges;
   }
   for (const Op& op : graph.ops) {
     for (const TensorId id : op.inputs) {
       const std::optional<Bytes>& constant = graph.tensors[id].constant;
-      if (constant && is_float(graph.tensors[id].type) && !fits_half(*constant)) ranges[id] = Range::kLarge;
+      if (constant && is_float(graph.tensors[id].type) && !fits_fp16(*constant)) ranges[id] = Range::kLarge;
     }
     const bool says_nothing = small[op.output] || !is_float(graph.tensors[op.output].type);
     ranges[op.output] = says_nothing ? Range::kHalf : op_range(graph, op, ranges);
@@ -100,7 +100,7 @@ std::vector<Range> find_ranges(const Graph& graph, bool half_mode) {
       ranges[id] = Range::kLarge;
     }
   }
-  // A product that is summed further is a part of that sum.
+  // A matmul whose result is summed further holds partial sums, as after split-K.
   std::vector<bool> summed(graph.tensors.size());
   for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {
     const auto* reduce = op->as<op::Reduce>();

@@ -7,15 +7,15 @@
 
 namespace litefuse::compiler {
 
-// How much of a float a tensor needs.
+// The precision and range that a tensor needs.
 enum class Range : uint8_t {
   kHalf,
-  kPrecise,  // Kept as a float, but it may be rounded to half on its way into a matrix unit.
+  kPrecise,  // Stored in fp32, but it may be rounded to fp16 as a tensor core's operand.
   kLarge,    // It may pass 65,504.
 };
 
-// For each tensor. In the half modes, sums, squares, statistics, the inside of a softmax and all that is compared or
-// becomes an integer stay in float. Otherwise only small whole numbers are halves, which hold them exactly.
-std::vector<Range> find_ranges(const Graph& graph, bool half_mode);
+// Each tensor's range. In the fp16 modes, sums, squares, statistics, the inside of a softmax and all that is compared
+// or cast to an integer stay in fp32. In fp32 mode only small integers are stored as fp16, which holds them exactly.
+std::vector<Range> find_ranges(const Graph& graph, bool fp16_mode);
 
 }  // namespace litefuse::compiler

@@ -19,8 +19,8 @@ int follow_axis(const Graph& graph, const Op& op, TensorId input, int axis) {
   const Shape& from = graph.shape(input);
   const Shape& to = graph.shape(op.output);
   if (const auto* transpose = op.as<op::Transpose>()) {
-    const auto place = std::ranges::find(transpose->order, axis < 0 ? last_long_axis(from) : axis);
-    return static_cast<int>(place - transpose->order.begin());
+    const auto position = std::ranges::find(transpose->order, axis < 0 ? last_long_axis(from) : axis);
+    return static_cast<int>(position - transpose->order.begin());
   }
   if (axis < 0) return -1;
   if (op.as<op::Reshape>() != nullptr) {

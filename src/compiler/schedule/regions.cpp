@@ -73,12 +73,12 @@ class InputRegion {
             divide(output_[2], 0, 0, winograd::kOutputs), output_[3]};
   }
 
-  Region operator()(const op::MatMul& product) const {
+  Region operator()(const op::MatMul& matmul) const {
     Region region = broadcast();
     const size_t last = region.size() - 1;
-    const size_t depth = input_ == 1 && !product.transpose_b ? last - 1 : last;
-    region[depth] = whole(shape_[depth]);
-    region[depth == last ? last - 1 : last] = output_[output_.size() - 2 + input_];
+    const size_t k = input_ == 1 && !matmul.transpose_b ? last - 1 : last;
+    region[k] = whole(shape_[k]);
+    region[k == last ? last - 1 : last] = output_[output_.size() - 2 + input_];
     return region;
   }
 
@@ -296,7 +296,7 @@ class RegionFinder {
     }
 
     Region& computed = regions_.computed[id] = needed;
-    // Guarded copies fill an input's margins in passing.
+    // Guarded copies fill an input's halo as they go.
     for (size_t axis = 0; axis < computed.size() && !role.outside; ++axis) {
       Span& span = computed[axis];
       if (span.step == 0) span = between({}, 0, std::max<int64_t>(span.offset, 0), std::min(span.end(), limits[axis]));
@@ -304,13 +304,13 @@ class RegionFinder {
     return true;
   }
 
-  // Fragments take whole steps of the depth, and one right operand serves all rows.
+  // MMA fragments take whole K steps, and one right operand serves all rows.
   bool fit_fragments(const Op& op, size_t input, Region& region) const {
-    const auto* product = op.as<op::MatMul>();
-    const bool depth_is_last = input == 0 || product == nullptr || product->transpose_b;
-    Span& depth = region[region.size() - (depth_is_last ? 1 : 2)];
-    depth.extent = round_up(depth.extent, kernels::kFragmentK);
-    return input == 0 || product == nullptr ||
+    const auto* matmul = op.as<op::MatMul>();
+    const bool k_is_last = input == 0 || matmul == nullptr || matmul->transpose_b;
+    Span& k = region[region.size() - (k_is_last ? 1 : 2)];
+    k.extent = round_up(k.extent, kernels::kFragmentK);
+    return input == 0 || matmul == nullptr ||
            std::all_of(region.begin(), region.end() - 2, [](const Span& span) { return span.extent == 1; });
   }
 

@@ -10,7 +10,7 @@ namespace litefuse::compiler {
 
 constexpr int kNoGridAxis = -1;
 
-// Along one axis, the tile at place p of the grid's `grid_axis` covers `extent` elements from p * step + offset.
+// Along one axis, the tile at position p of the grid's `grid_axis` covers `extent` elements from p * step + offset.
 struct Span {
   int grid_axis = kNoGridAxis;
   int64_t step = 0;
@@ -25,7 +25,7 @@ using Region = std::vector<Span>;
 
 Shape extents(const Region& region);
 
-// What one tile of a group's result needs of each tensor.
+// What one tile of a fusion group's result needs of each tensor.
 struct Regions {
   Shape grid;  // Tiles along each axis of the result.
   std::vector<Region> needed;
@@ -36,7 +36,7 @@ struct Regions {
 // Gives nothing if the stages cannot work with such tiles.
 std::optional<Regions> infer_regions(const FusionGroup& group, const Stages& stages, const Shape& tile);
 
-// Elements of 16 bytes, in the type that the group mostly stores.
+// The elements in a 16-byte vector of the type that the fusion group mostly stores.
 inline int64_t vector_lanes(const FusionGroup& group) { return group.stores_fp16 ? 8 : 4; }
 
 }  // namespace litefuse::compiler

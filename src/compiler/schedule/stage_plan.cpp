@@ -40,8 +40,8 @@ struct Item {
 };
 
 // A subgroup's accesses when each of its threads reads its own vector.
-double accesses_of(const AccessCost& expense, double lanes) {
-  return std::max(expense.reads, lanes * expense.bytes / 4) * (expense.global ? 1.5 : 1);
+double accesses_of(const AccessCost& access_cost, double lanes) {
+  return std::max(access_cost.reads, lanes * access_cost.bytes / 4) * (access_cost.global ? 1.5 : 1);
 }
 
 // How many neighbouring threads read along a transposed tensor's dense axis. The rest write along the last one.
@@ -58,12 +58,12 @@ struct Loop {
   int64_t row_taps = 1;
   int64_t depth = 1;
   int64_t run = 1;
-  bool along_lanes = false;  // The depth is the last axis of what it reads.
+  bool along_lanes = false;  // K is the last axis of what it reads.
   int64_t depthwise_stride = 0;
   Shape window;
 };
 
-// Those of kernels::for_each_tap around a loop of `steps`.
+// The loop iterations of kernels::for_each_tap around a loop of `steps`.
 int64_t nest_iterations(const Shape& window, int64_t steps, int64_t unroll, int64_t tap_unroll) {
   int64_t iterations = 0;
   int64_t outer = 1;
@@ -337,11 +337,11 @@ class StagePlanner {
     const bool several =
         shares_reads && blocking == Blocking::kSeveral && (row_extent(0) % 2 == 0 || row_extent(1) % 2 == 0);
     const bool one = !shares_reads || blocking == Blocking::kOne;
-    const int64_t most = loop.depthwise_stride > 0 || threads_ > 256 ? kMaxAccumulators / 2 : kMaxAccumulators;
+    const int64_t max_outputs = loop.depthwise_stride > 0 || threads_ > 256 ? kMaxAccumulators / 2 : kMaxAccumulators;
     for (int64_t lanes = std::gcd(box_.back(), int64_t{8}); lanes >= narrowest_; lanes /= 2) {
       for (int64_t x = 1; x <= (one ? 1 : 8); ++x) {
         for (int64_t y = 1; y <= (one ? 1 : 4) && row_extent(1) % x == 0; ++y) {
-          if (row_extent(0) % y == 0 && x * y * lanes <= most && (!several || x * y > 1))
+          if (row_extent(0) % y == 0 && x * y * lanes <= max_outputs && (!several || x * y > 1))
             offer_splits(loop, {y, x}, lanes);
         }
       }
@@ -378,7 +378,7 @@ class StagePlanner {
     const double right_loads = packed && shape.known_lanes ? std::ceil(columns / 2) : columns;
     const double instructions = rows + right_loads + 2 * rows * columns;
     const int64_t steps = loop.taps * ceil_div(ceil_div(loop.depth, shape.k), split);
-    // Streamed weights wait in registers until their turn.
+    // Streamed weights wait in registers until they are used.
     schedule.unroll = std::min(unroll_for(2 * instructions), stage_.right.global ? 32 / schedule.column_fragments : 18);
     if (setting_.target.is_cpu) schedule.unroll = 1;  // Each matrix instruction becomes hundreds there.
     Item item;
@@ -388,13 +388,13 @@ class StagePlanner {
     item.matrix = real(steps) * rows * columns * shape.m * shape.n * shape.k / kMultipliesPerMma;
     if (stage_.right.global) item.trips = real(ceil_div(steps, schedule.unroll));
     add_matrix_results(item, schedule, packed);
-    Work work = spread(count_patches(schedule) * split * schedule.subgroup_size, item);
+    Work work = spread(count_warp_tiles(schedule) * split * schedule.subgroup_size, item);
     if (split > 1) work += merge_work(split);
     // The last step of a split, and the results of hidden lanes, have loops of their own.
-    const int64_t depth_steps = std::max<int64_t>(ceil_div(loop.depth, shape.k) / split, 1);
-    const int64_t each = nest_iterations(loop.window, depth_steps, schedule.unroll, schedule.unroll / depth_steps) +
+    const int64_t k_steps = std::max<int64_t>(ceil_div(loop.depth, shape.k) / split, 1);
+    const int64_t each = nest_iterations(loop.window, k_steps, schedule.unroll, schedule.unroll / k_steps) +
                          nest_iterations(loop.window, 1, 1, schedule.unroll) + accumulators_of(schedule);
-    const int64_t iterations = iterations_of(count_patches(schedule) * split * schedule.subgroup_size, each);
+    const int64_t iterations = iterations_of(count_warp_tiles(schedule) * split * schedule.subgroup_size, each);
     if (!offer(work, split > 1 ? split : 0, accumulators_of(schedule), iterations)) return;
     schedule.merge_lanes = merge_lanes();
     best_.matrix = schedule;
@@ -410,7 +410,7 @@ class StagePlanner {
     return schedule.shape.known_lanes ? ceil_div(elements_ / box_.back(), schedule.shape.m) : schedule.rows.fragments();
   }
 
-  int64_t count_patches(const kernels::MmaSchedule& schedule) const {
+  int64_t count_warp_tiles(const kernels::MmaSchedule& schedule) const {
     return ceil_div(count_row_fragments(schedule), schedule.row_fragments) * box_.back() /
            (schedule.column_fragments * schedule.shape.n);
   }
@@ -442,7 +442,7 @@ class StagePlanner {
         schedule.row_fragments = rows;
         schedule.column_fragments = columns;
         if (box_.back() / schedule.shape.n % columns != 0 || accumulators_of(schedule) > kMaxAccumulators) continue;
-        const int64_t longest = std::min(threads_ / schedule.subgroup_size / count_patches(schedule), steps);
+        const int64_t longest = std::min(threads_ / schedule.subgroup_size / count_warp_tiles(schedule), steps);
         for (int64_t split = 1; split <= std::max<int64_t>(longest, 1); ++split) {
           schedule.split = split;
           const bool shortens = split == 1 || ceil_div(steps, split) < ceil_div(steps, split - 1);

@@ -13,7 +13,7 @@ namespace litefuse::compiler {
 // How a stage divides its box among threads.
 struct StagePlan {
   kernels::SimtSchedule threads;
-  kernels::MmaSchedule matrix;  // Instead, for a stage on matrix units.
+  kernels::MmaSchedule matrix;  // Replaces `threads` in a stage on tensor cores.
   int64_t scratch_parts = 0;    // Copies of the box, in float, through which a split is merged.
   int64_t scratch_pitch = 0;
   int64_t scratch_bytes = 0;

@@ -117,7 +117,7 @@ class StageFinder {
            std::ranges::none_of(op.inputs, [&](TensorId id) { return group_.ranges[id] == Range::kLarge; });
   }
 
-  // Of memory, for one element. Counting stops above the limit, which is also what any computing counts as.
+  // The memory reads behind one element. Counting stops above the limit, and any arithmetic counts as above it.
   int reads_behind(TensorId id) const {
     const Op* producer = producer_of(id);
     if (producer == nullptr || roles_[id].shared) return 1;
@@ -127,7 +127,7 @@ class StageFinder {
     return reads;
   }
 
-  // Reading it again costs only a few reads.
+  // Whether recomputing the tensor costs only a few reads.
   bool is_cheap(TensorId id) const { return reads_behind(id) <= kMaxReadsInAView; }
 
   void share_operands(const Op& op) {
@@ -144,7 +144,7 @@ class StageFinder {
                      !in_registers_.contains(id);
       // Computed anew for each way of reading it, a chain of such values would double at each step.
       role.shared |= is_view(op) && uses_[id] > 1 && !is_cheap(id);
-      // What a gather may read is too much to copy.
+      // A gather may read its whole table, which is too much to copy.
       if (picks && id == op.inputs[0] && is_cheap(id)) continue;
       role.shared |= matrix || (rereads && !is_cheap(id) && !(picks && id == op.inputs[1])) ||
                      (options_.share_inputs && role.outside && !graph_.is_constant(id));
@@ -172,17 +172,17 @@ class StageFinder {
     const Role& role = roles_[id];
     if (!is_float(graph_.tensors[id].type)) return graph_.tensors[id].type;
     if (role.matrix_operand) return ElementType::kF16;
-    const bool half = group_.ranges[id] == Range::kHalf;
+    const bool fp16 = group_.ranges[id] == Range::kHalf;
     // Depthwise filters are small, and would have to be widened for each use.
-    if (role.weights) return half && graph_.shape(id).back() > 1 ? ElementType::kF16 : ElementType::kF32;
+    if (role.weights) return fp16 && graph_.shape(id).back() > 1 ? ElementType::kF16 : ElementType::kF32;
     if (role.outside) return element_in_memory(id);
-    return half ? ElementType::kF16 : ElementType::kF32;
+    return fp16 ? ElementType::kF16 : ElementType::kF32;
   }
 
   struct Walk {
     TensorId start = -1;  // Computed, although it may have a tile.
     TensorId stop = -1;   // In registers.
-    AccessCost expense;
+    AccessCost cost;
     std::vector<TensorId> tiles;
     std::set<TensorId> seen;
   };
@@ -199,12 +199,12 @@ class StageFinder {
         !from_tile && !(graph_.is_constant(id) && (role.weights ? options_.share_weights : options_.share_inputs));
     const ElementType element = from_tile || role.weights ? role.element : element_in_memory(id);
     const double instructions = global ? 3 : 1;
-    AccessCost& expense = walk.expense;
-    (scattered ? expense.per_lane : expense.per_vector) += times * instructions * (scattered ? 2 : 1);
-    expense.per_lane += element == ElementType::kF16 ? times : 0;
-    expense.reads += times;
-    expense.bytes += times * static_cast<double>(byte_size(element)) * (scattered ? 2 : 1);
-    expense.global |= global;
+    AccessCost& cost = walk.cost;
+    (scattered ? cost.per_lane : cost.per_vector) += times * instructions * (scattered ? 2 : 1);
+    cost.per_lane += element == ElementType::kF16 ? times : 0;
+    cost.reads += times;
+    cost.bytes += times * static_cast<double>(byte_size(element)) * (scattered ? 2 : 1);
+    cost.global |= global;
     if (from_tile) walk.tiles.push_back(id);
   }
 
@@ -216,21 +216,21 @@ class StageFinder {
     if (op == nullptr || reads_tile(id, walk)) return add_read(id, times, scattered, walk);
     double reads = 1;
     if (const auto* elementwise = op->as<op::Elementwise>()) {
-      walk.expense.per_lane += times * kernels::instruction_count(elementwise->function);
+      walk.cost.per_lane += times * kernels::instruction_count(elementwise->function);
     } else if (const auto* pool = op->as<op::Pool>()) {
       reads = static_cast<double>(tap_count(pool->window));
     } else if (const auto* index = op->as<op::PoolIndex>()) {
       reads = static_cast<double>(tap_count(index->window));
     } else if (const auto* resize = op->as<op::Resize>()) {
       reads = resize->sampling.interpolation == Interpolation::kBilinear ? 4 : 1;
-      walk.expense.per_vector += times * 24;
+      walk.cost.per_vector += times * 24;
     } else if (const auto* transpose = op->as<op::Transpose>()) {
       scattered |= transpose->order.back() + 1 != static_cast<int64_t>(transpose->order.size());
     } else {
       const auto* gather = op->as<op::Gather>();
       scattered |= op->as<op::Unfold>() != nullptr || (gather != nullptr && graph_.shape(op->inputs[1]).back() > 1);
     }
-    if (reads > 1) walk.expense.per_lane += times * reads * 1.5;
+    if (reads > 1) walk.cost.per_lane += times * reads * 1.5;
     for (const TensorId input : op->inputs) add_expression(input, times * reads, scattered, walk);
   }
 
@@ -244,14 +244,14 @@ class StageFinder {
     Stage stage{.root = root, .anchor = anchors_[root]};
     const Op* anchor = stage.anchor < 0 ? nullptr : &graph_.ops[stage.anchor];
     Walk epilogue = walk_from(root, root, anchor == nullptr ? -1 : anchor->output);
-    stage.epilogue = epilogue.expense;
+    stage.epilogue = epilogue.cost;
     stage.epilogue_tiles = std::move(epilogue.tiles);
     stage.dense_axis = dense_axes_[anchor == nullptr ? root : anchor->inputs[0]];
     if (anchor == nullptr) return stage;
     stage.matrix = runs_on_tensor_cores(*anchor);
     for (size_t i = 0; i < anchor->inputs.size(); ++i) {
       const Walk operand = walk_from(anchor->inputs[i], -1, -1);
-      (i == 0 ? stage.left : stage.right) = operand.expense;
+      (i == 0 ? stage.left : stage.right) = operand.cost;
       stage.operand_tiles.insert(stage.operand_tiles.end(), operand.tiles.begin(), operand.tiles.end());
     }
     return stage;

@@ -7,7 +7,7 @@
 
 namespace litefuse::compiler {
 
-// What it takes to get neighbouring elements of a tensor, from what is in memory.
+// The cost of computing consecutive elements of a tensor from what is in memory.
 struct AccessCost {
   double per_lane = 0;    // Instructions.
   double per_vector = 0;  // Likewise.
@@ -18,7 +18,7 @@ struct AccessCost {
   double instructions(double lanes) const { return per_vector + lanes * per_lane; }
 };
 
-// One pass of a group's threads over a box of `root`, which goes to shared memory, to global memory or to both.
+// One pass of a workgroup's threads over a box of `root`, which goes to shared memory, to global memory or to both.
 struct Stage {
   TensorId root = -1;
   int anchor = -1;  // The op that it loops for. Elementwise ops lead from that to the root.
@@ -39,22 +39,22 @@ struct Role {
   bool shared = false;   // It has a tile.
   bool zero_outside = false;
   bool matrix_operand = false;
-  bool padded_rows = false;  // Its tile is read or written across rows, which must then begin in different banks.
+  bool padded_rows = false;  // Its tile is accessed across rows, which are padded against bank conflicts.
   bool weights = false;      // The constant right operand of a contraction.
   ElementType element = ElementType::kF32;  // Of its tile, or of a constant as packed.
 };
 
 struct StageOptions {
-  bool matrix = false;         // Use matrix units where they fit.
+  bool matrix = false;         // Use tensor cores where they fit.
   bool share_inputs = false;   // Copy all inputs to shared memory first, rather than read them where they are needed.
   bool share_weights = false;  // Likewise for weights, ahead of the wait for earlier kernels.
 };
 
-// How a group divides into stages, whatever the size of its tiles. Inputs come first.
+// How a fusion group divides into stages, whatever its tile size. Stages that copy inputs come first.
 struct Stages {
   std::vector<Role> roles;  // For each tensor.
   std::vector<Stage> list;
-  int64_t fragment_columns = 1;  // Of the matrix units that any of them use.
+  int64_t fragment_columns = 1;  // The N of the target's MMA instruction.
 };
 
 Stages find_stages(const FusionGroup& group, const Target& target, const StageOptions& options);

@@ -37,7 +37,7 @@ Sink write_buffer(KernelBuilder& k, const Buffer& buffer, std::function<Value(co
       }
       if (guard.is(0)) continue;
       const std::span<const Value> run = lanes.subspan(begin, end - begin);
-      // Outside the branch, the loads that these need can be issued early and together.
+      // Evaluated before the guard, the values' loads can be issued early and together.
       for (const Value& value : run) k.let(value);
       k.when(guard, [&] { k.store(buffer.memory, index, run); });
     }

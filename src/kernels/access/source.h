@@ -25,10 +25,10 @@ struct Source {
   bool zero_outside = false;
 };
 
-// Takes neighbours along the last axis. Some of them may lie outside the tensor.
+// Stores consecutive elements along the last axis. Some may lie outside the tensor.
 using Sink = std::function<void(const Coords& first, std::span<const Value> lanes)>;
 
-// The part of a tensor that one group works on.
+// The part of a tensor that one workgroup works on.
 struct Box {
   Coords origin;
   Shape extent;
