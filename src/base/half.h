@@ -30,4 +30,11 @@ inline uint16_t float_to_half(float value) {
   return static_cast<uint16_t>(sign | half);
 }
 
+// The nearest bfloat16, with ties to even, as a float.
+inline float round_to_bfloat16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const bool is_nan = (bits & 0x7FFFFFFFU) > 0x7F800000U;
+  return std::bit_cast<float>((is_nan ? bits | 0x00400000U : bits + 0x7FFFU + ((bits >> 16U) & 1U)) & 0xFFFF0000U);
+}
+
 }  // namespace litefuse

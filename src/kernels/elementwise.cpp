@@ -1,6 +1,7 @@
 #include "kernels/elementwise.h"
 
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "base/error.h"
@@ -41,6 +42,27 @@ Value round_away(const Value& x) {
   const Value size = apply(Op::kAbs, {x});
   const Value whole = apply(Op::kFloor, {size});
   return select(size - whole < 0.5F, whole, whole + 1.0F) * sign(x);
+}
+
+// Both roundings use arithmetic alone, since a driver may drop a conversion to a narrow type and back.
+Value round_to_fp16(const Value& x) {
+  constexpr int kFractionBits = 10;
+  const auto power_of_two = [](const Value& biased) {
+    return bitcast(apply(Op::kShiftLeft, {biased, Value::integer(23)}), ElementType::kF32);
+  };
+  const Value exponent = apply(Op::kShiftRight, {bitcast(apply(Op::kAbs, {x}), ElementType::kI32), Value::integer(23)});
+  const Value ulp =
+      min(max(exponent, Value::integer(127 - 14)), Value::integer(127 + 16)) - Value::integer(kFractionBits);
+  const Value rounded = apply(Op::kRound, {x * power_of_two(Value::integer(254) - ulp)}) * power_of_two(ulp);
+  return select(65504.0F < apply(Op::kAbs, {rounded}), rounded * std::numeric_limits<float>::infinity(), rounded);
+}
+
+Value round_to_bf16(const Value& x) {
+  const auto high_half = [](const Value& word) { return apply(Op::kShiftRight, {word, Value::integer(16)}); };
+  const Value bits = bitcast(x, ElementType::kI32);
+  const Value is_odd = high_half(bits) - apply(Op::kShiftRight, {bits, Value::integer(17)}) * Value::integer(2);
+  const Value rounded = apply(Op::kShiftLeft, {high_half(bits + is_odd + Value::integer(0x7FFF)), Value::integer(16)});
+  return select(equal(x, x), bitcast(rounded, ElementType::kF32), std::numeric_limits<float>::quiet_NaN());
 }
 
 // The series of the arc tangent, on [-tan(pi / 8), tan(pi / 8)], from the term of this odd power on.
@@ -101,6 +123,8 @@ Value on_floats(Function function, const Values& inputs, Accuracy accuracy, cons
     case Function::kSquaredDifference: return (x - y) * (x - y);
     case Function::kPrelu: return select(x < 0.0F, x * y, x);
     case Function::kRoundAway: return round_away(x);
+    case Function::kRoundToFp16: return round_to_fp16(x);
+    case Function::kRoundToBf16: return round_to_bf16(x);
     case Function::kSign: return sign(x);
     case Function::kFloorDiv: return floor_divide(x, y, arithmetic);
     case Function::kFloorMod: return floor_mod(x, y);
@@ -137,6 +161,8 @@ int instruction_count(Function function) {
     case Function::kElu:
     case Function::kGeluTanh: return 12;
     case Function::kScaleDownTwice:
+    case Function::kRoundToFp16:
+    case Function::kRoundToBf16:
     case Function::kSqrt:
     case Function::kExp:
     case Function::kSigmoid: return 7;

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "base/error.h"
+#include "base/half.h"
 #include "reference/kernels.h"
 #include "tensor/elements.h"
 #include "tensor/fixed_point.h"
@@ -34,6 +35,8 @@ double apply(Function function, double x, double y) {
     case Function::kCeil: return std::ceil(x);
     case Function::kRound: return std::nearbyint(x);
     case Function::kRoundAway: return std::round(x);
+    case Function::kRoundToFp16: return half_to_float(float_to_half(static_cast<float>(x)));
+    case Function::kRoundToBf16: return round_to_bfloat16(static_cast<float>(x));
     case Function::kSign: return x > 0 ? 1 : x < 0 ? -1 : std::abs(x);
     case Function::kTanh: return std::tanh(x);
     case Function::kSigmoid: return 1 / (1 + std::exp(-x));

@@ -25,7 +25,9 @@ enum class Function : uint8_t {
   kElu,
   kGelu,
   kGeluTanh,
-  kRoundAway,  // Ties away from zero.
+  kRoundAway,    // Ties away from zero.
+  kRoundToFp16,  // To the nearest value of that type, ties to even. The result is still a float32.
+  kRoundToBf16,
   kSign,
   kCast,  // As in C: floats are truncated and integers wrap.
   kBitcast,

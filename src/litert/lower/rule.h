@@ -49,10 +49,10 @@ class Node {
 
   // The tensors as the model declares them. Their shapes are stale if an input was resized.
   const model::Tensor& declared_input(size_t index) const { return subgraph_.tensors[op_.inputs[index]]; }
-  const model::Tensor& declared_output() const { return subgraph_.tensors[op_.outputs[0]]; }
+  const model::Tensor& declared_output(size_t index = 0) const { return subgraph_.tensors[op_.outputs.at(index)]; }
   size_t intermediate_count() const { return op_.intermediates.size(); }
   const model::Tensor& intermediate(size_t index) const { return subgraph_.tensors[op_.intermediates.at(index)]; }
-  ElementType output_type(size_t index = 0) const;
+  ElementType output_type(size_t index = 0) const;  // As the graph computes it; see storage_types.h.
 
   // Applies the fused activation of the options, or another one.
   TensorId activate(TensorId x) const { return activate(x, options.activation); }

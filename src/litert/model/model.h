@@ -40,6 +40,8 @@ enum class Kind : uint8_t {
   kPlain,
   kComplex,   // complex64. Its `type` is int64, with the same bytes, so ops that only move elements serve it.
   kResource,  // The handle of a variable. It has no `type`.
+  kBfloat16,  // Its `type` is int16, with the same bytes.
+  kUnsigned,  // uint16, uint32 or uint64. Its `type` is the signed one of that width.
 };
 
 struct Tensor {
@@ -51,6 +53,7 @@ struct Tensor {
   Quantization quantization;
   std::optional<Bytes> constant;  // Dense and row-major.
   bool is_variable = false;
+  bool survives_resets = false;  // A variable that is set up only once: the counter of a random op without a seed.
   Kind kind = Kind::kPlain;
   int packed_bits = 0;  // 4 or 2 for a constant that the file packs so. Here each of its elements has a byte.
   std::optional<Sparsity> sparsity;
@@ -58,7 +61,10 @@ struct Tensor {
 
 // LiteRT's numbers.
 enum Padding : int32_t { kSame = 0, kValid = 1 };
-enum Activation : int32_t { kNone = 0, kRelu = 1, kReluN1To1 = 2, kRelu6 = 3, kTanh = 4 };
+enum Activation : int32_t { kNone = 0, kRelu = 1, kReluN1To1 = 2, kRelu6 = 3, kTanh = 4, kSignBit = 5 };
+
+// What a window or a scatter combines values with. All but the last are LiteRT's numbers.
+enum Combiner : int32_t { kUnsupported = 0, kPlus, kTimes, kMinimum, kMaximum, kAll, kAny, kReplace };
 
 // The options of all ops, under LiteRT's names. An op reads those that it has. Flags are 0 or 1.
 struct Options {
@@ -99,7 +105,15 @@ struct Options {
   int32_t quantized_bias_type = 0;  // The schema's TensorType, or 0 if it is not given.
   int32_t seq_dim = 0;
   int32_t batch_dim = 0;
-  int32_t replaces_item = 0;  // No file has this one; see list_updates.h.
+  int32_t merge_outputs = 0;
+  int32_t rank = 0;  // Of an SVDF.
+  int32_t num_bits = 0;
+  int32_t narrow_range = 0;
+  int32_t reduce_function = kUnsupported;  // A Combiner. For StableHLO's ops, the reader finds it in their body.
+  int32_t combiner = 0;                    // Of EMBEDDING_LOOKUP_SPARSE: sum, mean, or sum over the weights' norm.
+  int32_t projection_type = 0;             // 1 is sparse and 2 dense.
+  int32_t algorithm = 0;                   // 0 and 1 are Philox, and 2 is Threefry.
+  int32_t replaces_item = 0;               // No file has this one; see list_updates.h.
   // Indices of subgraphs. Lowering checks them.
   int32_t cond_subgraph = 0;
   int32_t body_subgraph = 0;
@@ -112,6 +126,26 @@ struct Options {
   float bias = 0;
   float alpha = 0;
   float beta = 0;
+  float min = 0;
+  float max = 0;
+  int64_t seed = 0;
+  int64_t seed2 = 0;
+  int64_t index_vector_dim = 0;
+  std::vector<float> boundaries;
+  std::vector<int32_t> branch_subgraphs;
+  // Of StableHLO's ops, by axis. A scatter's lists bear the names of the gather's that match them.
+  std::vector<int64_t> window_dimensions;
+  std::vector<int64_t> window_strides;
+  std::vector<int64_t> window_dilations;
+  std::vector<int64_t> window_padding;  // Before and after each axis.
+  std::vector<int64_t> base_dilations;
+  std::vector<int64_t> edge_padding_low;
+  std::vector<int64_t> edge_padding_high;
+  std::vector<int64_t> interior_padding;
+  std::vector<int64_t> offset_dims;
+  std::vector<int64_t> collapsed_slice_dims;
+  std::vector<int64_t> start_index_map;
+  std::vector<int64_t> slice_sizes;
   std::vector<int64_t> dims;    // RESHAPE's new_shape, or SQUEEZE's squeeze_dims.
   std::vector<uint8_t> custom;  // A custom op's options, unparsed.
   std::string container;
@@ -129,6 +163,7 @@ struct Op {
   Options options;
   std::vector<int> intermediates;  // Tensors that only carry the scales of a quantized LSTM's inner values.
   bool is_absorbed = false;        // Another op does its work, and it has no inputs and no outputs.
+  bool runs_on_host = false;       // Unlike others of its name, since the size of its result depends on data.
 };
 
 struct Subgraph {
