@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "compiler/program.h"
 #include "compiler/variant.h"
@@ -12,6 +13,14 @@ namespace litefuse {
 
 enum class Precision : uint8_t { kF32, kF32F16, kF16 };
 
+// The caller binds one buffer to an output and an input of the same type and size, as for a KV cache. An UpdateSlice
+// from the one to the other then writes only its slice. Any other output is right too, at the cost of a copy.
+struct Alias {
+  int output = 0;
+  int input = 0;
+  bool fp16 = false;  // The buffer holds its floats as fp16. Only in the half modes.
+};
+
 struct CompileOptions {
   Precision precision = Precision::kF32;
   std::optional<Storage> storage;  // For intermediate tensors, in place of the target's favourite.
@@ -20,6 +29,7 @@ struct CompileOptions {
   bool stores_io_too = false;
   // 0 takes the cost model's choices. Any other value draws valid fusions and tiles at random, for tests.
   uint64_t shuffle_seed = 0;
+  std::vector<Alias> aliases;
 };
 
 // Runs the passes, fuses, generates kernels and plans memory. It is pure, and touches no device.

@@ -17,11 +17,12 @@ namespace litefuse {
 
 enum class MemoryKind : uint8_t { kConstant, kArena, kInput, kOutput };
 
-// One block of device memory. Inputs and outputs are dense, in the model's own types. No kernel writes an input.
+// One block of device memory. Inputs and outputs are dense, in the model's own types. No kernel writes an input,
+// unless it is aliased: then the output has the same allocation, of kind kInput.
 struct Allocation {
   MemoryKind kind = MemoryKind::kArena;
   int64_t bytes = 0;                 // A positive multiple of 16, so it may exceed the tensor's size.
-  Bytes contents;                    // For constants.
+  Bytes contents;                    // For constants. Deferred ones are shared through the WeightStore.
   std::optional<ImageFormat> image;  // Only constants and arenas may be images. An argument is then the whole image.
 };
 

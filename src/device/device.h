@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "device/weight_store.h"
 #include "ir/kernel.h"
 #include "target/target.h"
 
@@ -28,6 +29,8 @@ class Buffer {
 
   // Sets the first bytes. The caller may reuse `bytes` as soon as this returns.
   virtual void write(std::span<const std::byte> bytes) = 0;
+  // As `write`, for weights. Where the buffer can take them in pieces, deferred bytes are never whole on the host.
+  virtual void upload(const Bytes& contents) { write(contents.part(0, contents.size()).as<std::byte>()); }
   // Waits for the queue, and gets the first bytes.
   virtual void read(std::span<std::byte> bytes) = 0;
   // A hint that a read comes before any further submission, so the copy can queue behind the work right away.
@@ -114,8 +117,11 @@ class Device {
   // Returns when all that was queued has ended.
   virtual void wait() = 0;
 
+  WeightStore<Buffer>& weights() { return weights_; }
+
  private:
   Target target_;
+  WeightStore<Buffer> weights_;
 };
 
 // A device that a back end has found. Each call of `open` gives a queue of its own on it.

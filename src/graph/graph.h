@@ -17,7 +17,7 @@ using TensorId = int;
 struct Tensor {
   ElementType type = ElementType::kF32;
   Shape shape;
-  std::optional<Bytes> constant;  // Dense and row-major.
+  std::optional<Bytes> constant;  // Dense and row-major. Large ones may be deferred.
   std::string name;
   int file_index = -1;  // Of the tensor in the model file that has this value, if any.
 };
@@ -38,6 +38,15 @@ struct Op {
   const Kind* as() const {
     return std::get_if<Kind>(&attributes);
   }
+  const op::Traits& traits() const { return op::traits_of(attributes); }
+};
+
+// Which constants have a layout that depends on no shape or tile, so that all programs on a device share one copy. The
+// others are packed for their kernel's tiles, which is faster where a run takes microseconds.
+enum class WeightSharing : uint8_t {
+  kHugeOnly,
+  kMatrices,  // Also large matrices: the model has several signatures, or was resized.
+  kAllLarge,  // The model is too large for a second copy.
 };
 
 // A computation whose shapes are all known. Every op comes after the ops that make its inputs.
@@ -49,6 +58,7 @@ struct Graph {
   std::vector<TensorId> outputs;
   // Run-time checks. The last `faults.size()` outputs are int32 flags; this is the error for each that is not zero.
   std::vector<std::string> faults;
+  WeightSharing sharing = WeightSharing::kHugeOnly;
 
   TensorId add_input(ElementType type, Shape shape);
   TensorId add_constant(ElementType type, Shape shape, Bytes data);

@@ -1,11 +1,12 @@
 #include "graph/infer.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <numeric>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "graph/types.h"
 #include "tensor/winograd.h"
 
 namespace litefuse {
@@ -50,7 +51,6 @@ Shape slide(const std::vector<WindowAxis>& window, Shape image) {
 }
 
 void check_filter(const std::vector<WindowAxis>& window, int64_t groups, Inputs inputs) {
-  expect_count(inputs, 2);
   const Shape& image = inputs[0];
   const Shape& filter = inputs[1];
   expect_rank("input", image, window.size() + 2);
@@ -72,7 +72,6 @@ Shape infer(const op::Elementwise& op, Inputs inputs) {
 }
 
 Shape infer(const op::Gather& op, Inputs inputs) {
-  expect_count(inputs, 2);
   Shape values = inputs[0];
   expect_rank("indices", inputs[1], values.size());
   if (op.axis < 0 || op.axis >= std::ssize(values))
@@ -99,7 +98,6 @@ Shape infer(const op::TransposedConv& op, Inputs inputs) {
 }
 
 Shape infer(const op::MatMul& op, Inputs inputs) {
-  expect_count(inputs, 2);
   const Shape& a = inputs[0];
   const Shape& b = inputs[1];
   if (a.size() < 2 || b.size() < 2) reject("{} and {} must both have rank 2 or more", to_string(a), to_string(b));
@@ -234,7 +232,6 @@ Shape infer(const op::PoolIndex& op, Inputs inputs) {
 }
 
 Shape infer(const op::Unpool& op, Inputs inputs) {
-  expect_count(inputs, 2);
   check_indexed_window(op.window);
   expect_rank("input", inputs[0], op.window.size() + 2);
   if (inputs[1] != inputs[0])
@@ -255,6 +252,51 @@ Shape infer(const op::WinogradInput& op, Inputs inputs) {
 Shape infer(const op::WinogradOutput& op, Inputs inputs) {
   expect_rank("input", inputs[0], 5);
   return {inputs[0][1], op.output_size.at(0), op.output_size.at(1), inputs[0][4]};
+}
+
+Shape infer(const op::Dequantize& op, Inputs inputs) {
+  if (op.bits != 2 && op.bits != 4 && op.bits != 8) reject("codes of {} bits are not supported", op.bits);
+  if (inputs.empty() || inputs.size() > 3 || inputs[0].empty()) reject("it takes words, scales and zero points");
+  Shape output = inputs[0];
+  output.back() *= 32 / op.bits;
+  const auto divides = [](int64_t blocks, int64_t extent) { return blocks > 0 && extent % blocks == 0; };
+  if (inputs.size() > 1 && (!std::ranges::equal(inputs[1], output, divides) || inputs.back() != inputs[1]))
+    reject("scales of shape {} do not divide {} into blocks", to_string(inputs.back()), to_string(output));
+  return output;
+}
+
+Shape infer(const op::UpdateSlice& /*op*/, Inputs inputs) {
+  if (inputs[2] != Shape{std::ssize(inputs[0])}) reject("the start has shape {}", to_string(inputs[2]));
+  if (!std::ranges::equal(inputs[1], inputs[0], std::less_equal()))
+    reject("the update {} does not fit in {}", to_string(inputs[1]), to_string(inputs[0]));
+  return inputs[0];
+}
+
+Shape infer(const op::Attention& op, Inputs inputs) {
+  if (inputs.size() < 3) reject("it takes queries, keys and values");
+  for (const Shape& input : inputs) expect_rank("input", input, inputs[0].size());
+  Shape scores = infer(op::MatMul{op.transpose_keys}, inputs.first(2));
+  const Shape output = infer(op::MatMul{op.transpose_values}, std::array{scores, inputs[2]});
+  std::copy(output.begin(), output.end() - 2, scores.begin());
+  for (const Shape& operand : inputs.subspan(3)) infer(op::Broadcast{scores}, {&operand, 1});
+  for (const op::ScoreStep& step : op.steps) {
+    const auto is_valid = [&](int argument) {
+      return argument == op::ScoreStep::kScore || (argument >= 3 && argument < std::ssize(inputs));
+    };
+    if (std::ssize(step.arguments) != input_count(step.function) || !std::ranges::all_of(step.arguments, is_valid) ||
+        std::ranges::count(step.arguments, op::ScoreStep::kScore) == 0) {
+      reject("a step on the scores has the wrong arguments");
+    }
+  }
+  return output;
+}
+
+Shape infer(const op::PartialAttention& op, Inputs inputs) {
+  Shape output = infer(op.attention, inputs);
+  expect_range("length of a part", op.part_length, 1);
+  output.back() += 2;
+  output.insert(output.end() - 1, ceil_div(inputs[1].end()[op.attention.transpose_keys ? -2 : -1], op.part_length));
+  return output;
 }
 
 }  // namespace
@@ -288,10 +330,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
 }
 
 Shape infer_shape(const op::Attributes& attributes, std::span<const Shape> inputs) {
-  if (!is_any_of<op::Elementwise, op::Conv, op::TransposedConv, op::MatMul, op::Concat, op::Unpool, op::Gather>(
-          attributes)) {
-    expect_count(inputs, 1);
-  }
+  if (const int count = op::traits_of(attributes).inputs; count != op::kAnyCount) expect_count(inputs, count);
   Shape output = std::visit([&](const auto& op) { return infer(op, inputs); }, attributes);
   check_shape(output);
   return output;

@@ -5,7 +5,7 @@
 namespace litefuse {
 namespace {
 
-// Each in the order of its enum or variant.
+// Each in the order of its enum.
 constexpr auto kFunctions = std::to_array<std::string_view>({"abs",
                                                              "neg",
                                                              "square",
@@ -52,14 +52,9 @@ constexpr auto kFunctions = std::to_array<std::string_view>({"abs",
                                                              "scale_down_twice",
                                                              "rescale"});
 constexpr auto kReductions = std::to_array<std::string_view>({"sum", "mean", "max", "min", "product"});
-constexpr std::array kKinds = {"elementwise", "conv",           "transposed_conv", "matmul",    "pool",
-                               "reduce",      "resize",         "reshape",         "transpose", "slice",
-                               "pad",         "broadcast",      "concat",          "unfold",    "pool_index",
-                               "unpool",      "winograd_input", "winograd_output", "gather"};
 
 static_assert(kFunctions.size() == static_cast<size_t>(Function::kRescale) + 1);
 static_assert(kReductions.size() == static_cast<size_t>(Reduction::kProduct) + 1);
-static_assert(kKinds.size() == std::variant_size_v<op::Attributes>);
 
 std::string name(Reduction reduction) { return std::string(kReductions.at(static_cast<size_t>(reduction))); }
 
@@ -74,7 +69,7 @@ std::string name(const op::Attributes& attributes) {
   }
   if (const auto* pool = std::get_if<op::Pool>(&attributes)) return name(pool->reduction) + "_pool";
   if (const auto* reduce = std::get_if<op::Reduce>(&attributes)) return "reduce_" + name(reduce->reduction);
-  return kKinds.at(attributes.index());
+  return std::string(op::traits_of(attributes).name);
 }
 
 }  // namespace litefuse

@@ -19,11 +19,14 @@ struct Bounds {
 
 Bounds bounds_of(const Bytes& constant) {
   Bounds bounds{INFINITY, -INFINITY};
-  for (const float value : constant.as<float>()) {
-    if (value != std::trunc(value)) return {};
-    bounds = {std::min(bounds.lowest, value), std::max(bounds.highest, value)};
-  }
-  return bounds;
+  const bool has_fraction = constant.any_piece([&](const Bytes& piece) {
+    for (const float value : piece.as<float>()) {
+      if (value != std::trunc(value)) return true;
+      bounds = {std::min(bounds.lowest, value), std::max(bounds.highest, value)};
+    }
+    return false;
+  });
+  return has_fraction ? Bounds{} : bounds;
 }
 
 Bounds bounds_of(ElementType integers) {
@@ -35,6 +38,8 @@ Bounds bounds_of(ElementType integers) {
 Bounds bounds_of(const Graph& graph, const Op& op, const std::vector<Bounds>& bounds) {
   const Bounds& x = bounds[op.inputs.front()];
   const Bounds& y = bounds[op.inputs.back()];
+  // Without scales, the codes are the values.
+  if (op.as<op::Dequantize>() != nullptr) return op.inputs.size() == 1 ? bounds_of(ElementType::kI8) : Bounds{};
   const auto* elementwise = op.as<op::Elementwise>();
   if (elementwise == nullptr) {
     const bool only_moves = op.as<op::Reshape>() != nullptr || op.as<op::Transpose>() != nullptr ||
@@ -58,7 +63,7 @@ std::vector<bool> find_small_integers(const Graph& graph) {
   std::vector<Bounds> bounds(graph.tensors.size());
   for (const Op& op : graph.ops) {
     const Tensor& other = graph.tensors[op.inputs.back()];
-    if (other.constant && is_float(other.type) && bounds[op.inputs[0]].is_known())
+    if (other.constant && other.type == ElementType::kF32 && bounds[op.inputs[0]].is_known())
       bounds[op.inputs.back()] = bounds_of(*other.constant);
     if (is_float(graph.tensors[op.output].type)) bounds[op.output] = bounds_of(graph, op, bounds);
   }

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <span>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -14,39 +14,41 @@ namespace {
 
 constexpr int64_t kMaxShownElements = 4;
 
-std::string describe(std::span<const WindowAxis> window) {
-  std::string text = " window";
-  for (const WindowAxis& axis : window) {
-    text += fmt::format(" (size {}", axis.size);
-    if (axis.stride != 1) text += fmt::format(" stride {}", axis.stride);
-    if (axis.dilation != 1) text += fmt::format(" dilation {}", axis.dilation);
-    if (axis.pad_before != 0 || axis.pad_after != 0) text += fmt::format(" pad {} {}", axis.pad_before, axis.pad_after);
-    text += ')';
-  }
-  return text;
-}
-
-// The attributes that the op's name and its output's type and shape do not show.
-template <typename Kind>
-std::string describe_attributes(const Kind& op) {
+// Takes an op's attributes. Those that its name shows are left out.
+struct AttributePrinter {
   std::string text;
-  if constexpr (requires { op.window.size(); }) text += describe(op.window);
-  if constexpr (requires { op.window.stride; }) text += describe({&op.window, 1});
-  if constexpr (requires { op.groups; }) text += fmt::format(" groups {}", op.groups);
-  if constexpr (requires { op.transpose_b; }) text += op.transpose_b ? " transpose_b" : "";
-  if constexpr (requires { op.axis; }) text += fmt::format(" axis {}", op.axis);
-  if constexpr (requires { op.axes; }) text += " axes " + to_string(op.axes);
-  if constexpr (requires { op.order; }) text += " order " + to_string(op.order);
-  if constexpr (requires { op.start; }) text += " start " + to_string(op.start) + " step " + to_string(op.step);
-  if constexpr (requires { op.before; })
-    text += fmt::format(" before {} after {} value {}", to_string(op.before), to_string(op.after), op.value);
-  if constexpr (requires { op.sampling; }) {
-    text += op.sampling.interpolation == Interpolation::kNearest ? " nearest" : " bilinear";
-    text += op.sampling.align_corners ? " align_corners" : "";
-    text += op.sampling.half_pixel_centers ? " half_pixel_centers" : "";
+
+  void operator()(std::string_view /*key*/, Function /*function*/) {}
+  void operator()(std::string_view /*key*/, Reduction /*reduction*/) {}
+  void operator()(std::string_view key, bool flag) { text += flag ? fmt::format(" {}", key) : ""; }
+  void operator()(std::string_view key, int64_t number) { text += fmt::format(" {} {}", key, number); }
+  void operator()(std::string_view key, double number) { text += fmt::format(" {} {}", key, number); }
+  void operator()(std::string_view key, const Shape& list) { text += fmt::format(" {} {}", key, to_string(list)); }
+  void operator()(std::string_view key, const WindowAxis& axis) { (*this)(key, std::vector{axis}); }
+
+  void operator()(std::string_view key, const std::vector<WindowAxis>& window) {
+    text += fmt::format(" {}", key);
+    for (const WindowAxis& axis : window) {
+      text += fmt::format(" (size {}", axis.size);
+      if (axis.stride != 1) text += fmt::format(" stride {}", axis.stride);
+      if (axis.dilation != 1) text += fmt::format(" dilation {}", axis.dilation);
+      if (axis.pad_before != 0 || axis.pad_after != 0)
+        text += fmt::format(" pad {} {}", axis.pad_before, axis.pad_after);
+      text += ')';
+    }
   }
-  return text;
-}
+
+  void operator()(std::string_view /*key*/, const Sampling& sampling) {
+    text += sampling.interpolation == Interpolation::kNearest ? " nearest" : " bilinear";
+    (*this)("align_corners", sampling.align_corners);
+    (*this)("half_pixel_centers", sampling.half_pixel_centers);
+  }
+
+  void operator()(std::string_view /*key*/, const std::vector<op::ScoreStep>& steps) {
+    for (const op::ScoreStep& step : steps)
+      (*this)(name(op::Elementwise{step.function}), Shape(step.arguments.begin(), step.arguments.end()));
+  }
+};
 
 std::string describe_constant(const Tensor& tensor, const Bytes& values) {
   std::string text = "constant";
@@ -68,8 +70,9 @@ class GraphPrinter {
     for (const Op& op : graph_.ops) {
       std::string operands;
       for (const TensorId id : op.inputs) operands += (operands.empty() ? "" : ", ") + use(id);
-      std::string line = fmt::format("{}({})", name(op.attributes), operands);
-      line += std::visit([](const auto& attributes) { return describe_attributes(attributes); }, op.attributes);
+      AttributePrinter printer;
+      std::visit([&](const auto& attributes) { attributes.visit_attributes(printer); }, op.attributes);
+      std::string line = fmt::format("{}({}){}", name(op.attributes), operands, printer.text);
       if (op.origin.index >= 0) line += fmt::format("  # {}, op {}", printable(op.origin.name), op.origin.index);
       define(op.output, line);
     }

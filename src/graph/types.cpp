@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "base/error.h"
 #include "graph/names.h"
@@ -33,7 +34,7 @@ bool takes(Function function, ElementType type) {
   return (std::ranges::count(kOnIntegers, function) > 0) != is_float(type);
 }
 
-ElementType elementwise_type(const op::Elementwise& op, Types inputs) {
+ElementType special_type(const op::Elementwise& op, Types inputs) {
   const bool selects = op.function == kSelect;
   if (selects && inputs[0] != ElementType::kBool) reject("the condition is {} but must be bool", name(inputs[0]));
   const ElementType type = common_type(inputs.subspan(selects ? 1 : 0));
@@ -45,26 +46,71 @@ ElementType elementwise_type(const op::Elementwise& op, Types inputs) {
   return op.function == kEqual || op.function == kLess || op.function == kLessEqual ? ElementType::kBool : type;
 }
 
-bool is_wide_integer(ElementType type) { return type == ElementType::kI32 || type == ElementType::kI64; }
+ElementType expect(const char* what, ElementType type, ElementType wanted) {
+  if (type != wanted) reject("the {} are {} but must be {}", what, name(type), name(wanted));
+  return type;
+}
+
+ElementType floats(const op::Attributes& attributes, Types inputs) {
+  const ElementType type = common_type(inputs);
+  if (!is_float(type)) reject("{} of {} is not supported", name(attributes), name(type));
+  return type;
+}
+
+ElementType special_type(const op::Reduce& op, Types inputs) {
+  const bool is_wide_integer = inputs[0] == ElementType::kI32 || inputs[0] == ElementType::kI64;
+  return is_wide_integer && op.reduction != Reduction::kMean ? inputs[0] : floats(op, inputs);
+}
+
+ElementType special_type(const op::PoolIndex& op, Types inputs) {
+  floats(op, inputs);
+  return op.type;
+}
+
+ElementType special_type(const op::Unpool& op, Types inputs) {
+  return floats(op, inputs[1] == ElementType::kI32 ? inputs.first(1) : inputs);
+}
+
+ElementType special_type(const op::Gather& /*op*/, Types inputs) {
+  expect("indices", inputs[1], ElementType::kI32);
+  return inputs[0];
+}
+
+ElementType special_type(const op::Dequantize& op, Types inputs) {
+  expect("words", inputs[0], ElementType::kI32);
+  if (inputs.size() > 1) floats(op, inputs.subspan(1, 1));
+  if (inputs.size() > 2) expect("zero points", inputs[2], ElementType::kF32);
+  return ElementType::kF32;
+}
+
+ElementType special_type(const op::UpdateSlice& /*op*/, Types inputs) {
+  expect("coordinates", inputs[2], ElementType::kI32);
+  return common_type(inputs.first(2));
+}
+
+ElementType special_type(const op::Attention& op, Types inputs) {
+  const ElementType type = floats(op, inputs.first(3));
+  for (const op::ScoreStep& step : op.steps) {
+    std::vector<ElementType> arguments;
+    for (const int i : step.arguments) arguments.push_back(i == op::ScoreStep::kScore ? type : inputs[i]);
+    expect("scores", special_type(op::Elementwise{step.function}, arguments), type);
+  }
+  return type;
+}
+
+ElementType special_type(const op::PartialAttention& op, Types inputs) { return special_type(op.attention, inputs); }
 
 }  // namespace
 
 ElementType infer_type(const op::Attributes& attributes, Types inputs) {
-  if (const auto* elementwise = std::get_if<op::Elementwise>(&attributes))
-    return elementwise_type(*elementwise, inputs);
-  if (is_any_of<op::Gather>(attributes)) {
-    if (inputs[1] != ElementType::kI32) reject("the indices are {} but must be int32", name(inputs[1]));
-    return inputs[0];
-  }
-  const bool has_integer_indices = is_any_of<op::Unpool>(attributes) && inputs[1] == ElementType::kI32;
-  const ElementType type = has_integer_indices ? inputs[0] : common_type(inputs);
-  const auto* reduce = std::get_if<op::Reduce>(&attributes);
-  const bool takes_it =
-      is_float(type) || (reduce != nullptr && reduce->reduction != Reduction::kMean && is_wide_integer(type)) ||
-      is_any_of<op::Reshape, op::Transpose, op::Slice, op::Pad, op::Broadcast, op::Concat>(attributes);
-  if (!takes_it) reject("{} of {} is not supported", name(attributes), name(type));
-  const auto* index = std::get_if<op::PoolIndex>(&attributes);
-  return index != nullptr ? index->type : type;
+  const auto infer = [&]<typename Kind>(const Kind& op) {
+    if constexpr (Kind::kTraits.types == op::Types::kSpecial) {
+      return special_type(op, inputs);
+    } else {
+      return Kind::kTraits.types == op::Types::kFloats ? floats(attributes, inputs) : common_type(inputs);
+    }
+  };
+  return std::visit(infer, attributes);
 }
 
 }  // namespace litefuse

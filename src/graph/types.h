@@ -9,9 +9,4 @@ namespace litefuse {
 // The type of an op's output. Throws an InputError if it does not take inputs of these types.
 ElementType infer_type(const op::Attributes& attributes, std::span<const ElementType> inputs);
 
-template <typename... Kinds>
-bool is_any_of(const op::Attributes& attributes) {
-  return (std::holds_alternative<Kinds>(attributes) || ...);
-}
-
 }  // namespace litefuse

@@ -50,7 +50,11 @@ TensorId fold(Graph& graph, op::Attributes attributes, std::vector<TensorId> con
   values.reserve(constants.size());
   for (const TensorId id : constants) values.push_back(graph.tensors[id].constant.value_or(Bytes()));
   const TensorId result = graph.add_op(std::move(attributes), std::move(constants));
-  graph.tensors[result].constant = reference::evaluate(graph, graph.ops.back(), values);
+  // Merged weights are not copied: they may be most of a large model.
+  const auto* concat = graph.ops.back().as<op::Concat>();
+  graph.tensors[result].constant = concat != nullptr && concat->axis == 0
+                                       ? concatenate(std::move(values))
+                                       : reference::evaluate(graph, graph.ops.back(), values);
   graph.ops.pop_back();
   return result;
 }

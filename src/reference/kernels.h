@@ -49,6 +49,9 @@ Bytes compute(const op::Broadcast& op, const Call& call);
 Bytes compute(const op::Concat& op, const Call& call);
 Bytes compute(const op::Gather& op, const Call& call);
 Bytes compute(const op::Unfold& op, const Call& call);
+Bytes compute(const op::UpdateSlice& op, const Call& call);
+
+Bytes compute(const op::Dequantize& op, const Call& call);
 
 using Strides = std::vector<int64_t>;
 

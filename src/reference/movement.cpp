@@ -106,6 +106,18 @@ Bytes compute(const op::Gather& op, const Call& call) {
   return Bytes::of(std::move(result));
 }
 
+Bytes compute(const op::UpdateSlice& /*op*/, const Call& call) {
+  Canvas canvas(call);
+  View to{dense_strides(call.output)};
+  canvas.copy(call.output, call.values[0], to, to);
+  for (size_t axis = 0; axis < call.output.size(); ++axis) {
+    const int64_t start = call.values[2].as<int32_t>()[axis];
+    to.start += std::clamp<int64_t>(start, 0, call.output[axis] - call.shapes[1][axis]) * to.strides[axis];
+  }
+  canvas.copy(call.shapes[1], call.values[1], {dense_strides(call.shapes[1])}, to);
+  return canvas.finish();
+}
+
 Bytes compute(const op::Unfold& op, const Call& call) {
   const Shape& input = call.shapes[0];
   const int64_t rows = element_count({input.begin(), input.end() - 2});

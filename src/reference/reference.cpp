@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/os.h"
+#include "graph/attention.h"
 #include "reference/kernels.h"
 
 namespace litefuse::reference {
@@ -23,6 +24,15 @@ void check_memory(const Graph& graph, std::vector<int> readers) {
   }
 }
 
+// A fused op needs no reference of its own: its decomposition is its definition.
+template <typename Kind>
+Bytes run_decomposition(const Kind& op, const Call& call) {
+  Graph graph;
+  for (size_t i = 0; i < call.shapes.size(); ++i) graph.add_input(call.types[i], call.shapes[i]);
+  graph.outputs = {decompose(graph, op, graph.inputs)};
+  return run(graph, call.values)[0];
+}
+
 }  // namespace
 
 Bytes evaluate(const Graph& graph, const Op& op, std::span<const Bytes> inputs) {
@@ -36,7 +46,14 @@ Bytes evaluate(const Graph& graph, const Op& op, std::span<const Bytes> inputs) 
            "the reference got a value of the wrong size");
   }
   if (element_count(call.output) == 0) return {};
-  return std::visit([&](const auto& attributes) { return compute(attributes, call); }, op.attributes);
+  const auto compute_op = [&](const auto& attributes) {
+    if constexpr (requires { compute(attributes, call); }) {
+      return compute(attributes, call);
+    } else {
+      return run_decomposition(attributes, call);
+    }
+  };
+  return std::visit(compute_op, op.attributes);
 }
 
 std::vector<Bytes> run(const Graph& graph, std::span<const Bytes> inputs) {

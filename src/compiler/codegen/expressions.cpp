@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "compiler/fusion/op_kinds.h"
+#include "kernels/access/dequantize.h"
 #include "kernels/access/views.h"
 #include "kernels/elementwise.h"
 #include "kernels/pool_indices.h"
@@ -146,6 +147,12 @@ Source Expressions::compose(const Op& op) const {
   if (const auto* slice = op.as<op::Slice>()) return sliced(input, shape, slice->start, slice->step);
   if (const auto* pad = op.as<op::Pad>()) return padded(input, shape, pad->before, pad->value);
   if (const auto* unfold = op.as<op::Unfold>()) return unfolded(input, shape, unfold->window);
+  if (op.as<op::UpdateSlice>() != nullptr) return updated(input, source(op.inputs[1]), source(op.inputs[2]));
+  if (const auto* dequantize = op.as<op::Dequantize>()) {
+    Source values = unpacked(input, dequantize->bits);
+    if (op.inputs.size() > 2) values = less_zero_points(values, source(op.inputs[2]));
+    return op.inputs.size() > 1 ? scaled(values, source(op.inputs[1])) : values;
+  }
   if (op.as<op::Broadcast>() != nullptr) return broadcast(input, shape);
   ensure(op.as<op::Reshape>() != nullptr, "an op has no kernel");
   return reshaped(input, shape);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 
+#include "base/half.h"
 #include "compiler/fusion/op_kinds.h"
 #include "tensor/elements.h"
 
@@ -93,27 +94,9 @@ class Describer {
   }
   void add(const WindowAxis& a) { add(a.size, a.stride, a.dilation, a.pad_before, a.pad_after); }
   void add(const Embedding& e) { add(e.run, e.stride, e.offset); }
-  void add(const op::Elementwise& a) { add(a.function); }
-  void add(const op::Conv& a) { add(a.window, a.groups); }
-  void add(const op::TransposedConv& a) { add(a.window); }
-  void add(const op::MatMul& a) { add(a.transpose_b); }
-  void add(const op::Pool& a) { add(a.reduction, a.window); }
-  void add(const op::Reduce& a) { add(a.reduction, a.axes); }
-  void add(const op::Resize& a) {
-    add(a.sampling.interpolation, a.sampling.align_corners, a.sampling.half_pixel_centers);
-  }
-  void add(const op::Reshape& /*all is in the shapes*/) {}
-  void add(const op::Broadcast& /*all is in the shapes*/) {}
-  void add(const op::Transpose& a) { add(a.order); }
-  void add(const op::Slice& a) { add(a.start, a.step); }
-  void add(const op::Pad& a) { add(a.before, std::bit_cast<int64_t>(a.value)); }
-  void add(const op::Gather& a) { add(a.axis); }
-  void add(const op::Concat& a) { add(a.axis); }
-  void add(const op::Unfold& a) { add(a.window); }
-  void add(const op::PoolIndex& a) { add(a.window); }
-  void add(const op::Unpool& a) { add(a.window); }
-  void add(const op::WinogradInput& a) { add(a.window); }
-  void add(const op::WinogradOutput& /*all is in the shapes*/) {}
+  void add(const Sampling& s) { add(s.interpolation, s.align_corners, s.half_pixel_centers); }
+  void add(const op::ScoreStep& step) { add(step.function, step.arguments); }
+  void add(double number) { add(std::bit_cast<int64_t>(number)); }
   void add(const StorageLocation& location) {
     add(location.embeddings, location.element, location.image ? location.image->format.storage : Storage::kBuffer);
   }
@@ -124,6 +107,7 @@ class Describer {
 std::optional<double> FusionGroup::scalar(TensorId id) const {
   const Tensor& tensor = graph.tensors[id];
   if (!tensor.constant || element_count(tensor.shape) != 1) return std::nullopt;
+  if (tensor.type == ElementType::kF16) return half_to_float(tensor.constant->as<uint16_t>()[0]);
   if (is_float(tensor.type)) return tensor.constant->as<float>()[0];
   const auto value = static_cast<double>(to_integers(tensor.type, *tensor.constant)[0]);
   return std::abs(value) < 0x1p53 ? std::optional(value) : std::nullopt;
@@ -153,7 +137,8 @@ std::string signature(const FusionGroup& group) {
   }
   for (const Op& op : graph.ops) {
     out.add(op.inputs, op.output, op.attributes.index());
-    std::visit([&](const auto& attributes) { out.add(attributes); }, op.attributes);
+    const auto add_attribute = [&](const char* /*key*/, const auto& value) { out.add(value); };
+    std::visit([&](const auto& attributes) { attributes.visit_attributes(add_attribute); }, op.attributes);
   }
   return out.text;
 }
@@ -172,6 +157,14 @@ double count_flops(const FusionGroup& group) {
       const bool transposed = op.as<op::TransposedConv>() != nullptr;
       flops += 2 * static_cast<double>(element_count(right)) *
                (transposed ? inputs / static_cast<double>(right.back()) : outputs / static_cast<double>(right.front()));
+    } else if (const op::Attention* attention = attention_of(op)) {
+      const Shape& keys = graph.shape(op.inputs[1]);
+      const int64_t value_width = graph.shape(op.inputs[2]).end()[attention->transpose_values ? -2 : -1];
+      const Shape& result = graph.shape(op.output);
+      const int64_t queries = element_count({result.begin(), result.begin() + std::ssize(keys) - 1});
+      const int64_t widths = graph.shape(op.inputs[0]).back() + value_width;
+      flops += 2 * static_cast<double>(queries * widths) *
+               static_cast<double>(keys.end()[attention->transpose_keys ? -2 : -1]);
     } else {
       flops += std::max(inputs, outputs);
     }

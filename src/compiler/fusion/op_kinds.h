@@ -8,16 +8,9 @@
 
 namespace litefuse::compiler {
 
-// Only moves elements, so its readers can do its work as they read.
-inline bool is_view(const Op& op) {
-  return op.as<op::Reshape>() != nullptr || op.as<op::Transpose>() != nullptr || op.as<op::Slice>() != nullptr ||
-         op.as<op::Pad>() != nullptr || op.as<op::Broadcast>() != nullptr || op.as<op::Concat>() != nullptr ||
-         op.as<op::Unfold>() != nullptr;
-}
+inline bool is_view(const Op& op) { return op.traits().form == op::Form::kView; }
 
-inline bool is_contraction(const Op& op) {
-  return op.as<op::Conv>() != nullptr || op.as<op::TransposedConv>() != nullptr || op.as<op::MatMul>() != nullptr;
-}
+inline bool is_contraction(const Op& op) { return op.traits().is_contraction; }
 
 // Whether the op is discontinuous, so that rounding an input can change its result outright.
 inline bool compares(const Op& op) {
@@ -34,6 +27,12 @@ inline int64_t tap_count(const std::vector<WindowAxis>& window) {
   return taps;
 }
 
+// Null unless the op is Attention or PartialAttention.
+inline const op::Attention* attention_of(const Op& op) {
+  const auto* partial = op.as<op::PartialAttention>();
+  return partial != nullptr ? &partial->attention : op.as<op::Attention>();
+}
+
 inline bool is_winograd_transform(const Op& op) {
   return op.as<op::WinogradInput>() != nullptr || op.as<op::WinogradOutput>() != nullptr;
 }
@@ -48,7 +47,7 @@ inline Shape winograd_patch(const Op& op) {
 inline bool is_anchor(const Op& op) {
   constexpr int64_t kMaxTapsInAnExpression = 9;
   if (const auto* pool = op.as<op::Pool>()) return tap_count(pool->window) > kMaxTapsInAnExpression;
-  return is_contraction(op) || is_winograd_transform(op) || op.as<op::Reduce>() != nullptr;
+  return op.traits().form == op::Form::kAnchor;
 }
 
 }  // namespace litefuse::compiler

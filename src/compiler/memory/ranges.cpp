@@ -2,23 +2,45 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
+#include "base/half.h"
 #include "compiler/fusion/op_kinds.h"
 #include "graph/small_integers.h"
 
 namespace litefuse::compiler {
 namespace {
 
-// Finite magnitudes only: an infinity, as in a mask, is the same in fp16.
-bool fits_fp16(const Bytes& constant) {
-  constexpr auto kMaxFp16 = std::bit_cast<int32_t>(65504.0F);
-  constexpr int32_t kInfinity = 0x7F800000;
-  int32_t too_large = 0;
-  for (const int32_t bits : constant.as<int32_t>()) {
-    const int32_t magnitude = bits & INT32_MAX;
-    too_large |= static_cast<int32_t>(magnitude > kMaxFp16) & static_cast<int32_t>(magnitude < kInfinity);
-  }
-  return too_large == 0;
+constexpr float kMaxFp16 = 65504;
+
+// Finite magnitudes only: an infinity, as in a mask, is the same in fp16. Floats order as their bits do.
+template <typename Bits>
+bool exceeds(const Bytes& constant, Bits limit, Bits infinity) {
+  return constant.any_piece([=](const Bytes& piece) {
+    int too_large = 0;
+    for (const Bits bits : piece.as<Bits>()) {
+      const Bits magnitude = bits & std::numeric_limits<Bits>::max();
+      too_large |= static_cast<int>(magnitude > limit) & static_cast<int>(magnitude < infinity);
+    }
+    return too_large != 0;
+  });
+}
+
+bool exceeds(const Tensor& tensor, float limit) {
+  if (!tensor.constant || !is_float(tensor.type)) return false;
+  if (limit == kMaxFp16 && (tensor.type == ElementType::kF16 || tensor.constant->holds_fp16_values())) return false;
+  if (tensor.type == ElementType::kF16)
+    return exceeds<int16_t>(*tensor.constant, static_cast<int16_t>(float_to_half(limit)), 0x7C00);
+  return exceeds<int32_t>(*tensor.constant, std::bit_cast<int32_t>(limit), 0x7F800000);
+}
+
+Range dequantized_range(const Graph& graph, const Op& op) {
+  constexpr float kMaxCode = 128;
+  if (op.inputs.size() == 1) return Range::kHalf;
+  const bool is_known = std::ranges::all_of(op.inputs, [&](TensorId id) { return graph.is_constant(id); });
+  const bool is_large = exceeds(graph.tensors[op.inputs[1]], kMaxFp16 / (2 * kMaxCode)) ||
+                        (op.inputs.size() > 2 && exceeds(graph.tensors[op.inputs[2]], kMaxCode));
+  return is_known && !is_large ? Range::kHalf : Range::kLarge;
 }
 
 Range reduction_range(Reduction reduction, Range input) {
@@ -57,10 +79,14 @@ Range op_range(const Graph& graph, const Op& op, const std::vector<Range>& range
       inherited = std::min(inherited, ranges[id]);
     }
   }
-  // The output transform subtracts large matmul results from each other. Indices must be exact.
-  if (op.as<op::WinogradInput>() != nullptr || op.as<op::PoolIndex>() != nullptr) return Range::kLarge;
-  if (op.as<op::WinogradOutput>() != nullptr) return Range::kHalf;
-  if (op.as<op::Unpool>() != nullptr || op.as<op::Gather>() != nullptr) return ranges[op.inputs[0]];
+  switch (op.traits().range) {
+    case op::ResultRange::kOfInputs: return inherited;
+    case op::ResultRange::kOfFirstInput: return ranges[op.inputs[0]];
+    case op::ResultRange::kFp16: return Range::kHalf;
+    case op::ResultRange::kFloat32: return Range::kLarge;
+    case op::ResultRange::kSpecial: break;
+  }
+  if (op.as<op::Dequantize>() != nullptr) return dequantized_range(graph, op);
   if (is_contraction(op)) return ranges[op.inputs[1]] == Range::kLarge ? Range::kLarge : Range::kHalf;
   if (op.as<op::Elementwise>() != nullptr) return function_range(op, ranges, inherited);
   if (const auto* reduce = op.as<op::Reduce>()) return reduction_range(reduce->reduction, inherited);
@@ -82,8 +108,7 @@ std::vector<Range> find_ranges(const Graph& graph, bool fp16_mode) {
   }
   for (const Op& op : graph.ops) {
     for (const TensorId id : op.inputs) {
-      const std::optional<Bytes>& constant = graph.tensors[id].constant;
-      if (constant && is_float(graph.tensors[id].type) && !fits_fp16(*constant)) ranges[id] = Range::kLarge;
+      if (exceeds(graph.tensors[id], kMaxFp16)) ranges[id] = Range::kLarge;
     }
     const bool says_nothing = small[op.output] || !is_float(graph.tensors[op.output].type);
     ranges[op.output] = says_nothing ? Range::kHalf : op_range(graph, op, ranges);

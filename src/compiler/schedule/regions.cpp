@@ -143,6 +143,11 @@ class InputRegion {
     return region;
   }
 
+  Region operator()(const op::UpdateSlice& /*unused*/) const { return input_ == 0 ? output_ : all(); }
+
+  // Always right, so a new op needs a case only to be fused well.
+  Region operator()(const auto& /*any other op*/) const { return all(); }
+
  private:
   Region all() const {
     Region region;

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "graph/build/builder.h"
+#include "graph/build/term.h"
 
 namespace litefuse {
 namespace {
@@ -14,12 +15,6 @@ namespace {
 bool starts_with_one(const Shape& shape) { return !shape.empty() && shape[0] == 1; }
 
 void prepend(std::vector<int64_t>& values, int64_t value) { values.insert(values.begin(), value); }
-
-bool works_on_images(const Op& op) {
-  return std::holds_alternative<op::Conv>(op.attributes) || std::holds_alternative<op::TransposedConv>(op.attributes) ||
-         std::holds_alternative<op::Pool>(op.attributes) || std::holds_alternative<op::Resize>(op.attributes) ||
-         std::holds_alternative<op::PoolIndex>(op.attributes) || std::holds_alternative<op::Unpool>(op.attributes);
-}
 
 // Whether the op passes a leading extent of 1 through untouched, so that it can become the batch axis.
 bool has_room_for_items(const Graph& graph, const Op& op, const std::vector<bool>& shared) {
@@ -76,7 +71,13 @@ class Batcher {
   Batcher(const Graph& single, int64_t batch) : single_(single), batch_(batch), values_(single.tensors.size()) {}
 
   Graph run() {
-    for (const Tensor& tensor : single_.tensors) shared_.push_back(tensor.constant.has_value());
+    int64_t constant_bytes = 0;
+    for (const Tensor& tensor : single_.tensors) {
+      shared_.push_back(tensor.constant.has_value());
+      constant_bytes += tensor.constant ? static_cast<int64_t>(tensor.constant->size()) : 0;
+    }
+    // The constants have passed the budget of their model already.
+    builder_.budget = Budget(constant_bytes);
     for (const TensorId id : single_.inputs) {
       define(id, builder_.graph.add_input(single_.tensors[id].type, usual_shape(id)));
     }
@@ -98,6 +99,7 @@ class Batcher {
     }
     for (const TensorId id : single_.outputs) builder_.graph.outputs.push_back(items(id, usual_shape(id).size()));
     builder_.graph.faults = single_.faults;
+    builder_.graph.sharing = single_.sharing;
     remove_unused(builder_.graph);
     return std::move(builder_.graph);
   }
@@ -130,7 +132,8 @@ class Batcher {
 
   TensorId rewrite(const Op& op) {
     if (op.as<op::Reshape>() != nullptr) return values_[op.inputs[0]];
-    if (works_on_images(op)) return rewrite_image_op(op);
+    if (op.as<op::UpdateSlice>() != nullptr) return rewrite_update(op);
+    if (op.traits().on_images) return rewrite_image_op(op);
 
     op::Attributes attributes = op.attributes;
     size_t rank = single_.shape(op.output).size();
@@ -164,6 +167,33 @@ class Batcher {
     }
     if (!shared_[op.inputs[1]]) return rewrite_item_by_item(op);
     return builder_.emit(op.attributes, {builder_.reshape(values_[op.inputs[0]], images), values_[op.inputs[1]]});
+  }
+
+  // With a shared start, one update spans the batch axis.
+  TensorId rewrite_update(const Op& op) {
+    if (!shared_[op.inputs[2]]) return rewrite_update_by_gathers(op);
+    const size_t rank = single_.shape(op.output).size() + 1;
+    const TensorId start = builder_.emit(op::Pad{{1}, {0}}, {values_[op.inputs[2]]});
+    return builder_.emit(op::UpdateSlice{}, {items(op.inputs[0], rank), items(op.inputs[1], rank), start});
+  }
+
+  // Each item has its own start: gather the update to the tensor's shape, and select it where it applies.
+  TensorId rewrite_update_by_gathers(const Op& op) {
+    const Shape& target = single_.shape(op.inputs[0]);
+    const Shape& part = single_.shape(op.inputs[1]);
+    const int64_t rank = std::ssize(target);
+    const lowering::Term starts{&builder_, items(op.inputs[2], rank + 1)};
+    lowering::Term spread = starts.with(items(op.inputs[1], rank + 1));
+    lowering::Term inside = starts.with(builder_.scalar(ElementType::kBool, 1));
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      if (part[axis] == target[axis]) continue;
+      const lowering::Term start = clamp(starts.slice(-1, axis, 1), 0, target[axis] - part[axis]);
+      const lowering::Term from = lowering::counting(builder_, target[axis], rank - 1 - axis) - start;
+      const lowering::Term clamped = clamp(from, 0, part[axis] - 1);
+      inside = min(inside, equal(from, clamped));
+      spread = spread.emit(op::Gather{axis + 1}, clamped);
+    }
+    return builder_.select(inside.id, spread.id, items(op.inputs[0], rank + 1));
   }
 
   // For a convolution whose filter differs between items.

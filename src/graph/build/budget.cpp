@@ -22,16 +22,17 @@ double work_of(const Graph& graph, const Op& op) {
   const auto count = [&](TensorId id) { return static_cast<double>(element_count(graph.shape(id))); };
   const Shape& output = graph.shape(op.output);
   double taps = 1;
-  const auto multiply_by = [&](const auto* windowed) {
-    for (size_t i = 0; windowed != nullptr && i < windowed->window.size(); ++i)
-      taps *= static_cast<double>(windowed->window[i].size);
+  const auto count_taps = [&](const auto& kind) {
+    if constexpr (requires { kind.window.size(); }) {
+      for (const WindowAxis& axis : kind.window) taps *= static_cast<double>(axis.size);
+    }
   };
-  multiply_by(op.as<op::Pool>());
-  multiply_by(op.as<op::PoolIndex>());
-  multiply_by(op.as<op::Unpool>());
-  if (op.as<op::MatMul>() != nullptr) taps = static_cast<double>(graph.shape(op.inputs[0]).back());
-  if (op.as<op::Conv>() != nullptr || op.as<op::TransposedConv>() != nullptr)
+  std::visit(count_taps, op.attributes);
+  if (op.as<op::MatMul>() != nullptr) {
+    taps = static_cast<double>(graph.shape(op.inputs[0]).back());
+  } else if (op.traits().is_contraction) {
     taps = count(op.inputs[1]) / static_cast<double>(output.back());
+  }
   return op.as<op::Reduce>() != nullptr ? std::max(count(op.inputs[0]), count(op.output))
                                         : count(op.output) * std::max(taps, 1.0);
 }
@@ -74,7 +75,8 @@ void Budget::check(const Graph& graph) {
   for (; tensors_counted_ < graph.tensors.size(); ++tensors_counted_) {
     const Tensor& tensor = graph.tensors[tensors_counted_];
     const int64_t count = element_count(tensor.shape);
-    if (tensor.constant && (count <= 1 || blocks_counted_.insert(tensor.constant->data()).second)) elements_ += count;
+    if (tensor.constant && (count <= 1 || blocks_counted_.insert(tensor.constant->identity()).second))
+      elements_ += count;
   }
   check_room(0);
 }

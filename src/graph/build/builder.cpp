@@ -42,7 +42,8 @@ TensorId GraphBuilder::emit(op::Attributes attributes, std::vector<TensorId> ope
   const auto is_empty = [&](TensorId id) { return element_count(graph.shape(id)) == 0; };
   if (op.as<op::Concat>() != nullptr) std::erase_if(op.inputs, is_empty);
   const TensorId first = op.inputs[0];
-  if (graph.shape(output) == graph.shape(first) && keeps_values(op)) {
+  const bool updates_nothing = op.as<op::UpdateSlice>() != nullptr && is_empty(op.inputs[1]);
+  if (graph.shape(output) == graph.shape(first) && (keeps_values(op) || updates_nothing)) {
     graph.ops.pop_back();
     graph.tensors.pop_back();
     return first;

@@ -86,6 +86,32 @@ Source gathered(const Source& values, const Source& indices, const Shape& shape,
           }};
 }
 
+Coords update_origin(const Shape& shape, const Shape& update, const Source& start) {
+  Coords origin(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t last = shape[axis] - update[axis];
+    if (last == 0) continue;
+    const Value wanted = start.at({static_cast<int64_t>(axis)});
+    origin[axis] = Index::bounded(min(max(wanted, Value::integer(0)), Value::integer(last)), 0, last);
+  }
+  return origin;
+}
+
+Source updated(const Source& tensor, const Source& update, const Source& start) {
+  return {tensor.shape, [tensor, update, start](const Coords& at) {
+            Coords from = update_origin(tensor.shape, update.shape, start);
+            Value inside = Value::boolean(true);
+            for (size_t axis = 0; axis < at.size(); ++axis) {
+              from[axis] = at[axis] - from[axis];
+              if (update.shape[axis] == tensor.shape[axis]) continue;
+              inside = inside && within(from[axis], 0, update.shape[axis]);
+              // Neighbours along a short axis then share their loads of the update.
+              if (update.shape[axis] == 1) from[axis] = 0;
+            }
+            return select(inside, update.at(from), tensor.at(at));
+          }};
+}
+
 Source unfolded(const Source& input, const Shape& shape, const WindowAxis& window) {
   return {shape, [input, window](const Coords& at) {
             const int64_t channels = input.shape.back();

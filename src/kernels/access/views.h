@@ -18,6 +18,11 @@ Source unfolded(const Source& input, const Shape& shape, const WindowAxis& windo
 // Indices are clamped.
 Source gathered(const Source& values, const Source& indices, const Shape& shape, size_t axis);
 
+// Where op::UpdateSlice puts an update in a tensor of `shape`: `start`, clamped so that it fits.
+Coords update_origin(const Shape& shape, const Shape& update, const Source& start);
+// The tensor with that update in place.
+Source updated(const Source& tensor, const Source& update, const Source& start);
+
 // The coordinates in a tensor of `shape` that broadcast to `at`.
 Coords broadcast_coords(const Coords& at, const Shape& shape);
 

@@ -84,8 +84,8 @@ constexpr auto kTranslations = std::to_array<Translation>({
     {Op::kLess, Opcode::kFOrdLessThan, Opcode::kSLessThan},
     {Op::kLessEqual, Opcode::kFOrdLessThanEqual, Opcode::kSLessThanEqual},
     {Op::kEqual, Opcode::kFOrdEqual, Opcode::kIEqual, Opcode::kLogicalEqual},
-    {Op::kAnd, {}, {}, Opcode::kLogicalAnd},
-    {Op::kOr, {}, {}, Opcode::kLogicalOr},
+    {Op::kAnd, {}, Opcode::kBitwiseAnd, Opcode::kLogicalAnd},
+    {Op::kOr, {}, Opcode::kBitwiseOr, Opcode::kLogicalOr},
     {Op::kNot, {}, {}, Opcode::kLogicalNot},
     {Op::kSelect, Opcode::kSelect, Opcode::kSelect, Opcode::kSelect},
 });
