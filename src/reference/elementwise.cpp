@@ -152,8 +152,22 @@ Bytes scale_down(const Call& call, bool twice) {
   return Bytes::of(std::move(result));
 }
 
+template <typename To, typename From>
+Bytes convert_each(std::span<const From> values, To (*convert)(From)) {
+  std::vector<To> result(values.size());
+  std::ranges::transform(values, result.begin(), convert);
+  return Bytes::of(std::move(result));
+}
+
+Bytes cast_fp16(const Call& call) {
+  ensure(is_float(call.types[0]) && is_float(call.type), "float16 is cast to or from an integer");
+  return call.type == ElementType::kF16 ? convert_each(call.values[0].as<float>(), float_to_half)
+                                        : convert_each(call.values[0].as<uint16_t>(), half_to_float);
+}
+
 Bytes cast(const Call& call) {
   if (call.types[0] == call.type) return call.values[0];
+  if (call.types[0] == ElementType::kF16 || call.type == ElementType::kF16) return cast_fp16(call);
   std::vector<int64_t> values;
   if (is_float(call.types[0])) {
     for (const float value : call.values[0].as<float>()) {

@@ -62,7 +62,8 @@ using Long = Fraction<31>;
 }  // namespace
 
 Multiplier to_multiplier(double factor) {
-  if (!(std::abs(factor) < 0x1p30)) reject("its scales give the factor {}, which is out of range", factor);
+  if (std::isnan(factor)) reject("its scales give a factor that is not a number");
+  if (std::abs(factor) >= 0x1p30) factor = std::copysign(0x1p29, factor);
   int exponent = 0;
   Multiplier result{Long::of(std::frexp(factor, &exponent)), exponent};
   if (result.mantissa == Long::kOne) result = {Long::kOne / 2, exponent + 1};

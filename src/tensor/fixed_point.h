@@ -11,7 +11,7 @@ struct Multiplier {
   int64_t shift = 0;
 };
 
-// Throws an InputError unless the factor is finite and its magnitude is below 2^30.
+// A magnitude of 2^30 or more, which saturates any result, counts as 2^29. Throws an InputError for a NaN.
 Multiplier to_multiplier(double factor);
 
 // The mantissa with 15 fractional bits.

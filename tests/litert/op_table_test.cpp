@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "litert/file/read.h"
+#include "litert/lower/left_to_litert.h"
 #include "litert/lower/rule_tables.h"
 #include "litert/lower/structure.h"
 
@@ -32,12 +34,23 @@ std::string make_table() {
   }
   for (const auto& [name, structure] : structural_ops()) {
     const bool passes_values_on = structure != Structure::kHost;
-    const bool takes_quantized = passes_values_on || name == "TFLite_Detection_PostProcess" || name == "WHERE";
+    const bool takes_quantized =
+        passes_values_on || name == "TFLite_Detection_PostProcess" || name == "WHERE" || name == "UNIQUE";
     rows[name] = fmt::format(" yes |{} |{} | {} |", takes_quantized ? " yes" : "", passes_values_on ? " yes" : "",
                              where_it_runs(structure));
   }
   std::string table(kHead);
   for (const auto& [name, row] : rows) table += fmt::format("| `{}` |{}\n", name, row);
+
+  std::map<Omission, std::string> omitted;
+  for (int code = 0; !builtin_op_name(code).starts_with("BUILTIN_"); ++code) {
+    const std::string name = builtin_op_name(code);
+    std::string& names = omitted[omission_of(name)];
+    names += fmt::format("{}`{}`", names.empty() ? "" : ", ", name);
+  }
+  omitted.erase(Omission::kNone);
+  table += "\n## The other builtins\n\n| Ops | Why not |\n| --- | --- |\n";
+  for (const auto& [omission, names] : omitted) table += fmt::format("| {} | {} |\n", names, reason_for(omission));
   return table;
 }
 

@@ -5,6 +5,7 @@ import itertools
 import sys
 from pathlib import Path
 
+import builtin_cases
 import lowering_cases
 import numpy as np
 import structure_models
@@ -22,6 +23,7 @@ def models():
     yield from (lowering_cases.build(name)[1] for name in lowering_cases.CASES)
     yield from (structure_models.build(name)[1] for name in structure_models.CASES)
     yield from (test_integers.build(name)[0] for name in test_integers.CASES)
+    yield from (builtin_cases.build(name).finish() for name in builtin_cases.CASES)
     # A quantized case and one other for each op.
     for _, cases in itertools.groupby(test_types.CASES, lambda case: (case[0], case[1][0] == "q")):
         yield test_types.build(*list(cases)[-1]).finish()

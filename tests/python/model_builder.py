@@ -78,7 +78,10 @@ class ModelBuilder:
         )
         outputs = [self.tensor(shape, dtype) for _ in range(count or 1)]
         op = record("Operator", opcodeIndex=len(self.model.operatorCodes) - 1, inputs=inputs, outputs=outputs)
-        if options:
+        if options and hasattr(schema.BuiltinOptions2, options + "Options"):
+            op.builtinOptions2Type = getattr(schema.BuiltinOptions2, options + "Options")
+            op.builtinOptions2 = record(options + "Options", **fields)
+        elif options:
             op.builtinOptionsType = getattr(schema.BuiltinOptions, options + "Options")
             op.builtinOptions = record(options + "Options", **fields)
         if custom is not None:

@@ -6,6 +6,7 @@ import re
 import struct
 from pathlib import Path
 
+import builtin_cases
 import litefuse
 import numpy as np
 import pytest
@@ -71,6 +72,7 @@ def test_every_supported_op_has_a_case():
     rules = "".join(path.read_text() for part in ("ops", "quantized") for path in SOURCES.glob(f"litert/{part}/*.cpp"))
     builtins = names_by_value(schema.BuiltinOperator)
     builders = [build(name)[0] for name in CASES] + [test_integers.make_builder(name) for name in test_integers.CASES]
+    builders += map(builtin_cases.build, builtin_cases.CASES)
     codes = [code for builder in builders for code in builder.model.operatorCodes]
     tested = {code.customCode or builtins[code.builtinCode] for code in codes} | {name for name, _ in test_types.CASES}
     for path in ("test_lstm.py", "test_special_ops.py"):
@@ -159,14 +161,14 @@ def test_a_file_that_is_no_model_is_named_and_quoted(tmp_path, content, quoted):
 
 def test_all_unsupported_ops_are_listed_at_once():
     b = ModelBuilder()
-    x = b.op("Mystery", [b.op("SVDF", [b.op("SVDF", [b.input(4)])])], custom=b"")
-    x = b.op("CAST", [b.op("ABS", [b.op("CAST", [x], dtype="float16")], dtype="float16")])
+    x = b.op("Mystery", [b.op("SKIP_GRAM", [b.op("SKIP_GRAM", [b.input(4)])])], custom=b"")
+    x = b.op("CAST", [b.op("ABS", [b.op("CAST", [x], dtype="float64")], dtype="float64")])
     with pytest.raises(ValueError, match="not supported") as error:
         load(b.finish(b.op("RANGE", [x, x, x])))
     for line in [
-        "SVDF (ops 0, 1)",
+        "SKIP_GRAM (strings and hash tables stay with LiteRT) (ops 0, 1)",
         "Mystery as a custom op (op 2)",
-        "ABS on float16 values at run time (op 4)",
+        "ABS on tensors of float64 (op 4)",
     ]:
         assert line in str(error.value)
 

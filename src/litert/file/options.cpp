@@ -25,7 +25,11 @@ model::Options copy_fields(const Table* table, FlatBufferReader& reader) {
 #define COPY_IF_PRESENT(member, field) \
   if constexpr (requires { table->field(); }) assign(options.member, table->field(), reader)
   COPY_IF_PRESENT(activation, fused_activation_function);
-  COPY_IF_PRESENT(padding, padding);
+  if constexpr (std::is_same_v<Table, schema::StablehloReduceWindowOptions>) {
+    COPY_IF_PRESENT(window_padding, padding);
+  } else {
+    COPY_IF_PRESENT(padding, padding);
+  }
   COPY_IF_PRESENT(stride_w, stride_w);
   COPY_IF_PRESENT(stride_h, stride_h);
   COPY_IF_PRESENT(stride_d, stride_d);
@@ -78,6 +82,36 @@ model::Options copy_fields(const Table* table, FlatBufferReader& reader) {
   COPY_IF_PRESENT(container, container);
   COPY_IF_PRESENT(shared_name, shared_name);
   COPY_IF_PRESENT(composite_name, name);
+  COPY_IF_PRESENT(merge_outputs, merge_outputs);
+  COPY_IF_PRESENT(rank, rank);
+  COPY_IF_PRESENT(num_bits, num_bits);
+  COPY_IF_PRESENT(narrow_range, narrow_range);
+  COPY_IF_PRESENT(min, min);
+  COPY_IF_PRESENT(max, max);
+  COPY_IF_PRESENT(boundaries, boundaries);
+  COPY_IF_PRESENT(reduce_function, reduce_function);
+  COPY_IF_PRESENT(combiner, combiner);
+  COPY_IF_PRESENT(projection_type, type);
+  COPY_IF_PRESENT(algorithm, algorithm);
+  COPY_IF_PRESENT(seed, seed);
+  COPY_IF_PRESENT(seed2, seed2);
+  COPY_IF_PRESENT(branch_subgraphs, branch_subgraph_indices);
+  COPY_IF_PRESENT(body_subgraph, update_computation_subgraph_index);
+  COPY_IF_PRESENT(window_dimensions, window_dimensions);
+  COPY_IF_PRESENT(window_strides, window_strides);
+  COPY_IF_PRESENT(window_dilations, window_dilations);
+  COPY_IF_PRESENT(base_dilations, base_dilations);
+  COPY_IF_PRESENT(edge_padding_low, edge_padding_low);
+  COPY_IF_PRESENT(edge_padding_high, edge_padding_high);
+  COPY_IF_PRESENT(interior_padding, interior_padding);
+  COPY_IF_PRESENT(index_vector_dim, index_vector_dim);
+  COPY_IF_PRESENT(offset_dims, offset_dims);
+  COPY_IF_PRESENT(offset_dims, update_window_dims);
+  COPY_IF_PRESENT(collapsed_slice_dims, collapsed_slice_dims);
+  COPY_IF_PRESENT(collapsed_slice_dims, inserted_window_dims);
+  COPY_IF_PRESENT(start_index_map, start_index_map);
+  COPY_IF_PRESENT(start_index_map, scatter_dims_to_operand_dims);
+  COPY_IF_PRESENT(slice_sizes, slice_sizes);
 #undef COPY_IF_PRESENT
   return options;
 }
@@ -92,7 +126,8 @@ model::Options read_options(schema::BuiltinOperator code, const schema::Operator
     case CONV_2D: return from(op.builtin_options_as_Conv2DOptions());
     case DEPTHWISE_CONV_2D: return from(op.builtin_options_as_DepthwiseConv2DOptions());
     case TRANSPOSE_CONV: return from(op.builtin_options_as_TransposeConvOptions());
-    case CONV_3D: return from(op.builtin_options_as_Conv3DOptions());
+    case CONV_3D:
+    case CONV_3D_TRANSPOSE: return from(op.builtin_options_as_Conv3DOptions());
     case AVERAGE_POOL_2D:
     case MAX_POOL_2D:
     case L2_POOL_2D: return from(op.builtin_options_as_Pool2DOptions());
@@ -131,6 +166,25 @@ model::Options read_options(schema::BuiltinOperator code, const schema::Operator
     case ONE_HOT: return from(op.builtin_options_as_OneHotOptions());
     case LSTM: return from(op.builtin_options_as_LSTMOptions());
     case UNIDIRECTIONAL_SEQUENCE_LSTM: return from(op.builtin_options_as_UnidirectionalSequenceLSTMOptions());
+    case BIDIRECTIONAL_SEQUENCE_LSTM: return from(op.builtin_options_as_BidirectionalSequenceLSTMOptions());
+    case RNN: return from(op.builtin_options_as_RNNOptions());
+    case UNIDIRECTIONAL_SEQUENCE_RNN: return from(op.builtin_options_as_SequenceRNNOptions());
+    case BIDIRECTIONAL_SEQUENCE_RNN: return from(op.builtin_options_as_BidirectionalSequenceRNNOptions());
+    case SVDF: return from(op.builtin_options_as_SVDFOptions());
+    case FAKE_QUANT: return from(op.builtin_options_as_FakeQuantOptions());
+    case BUCKETIZE: return from(op.builtin_options_as_BucketizeOptions());
+    case EMBEDDING_LOOKUP_SPARSE: return from(op.builtin_options_as_EmbeddingLookupSparseOptions());
+    case LSH_PROJECTION: return from(op.builtin_options_as_LSHProjectionOptions());
+    case RANDOM_UNIFORM:
+    case RANDOM_STANDARD_NORMAL:
+    case MULTINOMIAL: return from(op.builtin_options_as_RandomOptions());
+    case REDUCE_WINDOW: return from(op.builtin_options_2_as_ReduceWindowOptions());
+    case STABLEHLO_CASE: return from(op.builtin_options_2_as_StablehloCaseOptions());
+    case STABLEHLO_GATHER: return from(op.builtin_options_2_as_StablehloGatherOptions());
+    case STABLEHLO_PAD: return from(op.builtin_options_2_as_StablehloPadOptions());
+    case STABLEHLO_REDUCE_WINDOW: return from(op.builtin_options_2_as_StablehloReduceWindowOptions());
+    case STABLEHLO_RNG_BIT_GENERATOR: return from(op.builtin_options_2_as_StablehloRngBitGeneratorOptions());
+    case STABLEHLO_SCATTER: return from(op.builtin_options_2_as_StablehloScatterOptions());
     case IF: return from(op.builtin_options_as_IfOptions());
     case WHILE: return from(op.builtin_options_as_WhileOptions());
     case CALL_ONCE: return from(op.builtin_options_as_CallOnceOptions());

@@ -11,6 +11,7 @@
 #include "litert/file/options.h"
 #include "litert/file/schema_generated.h"
 #include "litert/file/sparse.h"
+#include "litert/model/prepare.h"
 
 namespace litefuse {
 namespace {
@@ -39,6 +40,10 @@ Representation represent(schema::TensorType type) {
     case INT2: return {ElementType::kI8, model::Kind::kPlain, 2};
     case UINT8: return {ElementType::kU8};
     case BOOL: return {ElementType::kBool};
+    case BFLOAT16: return {ElementType::kI16, model::Kind::kBfloat16};
+    case UINT16: return {ElementType::kI16, model::Kind::kUnsigned};
+    case UINT32: return {ElementType::kI32, model::Kind::kUnsigned};
+    case UINT64: return {ElementType::kI64, model::Kind::kUnsigned};
     case COMPLEX64: return {ElementType::kI64, model::Kind::kComplex};
     case RESOURCE: return {std::nullopt, model::Kind::kResource};
     default: return {};
@@ -113,6 +118,7 @@ class ModelReader {
       if (table->buffer() < buffers_.size())
         model.metadata.push_back({reader_.string(table->name()), aligned(buffer_bytes(table->buffer()), 8)});
     }
+    model::prepare_ops(model);
     return model;
   }
 

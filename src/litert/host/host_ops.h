@@ -6,7 +6,8 @@
 #include "litert/model/model.h"
 #include "tensor/bytes.h"
 
-// The ops that run on the host: non-max suppression, which is sequential, and WHERE, whose size depends on data.
+// The ops that run on the host: those that are sequential, such as non-max suppression and hashing, and those whose
+// result's size depends on data, such as WHERE and UNIQUE.
 namespace litefuse {
 
 // Dense and row-major.
@@ -32,6 +33,7 @@ bool has_fixed_shapes(const model::Subgraph& subgraph, const model::Op& op);
 
 std::vector<HostTensor> detect(const Call& call);
 std::vector<HostTensor> suppress(const Call& call);
+std::vector<HostTensor> lsh_projection(const Call& call);
 
 // Checks an input's type and rank.
 const HostTensor& input(const Call& call, size_t index, ElementType type, size_t rank);

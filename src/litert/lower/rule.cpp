@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "graph/infer.h"
+#include "litert/lower/storage_types.h"
 #include "tensor/elements.h"
 
 namespace litefuse::lowering {
@@ -46,7 +47,7 @@ std::vector<int64_t> Node::integers(size_t index, int64_t count) const {
 
 ElementType Node::output_type(size_t index) const {
   if (index >= op_.outputs.size()) reject("output {} is missing", index);
-  return subgraph_.tensors[op_.outputs[index]].type.value_or(ElementType::kF32);
+  return compute_type(declared_output(index));
 }
 
 TensorId Node::activate(TensorId x, int32_t activation) const {

@@ -12,7 +12,8 @@ using Table = std::span<const Rule> (*)();
 
 constexpr auto kPlainTables =
     std::to_array<Table>({layer_rules, arithmetic_rules, movement_rules, slice_rules, constant_rules, index_rules,
-                          pool_rules, sampling_rules, lstm_rules});
+                          pool_rules, sampling_rules, lstm_rules, recurrent_rules, scatter_rules, stablehlo_rules,
+                          reduce_window_rules, random_rules, audio_rules});
 constexpr auto kQuantizedTables = std::to_array<Table>(
     {quantized_rules, quantized_function_rules, quantized_normalization_rules, quantized_pool_rules});
 constexpr auto kComplexTables = std::to_array<Table>({complex_rules});

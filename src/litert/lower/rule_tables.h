@@ -9,14 +9,20 @@
 namespace litefuse::lowering {
 
 std::span<const Rule> arithmetic_rules();
+std::span<const Rule> audio_rules();
 std::span<const Rule> constant_rules();
 std::span<const Rule> index_rules();
 std::span<const Rule> layer_rules();
 std::span<const Rule> lstm_rules();
 std::span<const Rule> movement_rules();
 std::span<const Rule> pool_rules();
+std::span<const Rule> random_rules();
+std::span<const Rule> recurrent_rules();
+std::span<const Rule> reduce_window_rules();
 std::span<const Rule> sampling_rules();
+std::span<const Rule> scatter_rules();
 std::span<const Rule> slice_rules();
+std::span<const Rule> stablehlo_rules();
 
 // For ops on quantized activations, which get their constants as stored.
 std::span<const Rule> quantized_rules();

@@ -7,6 +7,7 @@
 #include "litert/lower/frame.h"
 #include "litert/lower/packed_weights.h"
 #include "litert/lower/rule_tables.h"
+#include "litert/lower/storage_types.h"
 #include "litert/model/constants.h"
 #include "tensor/elements.h"
 
@@ -142,7 +143,8 @@ class Lowering {
       } else if (input == model::kAbsent) {
         inputs.push_back(input);
       } else {
-        inputs.push_back(quantized ? frame.stored_value(input) : frame.real_value(input));
+        const Term value{&builder_, quantized ? frame.stored_value(input) : frame.real_value(input)};
+        inputs.push_back(op.name == "BITCAST" ? value.id : storage_.widen(frame.subgraph().tensors[input], value).id);
       }
     }
     Node node(builder_, frame.subgraph(), op, std::move(inputs));
@@ -173,14 +175,18 @@ class Lowering {
     for (const auto& [input, value] : node.assignments()) assign_tensor(frame, op.inputs[input], value);
     if (results.size() != op.outputs.size())
       reject("it has {} outputs but makes {}", op.outputs.size(), results.size());
-    for (size_t i = 0; i < results.size(); ++i) define_result(frame, op.outputs[i], results[i], quantized);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const bool is_exact = rule->trait == Trait::kRearranges;
+      const Term result = storage_.narrow(subgraph.tensors[op.outputs[i]], {&builder_, results[i]}, is_exact);
+      define_result(frame, op.outputs[i], result.id);
+    }
   }
 
-  void define_result(Frame& frame, int tensor, TensorId result, bool quantized) {
+  void define_result(Frame& frame, int tensor, TensorId result) {
     const model::Tensor& declared = frame.subgraph().tensors[tensor];
     if (declared.constant) reject("it writes to a constant");
     check_stored_shape(builder_.shape(result));
-    if (builder_.type(result) != (quantized ? declared.type : type_in_graph(declared)))
+    if (builder_.type(result) != declared.type)
       reject("it makes {} but its output is declared as {}", name(builder_.type(result)), declared.type_name);
     if (declared.is_variable) return assign_tensor(frame, tensor, result);
     frame.define(tensor, result);
@@ -189,18 +195,23 @@ class Lowering {
   void assign_tensor(const Frame& frame, int tensor, TensorId value) {
     const model::Tensor& declared = frame.subgraph().tensors[tensor];
     if (!declared.is_variable) reject("it keeps its state in \"{}\", which is no variable tensor", declared.name);
-    if (builder_.type(value) != declared.type ||
-        element_count(builder_.shape(value)) != element_count(declared.shape)) {
+    // The user may have resized the variable.
+    const Key key = outline_.key_of(frame.index(), tensor);
+    const Operand* present = variables_.contains(key) ? nullptr : request_.find(key);
+    const Shape shape = present != nullptr ? present->shape : builder_.shape(variable(key));
+    if (builder_.type(value) != declared.type || element_count(builder_.shape(value)) != element_count(shape)) {
       reject("its state is {} {}, but variable \"{}\" is {} {}", name(builder_.type(value)),
-             to_string(builder_.shape(value)), declared.name, declared.type_name, to_string(declared.shape));
+             to_string(builder_.shape(value)), declared.name, declared.type_name, to_string(shape));
     }
-    assign(outline_.key_of(frame.index(), tensor), builder_.reshape(value, declared.shape));
+    assign(key, builder_.reshape(value, shape));
   }
 
   void reset_variable_tensors(int subgraph) {
     for (const Key key : outline_.variable_tensors_of(subgraph)) {
       const model::Tensor& tensor = *outline_.variables().at(key).tensor;
-      const TensorId element = builder_.scalar(tensor.type.value_or(ElementType::kF32), reset_value(tensor));
+      if (tensor.survives_resets) continue;
+      const TensorId element =
+          storage_.narrow(tensor, {&builder_, builder_.scalar(compute_type(tensor), reset_value(tensor))}, true).id;
       assign(key, builder_.emit(op::Broadcast{tensor.shape}, {element}));
     }
   }
@@ -212,8 +223,9 @@ class Lowering {
     switch (structure_of(op)) {
       case Structure::kComposite: return call(op.options.decomposition_subgraph, pass_all(frame, op.inputs));
       case Structure::kIf: {
-        const int branch = decide(frame.pass(op.inputs[0])) ? op.options.then_subgraph : op.options.else_subgraph;
-        return call(branch, pass_all(frame, arguments_of(op)));
+        const Tensor selector = known_condition(frame.pass(op.inputs[0]));
+        return call(branch_taken(op, selector.type, selector.constant.value_or(Bytes())),
+                    pass_all(frame, arguments_of(op)));
       }
       case Structure::kWhile: return unroll(op, pass_all(frame, op.inputs));
       case Structure::kVarHandle: return {{builder_.scalar(ElementType::kI32, outline_.resource_of(op))}};
@@ -234,11 +246,16 @@ class Lowering {
     return found->first;
   }
 
-  bool decide(const Passed& condition) const {
+  const Tensor& known_condition(const Passed& condition) const {
     if (condition.stored != nullptr) reject("its condition is no bool");
     const Tensor& tensor = builder_.graph.tensors[condition.id];
     if (!tensor.constant) throw NeedsHost();
-    return truth_of(tensor.type, *tensor.constant);
+    return tensor;
+  }
+
+  bool decide(const Passed& condition) const {
+    const Tensor& tensor = known_condition(condition);
+    return truth_of(tensor.type, tensor.constant.value_or(Bytes()));
   }
 
   static std::vector<Passed> pass_all(Frame& frame, const std::vector<int>& tensors) {
@@ -308,6 +325,7 @@ class Lowering {
   const SegmentRequest& request_;
   GraphBuilder builder_;
   Frame top_;
+  StorageTypes storage_;
   size_t position_ = 0;
   std::string callers_;  // Of the op that is being lowered, for messages.
   std::map<Key, TensorId> variables_;
@@ -341,6 +359,14 @@ Segment lower_segment(const Outline& outline, const SegmentRequest& request) {
     if (std::optional<Segment> segment = lowering.run(end)) return std::move(*segment);
     end = lowering.position();
   }
+}
+
+int branch_taken(const model::Op& op, ElementType type, const Bytes& selector) {
+  const std::vector<int> branches = callees_of(op);
+  if (op.name == "IF") return branches[truth_of(type, selector) ? 0 : 1];
+  if (type != ElementType::kI32 || selector.size() != sizeof(int32_t)) reject("its index must be a single int32");
+  const int32_t index = selector.as<int32_t>()[0];
+  return index >= 0 && index < std::ssize(branches) ? branches[index] : branches.back();
 }
 
 bool truth_of(ElementType type, const Bytes& condition) {

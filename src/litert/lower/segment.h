@@ -68,6 +68,8 @@ struct Segment {
 // The subgraph must have passed check_supported. Throws an InputError that names the op or tensor at fault.
 Segment lower_segment(const Outline& outline, const SegmentRequest& request);
 
+// The subgraph that an IF calls for this condition, or a STABLEHLO_CASE for this index.
+int branch_taken(const model::Op& op, ElementType type, const Bytes& selector);
 // The truth of the condition of an IF or a WHILE.
 bool truth_of(ElementType type, const Bytes& condition);
 

@@ -19,11 +19,14 @@ constexpr auto kStructuralOps = std::to_array<StructuralOp>({
     {"ASSIGN_VARIABLE", Structure::kAssignVariable},
     {"CALL_ONCE", Structure::kCallOnce},
     {"IF", Structure::kIf},
+    {"LSH_PROJECTION", Structure::kHost},
     {"NON_MAX_SUPPRESSION_V4", Structure::kHost},
     {"NON_MAX_SUPPRESSION_V5", Structure::kHost},
     {"READ_VARIABLE", Structure::kReadVariable},
+    {"STABLEHLO_CASE", Structure::kIf},
     {"STABLEHLO_COMPOSITE", Structure::kComposite},
     {"TFLite_Detection_PostProcess", Structure::kHost, true},
+    {"UNIQUE", Structure::kHost},
     {"VAR_HANDLE", Structure::kVarHandle},
     {"WHERE", Structure::kHost},
     {"WHILE", Structure::kWhile},
@@ -62,6 +65,7 @@ std::vector<size_t> find_live_ends(const model::Subgraph& subgraph) {
 }  // namespace
 
 Structure structure_of(const model::Op& op) {
+  if (op.runs_on_host) return Structure::kHost;
   for (const StructuralOp& known : kStructuralOps) {
     if (known.name == op.name && known.is_custom == op.is_custom) return known.structure;
   }
@@ -78,7 +82,9 @@ std::vector<std::pair<std::string, Structure>> structural_ops() {
 std::vector<int> callees_of(const model::Op& op) {
   switch (structure_of(op)) {
     case Structure::kComposite: return {op.options.decomposition_subgraph};
-    case Structure::kIf: return {op.options.then_subgraph, op.options.else_subgraph};
+    case Structure::kIf:
+      return op.name == "IF" ? std::vector{op.options.then_subgraph, op.options.else_subgraph}
+                             : op.options.branch_subgraphs;
     case Structure::kWhile: return {op.options.cond_subgraph, op.options.body_subgraph};
     case Structure::kCallOnce: return {op.options.init_subgraph};
     default: return {};

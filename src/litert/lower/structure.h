@@ -16,7 +16,7 @@ constexpr int kMaxNesting = 32;  // Of subgraphs that call each other.
 enum class Structure : uint8_t {
   kPlain,
   kComposite,
-  kIf,
+  kIf,  // Also STABLEHLO_CASE, which has any number of branches.
   kWhile,
   kCallOnce,
   kVarHandle,

@@ -3,8 +3,10 @@
 #include <set>
 
 #include "base/error.h"
+#include "litert/lower/left_to_litert.h"
 #include "litert/lower/lower.h"
 #include "litert/lower/rule_tables.h"
+#include "litert/lower/storage_types.h"
 #include "litert/model/constants.h"
 
 namespace litefuse {
@@ -21,8 +23,8 @@ using Problem = std::optional<std::string>;
 std::string tensor_problem(const model::Tensor& tensor, bool is_known) {
   if (!tensor.type) return fmt::format("on tensors of {}", tensor.type_name);
   if (tensor.is_variable) return tensor.constant ? "on variable tensors that are also constants" : "";
-  if (is_known || !is_compressed(tensor) || (is_quantized(tensor) && byte_size(*tensor.type) <= 4)) return "";
-  return fmt::format("on {}{} values at run time", is_quantized(tensor) ? "quantized " : "", tensor.type_name);
+  if (is_known || !is_quantized(tensor) || byte_size(*tensor.type) <= 4) return "";
+  return fmt::format("on quantized {} values at run time", tensor.type_name);
 }
 
 Problem tensors_problem(const model::Subgraph& subgraph, const model::Op& op, const std::vector<bool>& known) {
@@ -38,6 +40,20 @@ Problem tensors_problem(const model::Subgraph& subgraph, const model::Op& op, co
   return std::nullopt;
 }
 
+std::string missing_op_problem(const model::Op& op) {
+  if (op.is_custom) return "as a custom op";
+  const lowering::Omission omission = lowering::omission_of(op.name);
+  return omission == lowering::Omission::kNone ? "" : fmt::format("({})", lowering::reason_for(omission));
+}
+
+bool has_uint64(const model::Subgraph& subgraph, const model::Op& op) {
+  const auto is_uint64 = [&](int index) {
+    return index != model::kAbsent && subgraph.tensors[index].kind == model::Kind::kUnsigned &&
+           subgraph.tensors[index].type == ElementType::kI64;
+  };
+  return std::ranges::any_of(op.inputs, is_uint64) || std::ranges::any_of(op.outputs, is_uint64);
+}
+
 // Marks the outputs that are known.
 Problem plain_problem(const model::Subgraph& subgraph, const model::Op& op, std::vector<bool>& known) {
   const Domain domain = lowering::domain_of(subgraph, op, [&](int index) -> bool { return known[index]; });
@@ -49,15 +65,11 @@ Problem plain_problem(const model::Subgraph& subgraph, const model::Op& op, std:
       trait == Trait::kReadsShape || (!op.inputs.empty() && std::all_of(op.inputs.begin(), op.inputs.end(), is_known));
   for (const int index : op.outputs) known[index] = folds;
 
-  if (rule == nullptr && lowering::find_rule(op, Domain::kPlain) == nullptr)
-    return op.is_custom ? "as a custom op" : "";
+  if (rule == nullptr && lowering::find_rule(op, Domain::kPlain) == nullptr) return missing_op_problem(op);
   if (rule == nullptr) return quantized ? "on quantized values" : "on tensors of complex64";
   if (Problem problem = tensors_problem(subgraph, op, known)) return problem;
-  for (const int index : op.outputs) {
-    const model::Tensor& output = subgraph.tensors[index];
-    if (is_compressed(output) && !quantized && trait != Trait::kRearranges)
-      return fmt::format("with a result in {}", output.type_name);
-  }
+  const bool only_moves = trait == Trait::kRearranges || trait == Trait::kReadsShape;
+  if (has_uint64(subgraph, op) && !only_moves && !lowering::ignores_sign(op, subgraph)) return "on tensors of uint64";
   return std::nullopt;
 }
 
@@ -70,6 +82,7 @@ Problem count_problem(const model::Op& op, size_t inputs, size_t outputs) {
 Problem call_problem(const model::Model& model, const model::Op& op) {
   const Structure structure = lowering::structure_of(op);
   const std::vector<int> callees = lowering::callees_of(op);
+  if (structure == Structure::kIf && callees.empty()) return "without branches";
   for (size_t i = 0; i < callees.size(); ++i) {
     if (callees[i] < 0 || callees[i] >= std::ssize(model.subgraphs))
       return fmt::format("of subgraph {}, which the model lacks", callees[i]);
@@ -185,6 +198,15 @@ class Survey {
   std::map<int, int> heights_;
 };
 
+[[noreturn]] void reject_with_advice(const std::string& lines) {
+  reject(
+      "these parts of the model are not supported:{}\n"
+      "If LiteRT runs them, it can leave the rest to litefuse's delegate:\n"
+      "  from ai_edge_litert.interpreter import Interpreter, load_delegate\n"
+      "  Interpreter(path, experimental_delegates=[load_delegate(litefuse.delegate_path())])",
+      lines);
+}
+
 const model::Subgraph& subgraph_at(const model::Model& model, int index) {
   if (index < 0 || index >= std::ssize(model.subgraphs)) reject("the model has no subgraph {}", index);
   return model.subgraphs[index];
@@ -218,7 +240,7 @@ void check_supported(const model::Model& model, int subgraph) {
   };
   check_ends("input", graph.inputs);
   check_ends("output", graph.outputs);
-  if (!survey.lines.empty()) reject("these parts of the model are not supported:{}", survey.lines);
+  if (!survey.lines.empty()) reject_with_advice(survey.lines);
 }
 
 }  // namespace litefuse

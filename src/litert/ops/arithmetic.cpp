@@ -52,7 +52,9 @@ Results cast(const Node& node) { return node.builder.cast(node.input(0), node.ou
 // Between widths, the narrower type has one more axis, from the lowest bits up.
 Results bitcast(const Node& node) {
   Term x{&node.builder, node.input(0)};
-  const ElementType to = node.output_type();
+  const ElementType to = node.declared_output().type.value_or(ElementType::kF32);
+  if (x.type() == ElementType::kF16 || to == ElementType::kF16 || node.declared_input(0).type != x.type())
+    reject("float16 cannot be reinterpreted");
   if (x.type() == ElementType::kBool || to == ElementType::kBool) reject("bools cannot be reinterpreted");
   if (is_float(x.type())) x = x.bits_as(ElementType::kI32);
   const ElementType integer = is_float(to) ? ElementType::kI32 : to;
@@ -116,6 +118,21 @@ Results gelu(const Node& node) {
   return node.builder.apply(node.options.approximate != 0 ? kGeluTanh : kGelu, node.input(0));
 }
 
+// Rounds to a grid of 2^num_bits values, whose range is shifted so that zero is one of them.
+Results fake_quant(const Node& node) {
+  const model::Options& options = node.options;
+  if (options.num_bits < 2 || options.num_bits > 16)
+    reject("num_bits is {} but must be from 2 to 16", options.num_bits);
+  if (!(options.min < options.max)) reject("its range is from {} to {}", options.min, options.max);
+  const float first = options.narrow_range != 0 ? 1 : 0;
+  const auto last = static_cast<float>((1 << options.num_bits) - 1);
+  const float scale = (options.max - options.min) / (last - first);
+  const float zero_point = std::round(std::clamp(first - options.min / scale, first, last));
+  const float lowest = (first - zero_point) * scale;
+  const Term x = clamp(Term{&node.builder, node.input(0)}, lowest, (last - zero_point) * scale);
+  return (((x - lowest) * (1 / scale)).apply(kRoundAway) * scale + lowest).id;
+}
+
 Results add_n(const Node& node) {
   TensorId sum = node.input(0);
   for (size_t i = 1; i < node.input_count(); ++i) sum = node.builder.apply(kAdd, sum, node.input(i));
@@ -174,6 +191,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"ELU", unary<kElu>},
     {"EQUAL", binary<kEqual>},
     {"EXP", unary<kExp>},
+    {"FAKE_QUANT", fake_quant},
     {"FLOOR", unary<kFloor>},
     {"FLOOR_DIV", divide<kFloorDiv>, Trait::kIgnoresScale},
     {"FLOOR_MOD", divide<kFloorMod>, Trait::kIgnoresScale},

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "litert/lower/rule_tables.h"
+#include "litert/ops/fourier.h"
 #include "litert/quantized/quantized.h"
 
 namespace litefuse::lowering {
@@ -95,15 +96,14 @@ Complex transform(const Complex& x, int64_t count) {
 }
 
 Results real_fourier_2d(const Node& node) {
-  constexpr int64_t kMaxLength = 1 << 22;
   Term x = input_term(node, 0);
   if (x.type() != kF32 || x.rank() < 2) reject("the input must be float32 and have rank 2 or more");
   const Shape lengths = node.integers(1, 2);
   x = in_full_precision(x);
   for (const int64_t axis : {-2, -1}) {
     const int64_t length = lengths[axis + 2];
-    if (length < 1 || length > kMaxLength || !std::has_single_bit(static_cast<uint64_t>(length)))
-      reject("the length is {} but must be a power of two up to {}", length, kMaxLength);
+    if (length < 1 || length > kMaxFourierLength || !std::has_single_bit(static_cast<uint64_t>(length)))
+      reject("the length is {} but must be a power of two up to {}", length, kMaxFourierLength);
     const int64_t extent = x.shape()[x.rank() + axis];
     x = extent < length ? x.pad(axis, 0, length - extent) : x.slice(axis, 0, length);
   }
@@ -154,6 +154,12 @@ constexpr auto kRules = std::to_array<Rule>({
 });
 
 }  // namespace
+
+Term power_spectrum(Term rows) {
+  const Complex squares =
+      transform({rows}, rows.shape().back() / 2 + 1).moved([](Term part) { return part.apply(Function::kSquare); });
+  return squares.real + squares.imaginary_or_zero();
+}
 
 std::span<const Rule> complex_rules() { return kRules; }
 

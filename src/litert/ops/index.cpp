@@ -1,10 +1,10 @@
 // The ops that take or give indices at run time.
 #include <array>
-#include <bit>
 #include <cmath>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "graph/build/indexing.h"
 #include "graph/build/sorting.h"
 #include "graph/infer.h"
 #include "litert/lower/packed_weights.h"
@@ -25,17 +25,6 @@ int64_t count_between(const Shape& shape, int64_t begin, int64_t end) {
 TensorId around_axis(GraphBuilder& b, TensorId x, int64_t axis) {
   const Shape shape = b.shape(x);
   return b.reshape(x, {count_between(shape, 0, axis), shape[axis], count_between(shape, axis + 1, b.rank(x))});
-}
-
-// `limits` broadcast against the indices.
-TensorId checked_indices(GraphBuilder& b, TensorId indices, const Shape& limits) {
-  if (is_float(b.type(indices)) || b.type(indices) == ElementType::kBool)
-    reject("the indices are {}", name(b.type(indices)));
-  const TensorId wide = b.cast(indices, byte_size(b.type(indices)) > 4 ? ElementType::kI64 : kIndex);
-  const Shape shape = limits.size() == 1 ? Shape{} : Shape{std::ssize(limits)};
-  const TensorId ends = b.graph.add_constant(b.type(wide), shape, from_integers(b.type(wide), limits));
-  b.forbid(b.apply(kMax, b.apply_scalar(kLess, wide, 0), b.apply(kLessEqual, ends, wide)), "an index is out of range");
-  return b.cast(wide, kIndex);
 }
 
 TensorId gather_along(GraphBuilder& b, TensorId values, TensorId indices, int64_t axis, int64_t batch_axes) {
@@ -64,7 +53,7 @@ Results gather(const Node& node) {
   const int64_t batch_axes = node.options.batch_dims + (node.options.batch_dims < 0 ? rank : 0);
   if (batch_axes < 0 || batch_axes > rank)
     reject("batch_dims is {}, but the indices have rank {}", node.options.batch_dims, rank);
-  const TensorId indices = checked_indices(b, node.input(1), {node.shape(0)[axis]});
+  const TensorId indices = checked_indices({&b, node.input(1)}, {node.shape(0)[axis]}).id;
   if (node.packed_weights != nullptr) return unpack_rows(*node.packed_weights, {&b, indices}).id;
   // One constant index is a slice, which costs no kernel.
   if (b.graph.is_constant(indices) && rank == 0 && batch_axes == 0) {
@@ -79,76 +68,19 @@ Results embedding_lookup(const Node& node) {
   GraphBuilder& b = node.builder;
   if (b.rank(node.input(1)) < 2)
     reject("the table has shape {} but must have rank 2 or more", to_string(node.shape(1)));
-  const TensorId indices = checked_indices(b, node.input(0, 1), {node.shape(1)[0]});
+  const TensorId indices = checked_indices({&b, node.input(0, 1)}, {node.shape(1)[0]}).id;
   return node.packed_weights != nullptr ? unpack_rows(*node.packed_weights, {&b, indices}).id
                                         : gather_along(b, node.input(1), indices, 0, 0);
-}
-
-// Flattens indices whose last axis holds coordinates along the leading axes of `shape`.
-TensorId flat_indices(GraphBuilder& b, TensorId indices, const Shape& shape) {
-  Shape outer = b.shape(indices);
-  if (outer.empty() || outer.back() < 1 || outer.back() > std::ssize(shape)) {
-    reject("indices of shape {} do not fit the shape {}", to_string(outer), to_string(shape));
-  }
-  const Shape limits(shape.begin(), shape.begin() + outer.back());
-  const TensorId strides = b.graph.add_constant(kIndex, {outer.back()}, from_integers(kIndex, dense_strides(limits)));
-  const TensorId terms = b.apply(kMul, checked_indices(b, indices, limits), strides);
-  outer.pop_back();
-  return b.reshape(b.reduce(Reduction::kSum, terms, {std::ssize(outer)}), outer);
 }
 
 Results gather_nd(const Node& node) {
   GraphBuilder& b = node.builder;
   const Shape shape = node.shape(0);
-  const TensorId positions = flat_indices(b, node.input(1), shape);
+  const TensorId positions = flat_indices({&b, node.input(1)}, shape).id;
   const int64_t index_rank = node.shape(1).back();
   Shape rows(shape.begin() + index_rank - 1, shape.end());
   rows[0] = count_between(shape, 0, index_rank);
   return gather_along(b, b.reshape(node.input(0), rows), positions, 0, 0);
-}
-
-// Scatter-add without atomics. Both forms give each of `rows` the sum of the updates that name it.
-// `positions` is [updates] and `values` is [updates, width].
-Term sum_by_comparing(Term positions, Term values, int64_t rows) {
-  const Term is_named = equal(counting(*positions.builder, rows, 2), positions.reshape({positions.shape()[0], 1}));
-  return select(is_named, values, 0).reduce(Reduction::kSum, 1);
-}
-
-Term sum_by_sorting(Term positions, Term values, int64_t rows) {
-  const int64_t updates = positions.shape()[0];
-  const Term order = indices_of_largest(positions.apply(kNeg).reshape({1, updates}), updates).reshape({updates, 1});
-  const Term sorted = positions.reshape({updates, 1}).emit(op::Gather{0}, order);
-  const ElementType type = values.type();
-  // The last update of each run of equal positions gets the run's sum.
-  Term sums = in_full_precision((byte_size(type) < 4 ? values.to(kIndex) : values).emit(op::Gather{0}, order));
-  const Term numbers = counting(*positions.builder, updates, 1);
-  for (int64_t distance = 1; distance < updates; distance *= 2) {
-    const Term is_same = equal(sorted.slice(0, 0, updates - distance).pad(0, distance, 0, -1), sorted);
-    // A gather reads the sums that were stored, where a slice would compute them again.
-    sums = sums + select(is_same, sums.emit(op::Gather{0}, numbers - distance), 0);
-  }
-  // A binary search finds that update for each row.
-  const Term wanted = counting(*positions.builder, rows, 1);
-  Term last = wanted.scalar(0).reshape({1, 1});
-  for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(updates))); step > 0; step /= 2) {
-    const Term further = min(last + step, updates - 1);
-    last = select(sorted.emit(op::Gather{0}, further) > wanted, last, further);
-  }
-  const Term is_named = equal(sorted.emit(op::Gather{0}, last), wanted);
-  return select(is_named, sums.emit(op::Gather{0}, last), 0).to(type);
-}
-
-Results scatter_nd(const Node& node) {
-  constexpr int64_t kMaxPairs = int64_t{1} << 24;
-  GraphBuilder& b = node.builder;
-  const Shape shape = node.integers(2);
-  check_shape(shape);
-  const Term named{&b, flat_indices(b, node.input(0), shape)};
-  const int64_t index_rank = node.shape(0).back();
-  const int64_t updates = element_count(named.shape());
-  const Term values = Term{&b, node.input(1)}.reshape({updates, count_between(shape, index_rank, std::ssize(shape))});
-  const auto sum = updates <= 4 || element_count(shape) <= kMaxPairs / updates ? sum_by_comparing : sum_by_sorting;
-  return sum(named.reshape({updates}), values, count_between(shape, 0, index_rank)).reshape(shape).id;
 }
 
 Results dynamic_update_slice(const Node& node) {
@@ -226,26 +158,34 @@ Results reverse_sequence(const Node& node) {
   if (time == batch) reject("the axes of time and of the batch are both {}", time);
   Shape along(x.rank(), 1);
   along[batch] = x.shape()[batch];
-  const Term lengths = x.with(checked_indices(b, node.input(1, 1), {x.shape()[time] + 1})).reshape(along);
+  const Term lengths = x.with(checked_indices({&b, node.input(1, 1)}, {x.shape()[time] + 1}).id).reshape(along);
   const Term steps = counting(b, x.shape()[time], x.rank() - 1 - time);
   const Term is_reversed = steps < lengths;
   return x.emit(op::Gather{time}, select(is_reversed, lengths - 1 - steps, steps)).id;
 }
 
-// Along axis 1 of [before, length, after]: the sums within short blocks, plus those of all earlier blocks.
-Term running_sums(Term x, bool is_exclusive) {
-  constexpr int64_t kBlock = 32;
-  const Shape shape = x.shape();
-  const int64_t block = std::min(shape[1], kBlock);
-  const int64_t blocks = ceil_div(shape[1], block);
-  const Term terms = x.pad(1, 0, blocks * block - shape[1]).reshape({shape[0], blocks, 1, block, shape[2]});
-  const Term ends = counting(*x.builder, block, 2) + (is_exclusive ? 0 : 1);
-  Term sums = select(counting(*x.builder, block, 1) < ends, terms, 0).reduce(Reduction::kSum, 3);
-  if (blocks > 1) {
-    const Term totals = terms.reduce(Reduction::kSum, 3);
-    sums = sums + running_sums(totals.reshape({shape[0], blocks, shape[2]}), true).reshape(totals.shape());
-  }
-  return sums.reshape({shape[0], blocks * block, shape[2]}).slice(1, 0, shape[1]);
+// The number of boundaries that are not above each value.
+Results bucketize(const Node& node) {
+  const std::vector<float>& boundaries = node.options.boundaries;
+  if (!std::ranges::is_sorted(boundaries)) reject("its boundaries are not sorted");
+  const Term values = Term{&node.builder, node.input(0)}.to(ElementType::kF32);
+  return upper_bound(float_constant(node.builder, {std::ssize(boundaries)}, boundaries), values).id;
+}
+
+// Despite its name, a search in sorted keys. It gives their rows of values, or zeros, and whether each was found.
+Results hashtable_lookup(const Node& node) {
+  GraphBuilder& b = node.builder;
+  const Term wanted{&b, node.input(0, 1)};
+  const Term keys{&b, node.input(1, 1)};
+  Shape shape = node.shape(2);
+  if (shape.empty() || shape[0] == 0 || shape[0] != keys.shape()[0])
+    reject("it has values of shape {} for {} keys", to_string(shape), keys.shape()[0]);
+  const Term rows = max(upper_bound(keys, wanted) - 1, 0);
+  const Term hits = equal(look_up(keys, rows), wanted);
+  shape.assign(shape.size(), 1);
+  shape[0] = wanted.shape()[0];
+  const Term values = wanted.with(gather_along(b, node.input(2), rows.id, 0, 0));
+  return std::vector{select(hits.reshape(shape), values, 0).id, hits.to(ElementType::kU8).id};
 }
 
 Results cumulative_sum(const Node& node) {
@@ -260,14 +200,15 @@ Results cumulative_sum(const Node& node) {
 constexpr auto kRules = std::to_array<Rule>({
     {"ARG_MAX", arg_extreme<Reduction::kMax>, Trait::kIgnoresScale},
     {"ARG_MIN", arg_extreme<Reduction::kMin>, Trait::kIgnoresScale},
+    {"BUCKETIZE", bucketize},
     {"CUMSUM", cumulative_sum},
     {"DYNAMIC_UPDATE_SLICE", dynamic_update_slice, Trait::kIgnoresScale},
     {"EMBEDDING_LOOKUP", embedding_lookup, Trait::kIgnoresScale},
     {"GATHER", gather, Trait::kIgnoresScale},
     {"GATHER_ND", gather_nd, Trait::kIgnoresScale},
+    {"HASHTABLE_LOOKUP", hashtable_lookup, Trait::kIgnoresScale},
     {"ONE_HOT", one_hot, Trait::kIgnoresScale},
     {"REVERSE_SEQUENCE", reverse_sequence, Trait::kIgnoresScale},
-    {"SCATTER_ND", scatter_nd, Trait::kIgnoresScale},
     {"TOPK_V2", top_k, Trait::kIgnoresScale},
 });
 

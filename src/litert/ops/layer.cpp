@@ -80,14 +80,33 @@ TensorId convolve(const Node& node, Term filter, int64_t groups) {
                             input_term(node, 0), filter});
 }
 
-Results conv_3d(const Node& node) {
+// For a filter that is input 1, with its window as its leading axes.
+std::vector<WindowAxis> window_3d(const Node& node, const Shape& image) {
   const model::Options& o = node.options;
-  const Term image = operand(node, 0, 5);
   const Shape size = operand(node, 1, 5).shape();
   std::vector<WindowAxis> window = {
       {size[0], o.stride_d, o.dilation_d}, {size[1], o.stride_h, o.dilation_h}, {size[2], o.stride_w, o.dilation_w}};
-  pad_window(o.padding, image.shape(), window);
-  return apply_layer(node, {op::Conv{window}, image, input_term(node, 1).emit(op::Transpose{{4, 0, 1, 2, 3}})});
+  pad_window(o.padding, image, window);
+  return window;
+}
+
+Results conv_3d(const Node& node) {
+  const Term image = operand(node, 0, 5);
+  const op::Conv conv{window_3d(node, image.shape())};
+  return apply_layer(node, {conv, image, input_term(node, 1).emit(op::Transpose{{4, 0, 1, 2, 3}})});
+}
+
+Results conv_3d_transpose(const Node& node) {
+  const Shape output = node.integers(0, 5);
+  check_shape(output);
+  const op::TransposedConv conv{window_3d(node, output), {output[1], output[2], output[3]}};
+  const Term image = operand(node, 2, 5);
+  const Term filter = input_term(node, 1).emit(op::Transpose{{3, 0, 1, 2, 4}});
+  const TensorId result = apply_layer(node, {conv, image, filter, 2, 3});
+  bool fits = node.builder.shape(result) == output;
+  for (size_t i = 0; i < 3; ++i) fits = fits && conv.window[i].output_extent(output[i + 1]) == image.shape()[i + 1];
+  if (!fits) reject("the output shape {} does not fit the input {}", to_string(output), to_string(image.shape()));
+  return result;
 }
 
 Results conv_2d(const Node& node) {
@@ -186,6 +205,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"BATCH_MATMUL", batch_matmul, Trait::kAlsoQuantized},
     {"CONV_2D", conv_2d, Trait::kAlsoQuantized},
     {"CONV_3D", conv_3d},
+    {"CONV_3D_TRANSPOSE", conv_3d_transpose},
     {"Convolution2DTransposeBias", convolution_2d_transpose_bias, Trait::kCustom},
     {"DEPTHWISE_CONV_2D", depthwise_conv_2d, Trait::kAlsoQuantized},
     {"FULLY_CONNECTED", fully_connected, Trait::kAlsoQuantized},

@@ -1,4 +1,4 @@
-// LSTMs are unrolled: the input's share of every step is one matmul, and then each step has its own ops.
+// Float LSTMs. The input's share of all steps is one matmul, ahead of the recurrence.
 #include <array>
 
 #include "base/error.h"
@@ -10,12 +10,6 @@ namespace lstm {
 namespace {
 
 using enum Function;
-constexpr op::MatMul kByRows{.transpose_b = true};
-
-void expect_shape(const Node& node, int input, const Shape& shape) {
-  if (node.shape(input) != shape)
-    reject("input {} has shape {} but must have {}", input, to_string(node.shape(input)), to_string(shape));
-}
 
 Term clip(Term x, float limit) { return limit > 0 ? clamp(x, -limit, limit) : x; }
 
@@ -25,20 +19,17 @@ Term normalize(Term x) {
   return deviations * (deviations.apply(kSquare).reduce(Reduction::kMean, -1) + kMinVariance).apply(kRsqrt);
 }
 
-TensorId lower_float(const Layout& layout) {
+Term lower_float(const Layout& layout) {
   const Node& node = layout.node;
-  if (node.declared_input(kOutput.input_weights).type == ElementType::kU8)
-    reject("uint8 weights with a float input are not supported");
-  const auto input = [&](size_t index) { return input_term(node, index); };
-  const auto activate = [&](Term x) {
-    return node.options.activation == model::kTanh ? x.apply(kTanh) : x.with(node.activate(x.id));
-  };
+  const auto input = [&](int index) { return layout.term(index); };
+  const auto activate = [&](Term x) { return recurrent_activation(node, x); };
   const bool has_layer_norm = layout.has(kForget.layer_norm);
-  Term from_input = input(0).emit(kByRows, layout.joined(&Gate::input_weights));
+  Term from_input = layout.inputs.main.emit(kByRows, layout.joined(&Gate::input_weights));
   if (!has_layer_norm) from_input = from_input + layout.joined(&Gate::bias);
+  if (const std::optional<Term>& auxiliary = layout.inputs.auxiliary)
+    from_input = from_input + auxiliary->emit(kByRows, layout.joined(&Gate::auxiliary_weights));
   const Term recurrent = layout.joined(&Gate::recurrent_weights);
-
-  return unroll(layout, from_input, [&](Term share, const State& last) {
+  return run_steps(layout, from_input, [&](Term share, const State& last) {
     const Term sums =
         (recurrent.rank() == 2 ? last.output.emit(kByRows, recurrent)
                                : concatenate(std::vector(layout.gates.size(), last.output), 1) * recurrent) +
@@ -54,9 +45,9 @@ TensorId lower_float(const Layout& layout) {
     const Term cell = clip(kept * last.cell + added, node.options.cell_clip);
     const Term shown = argument(kOutput, cell).apply(kSigmoid);
     Term output = shown * activate(cell);
-    if (!node.has_input(kProjection)) return State{output, cell};
+    if (!layout.has(kProjection)) return State{output, cell};
     output = output.emit(kByRows, input(kProjection));
-    if (node.has_input(kProjectionBias)) output = output + input(kProjectionBias);
+    if (layout.has(kProjectionBias)) output = output + input(kProjectionBias);
     return State{clip(output, node.options.proj_clip), cell};
   });
 }
@@ -80,51 +71,72 @@ Results lower_basic(const Node& node) {
   return std::vector{output.id, cell.id, joined.id, sums.id};
 }
 
-template <bool kIsSequence>
+template <Form kForm>
 Results lower(const Node& node) {
   if (node.options.kernel_type != 0) return lower_basic(node);
-  const Layout layout(node, kIsSequence);
-  return is_float(input_term(node, 0).type()) ? lower_float(layout) : lower_quantized(layout);
+  const Layout layout(node, kForm);
+  return is_float(input_term(node, 0).type()) ? lower_float(layout).id : lower_quantized(layout);
+}
+
+Results lower_bidirectional(const Node& node) {
+  const Term forward = lower_float(Layout(node, Form::kForward));
+  return both_directions(node, forward, lower_float(Layout(node, Form::kBackward)));
 }
 
 constexpr auto kRules = std::to_array<Rule>({
-    {"LSTM", lower<false>, Trait::kAlsoQuantized},
-    {"UNIDIRECTIONAL_SEQUENCE_LSTM", lower<true>, Trait::kAlsoQuantized},
+    {"BIDIRECTIONAL_SEQUENCE_LSTM", lower_bidirectional},
+    {"LSTM", lower<Form::kStep>, Trait::kAlsoQuantized},
+    {"UNIDIRECTIONAL_SEQUENCE_LSTM", lower<Form::kSequence>, Trait::kAlsoQuantized},
 });
 
 }  // namespace
 
-Layout::Layout(const Node& node, bool is_sequence) : node(node), is_sequence(is_sequence) {
-  constexpr int64_t kMaxSteps = 4096;
-  const Shape input = node.builder.shape(node.input(0, is_sequence ? 3 : 2));
-  const bool is_time_major = node.options.time_major != 0;
-  if (is_sequence) steps = input[is_time_major ? 0 : 1];
-  if (steps < 1 || steps > kMaxSteps) reject("it has {} steps but must have 1 to {}", steps, kMaxSteps);
-  batch = input[is_sequence && is_time_major ? 1 : 0];
-  cells = node.builder.shape(node.input(kOutput.input_weights, 2))[0];
-  outputs = node.has_input(kProjection) ? node.builder.shape(node.input(kProjection, 2))[0] : cells;
+Layout::Layout(const Node& node, Form form) : node(node), form(form) {
+  constexpr size_t kAuxiliaryInput = 39;
+  if (form == Form::kForward || form == Form::kBackward) {
+    inputs = sequence_inputs(node, kAuxiliaryInput, has(kForget.auxiliary_weights), form == Form::kBackward);
+  } else {
+    inputs.main = {&node.builder, node.input(0, form == Form::kStep ? 2 : 3)};
+  }
+  const Shape input = inputs.main.shape();
+  batch = input[form != Form::kStep && node.options.time_major != 0 ? 1 : 0];
+  cells = node.builder.shape(node.input(index_of(kOutput.input_weights), 2))[0];
+  outputs = has(kProjection) ? node.builder.shape(node.input(index_of(kProjection), 2))[0] : cells;
   if (has(kInput.input_weights)) gates.push_back(kInput);
   gates.insert(gates.end(), {kForget, kCandidate, kOutput});
-  const bool is_diagonal = node.shape(kOutput.recurrent_weights).size() == 1 && outputs == cells;
+
+  const auto expect = [&](int index, const Shape& shape) { expect_shape(node, index_of(index), shape); };
+  const bool is_diagonal = node.shape(index_of(kOutput.recurrent_weights)).size() == 1 && outputs == cells;
   for (const Gate& gate : gates) {
-    expect_shape(node, gate.input_weights, {cells, input.back()});
-    expect_shape(node, gate.recurrent_weights, is_diagonal ? Shape{cells} : Shape{cells, outputs});
-    expect_shape(node, gate.bias, {cells});
-    if (has(gate.peephole)) expect_shape(node, gate.peephole, {cells});
-    if (has(kForget.layer_norm)) expect_shape(node, gate.layer_norm, {cells});
+    expect(gate.input_weights, {cells, input.back()});
+    expect(gate.recurrent_weights, is_diagonal ? Shape{cells} : Shape{cells, outputs});
+    expect(gate.bias, {cells});
+    if (has(gate.peephole)) expect(gate.peephole, {cells});
+    if (has(kForget.layer_norm)) expect(gate.layer_norm, {cells});
+    if (inputs.auxiliary) expect(gate.auxiliary_weights, {cells, inputs.auxiliary->shape().back()});
   }
-  if (node.has_input(kProjection)) expect_shape(node, kProjection, {outputs, cells});
-  if (node.has_input(kProjectionBias)) expect_shape(node, kProjectionBias, {outputs});
-  for (const auto& [index, width] : {std::pair(kOutputState, outputs), std::pair(kCellState, cells)}) {
-    if (element_count(node.shape(index)) == batch * width) continue;
-    reject("its state has shape {} but must have {} by {} values", to_string(node.shape(index)), batch, width);
-  }
+  if (has(kProjection)) expect(kProjection, {outputs, cells});
+  if (has(kProjectionBias)) expect(kProjectionBias, {outputs});
+}
+
+// The bidirectional op lists the weights of each direction, the states of each, the auxiliary input, and the
+// auxiliary weights of each.
+int Layout::index_of(int input) const {
+  if (form == Form::kStep || form == Form::kSequence) return input < kInput.auxiliary_weights ? input : -1;
+  const int direction = form == Form::kBackward ? 1 : 0;
+  if (input >= kInput.auxiliary_weights) return 40 + 4 * direction + input - kInput.auxiliary_weights;
+  if (input < 0 || input > kCellState) return -1;
+  return input >= kOutputState ? 35 + 2 * direction + input - kOutputState : input + kProjectionBias * direction;
+}
+
+Term Layout::term(int input) const {
+  return is_float(inputs.main.type()) ? float_weights(node, index_of(input)) : input_term(node, index_of(input));
 }
 
 Term Layout::joined(int Gate::*input) const {
   std::vector<Term> parts;
   parts.reserve(gates.size());
-  for (const Gate& gate : gates) parts.push_back(input_term(node, gate.*input));
+  for (const Gate& gate : gates) parts.push_back(term(gate.*input));
   return concatenate(parts, 0);
 }
 
@@ -132,22 +144,20 @@ Term Layout::part(Term sums, const Gate& gate) const {
   return sums.slice(-1, (gate.number - gates[0].number) * cells, cells);
 }
 
-TensorId unroll(const Layout& layout, Term from_input, const std::function<State(Term, const State&)>& step) {
+Term run_steps(const Layout& layout, Term from_input, const std::function<State(Term, const State&)>& step) {
   const Node& node = layout.node;
-  State state{input_term(node, kOutputState).reshape({layout.batch, layout.outputs}),
-              input_term(node, kCellState).reshape({layout.batch, layout.cells})};
-  const int64_t time = node.options.time_major != 0 ? 0 : 1;
-  Shape one_step = {layout.batch, layout.outputs};
-  if (layout.is_sequence) one_step.insert(one_step.begin() + time, 1);
-  std::vector<Term> outputs;
-  for (int64_t t = 0; t < layout.steps; ++t) {
-    const Term share = layout.is_sequence ? from_input.slice(time, t, 1) : from_input;
-    state = step(share.reshape({layout.batch, share.shape().back()}), state);
-    outputs.push_back(state.output.reshape(one_step));
-  }
-  node.assign(kOutputState, state.output.id);
-  node.assign(kCellState, state.cell.id);
-  return concatenate(outputs, time).id;
+  const bool is_step = layout.form == Form::kStep;
+  const RecurrentState initial = {state_term(node, layout.index_of(kOutputState), layout.batch, layout.outputs),
+                                  state_term(node, layout.index_of(kCellState), layout.batch, layout.cells)};
+  if (is_step) from_input = from_input.reshape({layout.batch, 1, from_input.shape().back()});
+  const TimeOrder order{!is_step && node.options.time_major != 0, layout.form == Form::kBackward};
+  const Recurrence result = recur(from_input, order, initial, [&](Term share, const RecurrentState& last) {
+    const State next = step(share, {last[0], last[1]});
+    return RecurrentState{next.output, next.cell};
+  });
+  node.assign(layout.index_of(kOutputState), result.state[0].id);
+  node.assign(layout.index_of(kCellState), result.state[1].id);
+  return is_step ? result.state[0] : result.outputs;
 }
 
 }  // namespace lstm

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "graph/build/indexing.h"
 #include "graph/infer.h"
 #include "litert/lower/list_updates.h"
 #include "litert/lower/rule_tables.h"
@@ -123,25 +124,7 @@ Results pad(const Node& node) {
   pad.value = zero_of(node);
   const Term x = input_term(node, 0);
   if (!node.has_input(2)) return x.emit(pad).id;
-  if (element_count(node.shape(2)) != 1) reject("the value to pad with has shape {}", to_string(node.shape(2)));
-  const Term value = input_term(node, 2).reshape({});
-  if (value.type() != x.type()) reject("it pads {} with {}", name(x.type()), name(value.type()));
-  if (value.is_constant() && (is_float(x.type()) || std::abs(node.integer(2)) <= kMaxExtent)) {
-    pad.value = is_float(x.type()) ? node.constant(2).as<float>()[0] : static_cast<double>(node.integer(2));
-    return x.emit(pad).id;
-  }
-  // op::Pad takes a double, so a run-time value, or an int64 that a double may not hold, is concatenated instead.
-  Term padded = x;
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    std::vector<Term> parts = {padded};
-    for (const bool is_before : {true, false}) {
-      Shape margin = padded.shape();
-      margin[axis] = (is_before ? pad.before : pad.after)[axis];
-      if (margin[axis] > 0) parts.insert(is_before ? parts.begin() : parts.end(), value.emit(op::Broadcast{margin}));
-    }
-    padded = concatenate(parts, axis);
-  }
-  return padded.id;
+  return pad_with(x, pad.before, pad.after, input_term(node, 2)).id;
 }
 
 Results mirror_pad(const Node& node) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <limits>
 
 #include "base/error.h"
 #include "litert/lower/rule_tables.h"
@@ -45,7 +46,8 @@ Results quantize(const Node& node) {
   const ElementType type = node.output_type();
   if (is_float(type) || byte_size(type) > 2) reject("quantizing to {} is not supported", name(type));
   const auto [scales, zero_points] = scales_and_zero_points(node.declared_output(), x);
-  const Term rounded = (x / scales).apply(kRoundAway);
+  // Devices may flush a subnormal scale to zero.
+  const Term rounded = (x / max(scales, std::numeric_limits<float>::min())).apply(kRoundAway);
   // A NaN becomes the lowest value, as in LiteRT's reference kernel.
   const Term steps = min(select(rounded > -0x1p16, rounded, -0x1p16), 0x1p16).to(kI32) + zero_points.to(kI32);
   return clamp(steps, Encoding{type}.lowest(), Encoding{type}.highest()).to(type).id;
@@ -120,8 +122,9 @@ Results divide(const Node& node) {
   const Term log = floor_log2(divisor);
   const Term headroom = 31 - floor_log2(apply(kXor, x, x >> 31) * 2 + 1);
   const Term quotient = rescale(x, reciprocal(divisor, log), headroom);
-  return encode(node, rescale(quotient, factor.mantissa, static_cast<double>(factor.shift) - log - headroom),
-                node.options.activation);
+  // The quotient fills its word, so a shift to the left could only overflow. Without one, it saturates.
+  const Term shift = min(static_cast<double>(factor.shift) - log - headroom, -1);
+  return encode(node, rescale(quotient, factor.mantissa, shift), node.options.activation);
 }
 
 Results prelu(const Node& node) {
@@ -175,7 +178,7 @@ Results sum(const Node& node) {
         {static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(count))) - 1, 32, 31 + factor.shift});
     factor = {(factor.mantissa << shift) / count, factor.shift - shift};
   }
-  return encode(node, rescale(total, factor));
+  return encode(node, rescale_saturating(total, factor));
 }
 
 // Each step is rescaled by an equal share, so the factors must be taken one by one.

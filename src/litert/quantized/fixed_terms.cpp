@@ -49,10 +49,7 @@ Term rescale_by_short_mantissa(Term x, std::span<const double> factors) {
   using fixed_point::to_multiplier;
   const Term mantissas =
       per_channel(x, kI64, factors, [](double factor) { return fixed_point::short_mantissa(to_multiplier(factor)); });
-  const Term shifts = per_channel(x, kI64, factors, [](double factor) {
-    if (factor >= 0x1p14) reject("its scales give the factor {}, which is out of range", factor);
-    return 14 - to_multiplier(factor).shift;
-  });
+  const Term shifts = per_channel(x, kI64, factors, [](double factor) { return 14 - to_multiplier(factor).shift; });
   return narrow(shift_and_halve(x.to(kI64) * mantissas, shifts));
 }
 
@@ -60,7 +57,7 @@ Term rescale_by_short_mantissa(Term x, std::span<const double> factors) {
 Term rescale_by_double(Term x, std::span<const double> factors) {
   constexpr int kLimb = 27;
   const auto exponent = [](double factor) {
-    if (!(factor >= 0 && factor < 0x1p26)) reject("its scales give the factor {}, which is out of range", factor);
+    if (!(factor >= 0)) reject("its scales give the factor {}, which is out of range", factor);
     return factor == 0 ? 0 : std::ilogb(factor) + 1;
   };
   const auto mantissa = [&](double factor) {
@@ -74,21 +71,51 @@ Term rescale_by_double(Term x, std::span<const double> factors) {
   return select(x < 0, result.apply(Function::kNeg), result);
 }
 
-}  // namespace
+// Quantization-aware training leaves scales like 1e-33 on tensors that were always zero. The factors that come of them
+// would overflow, so the values are first clamped to a range that still saturates every output.
+constexpr double kMinDegenerateFactor = 0x1p14;
+constexpr int64_t kMinDegenerateShift = 15;
 
-Term rescale(Term x, std::span<const double> factors, Rounding rounding) {
-  if (rounding == Rounding::kOnce) return rescale_by_double(x, factors);
-  if (rounding == Rounding::kShortMantissa) return rescale_by_short_mantissa(x, factors);
+int64_t largest_safe_value(const fixed_point::Multiplier& factor) {
+  return factor.shift < kMinDegenerateShift ? INT32_MAX : int64_t{1} << std::max<int64_t>(30 - factor.shift, 0);
+}
+
+bool is_degenerate(double factor) { return std::abs(factor) >= kMinDegenerateFactor; }
+
+Term rescale_rounding_twice(Term x, std::span<const double> factors) {
   using fixed_point::to_multiplier;
+  if (std::ranges::any_of(factors, is_degenerate)) {
+    const Term limits =
+        per_channel(x, x.type(), factors, [](double factor) { return largest_safe_value(to_multiplier(factor)); });
+    x = clamp(x, limits.apply(Function::kNeg), limits).to(kI32);
+  }
   const Term mantissas = per_channel(x, kI32, factors, [](double factor) { return to_multiplier(factor).mantissa; });
   return rescale(x, mantissas,
                  per_channel(x, kI32, factors, [](double factor) { return to_multiplier(factor).shift; }));
+}
+
+}  // namespace
+
+Term rescale(Term x, std::span<const double> factors, Rounding rounding) {
+  if (rounding == Rounding::kTwice) return rescale_rounding_twice(x, factors);
+  std::vector<double> ordinary(factors.begin(), factors.end());
+  std::ranges::replace_if(ordinary, is_degenerate, 1);
+  const Term result =
+      rounding == Rounding::kOnce ? rescale_by_double(x, ordinary) : rescale_by_short_mantissa(x, ordinary);
+  if (std::ranges::none_of(factors, is_degenerate)) return result;
+  const Term saturates = per_channel(x, ElementType::kBool, factors, is_degenerate);
+  return select(saturates, rescale_rounding_twice(x, factors), result);
 }
 
 Term rescale(Term x, double factor, Rounding rounding) { return rescale(x, std::span(&factor, 1), rounding); }
 
 Term rescale(Term x, const fixed_point::Multiplier& multiplier) {
   return rescale(x, multiplier.mantissa, multiplier.shift);
+}
+
+Term rescale_saturating(Term x, const fixed_point::Multiplier& multiplier) {
+  const int64_t limit = largest_safe_value(multiplier);
+  return rescale(limit < INT32_MAX ? clamp(x, -limit, limit) : x, multiplier);
 }
 
 Term rescale(Term x, TermOrNumber mantissa, TermOrNumber shift) {

@@ -20,6 +20,8 @@ Term rescale(Term x, std::span<const double> factors, Rounding rounding);
 Term rescale(Term x, double factor, Rounding rounding = Rounding::kTwice);
 Term rescale(Term x, const fixed_point::Multiplier& multiplier);
 Term rescale(Term x, TermOrNumber mantissa, TermOrNumber shift);
+// Those two wrap around, whereas this, like the forms with real factors, saturates under a huge multiplier.
+Term rescale_saturating(Term x, const fixed_point::Multiplier& multiplier);
 
 // Divides by 2^bits, with ties away from zero.
 Term shift_rounding(Term x, int64_t bits);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "base/error.h"
@@ -53,7 +54,7 @@ TensorId tabulate_real(const Node& node, const std::function<float(float)>& func
   const Encoding from = input_encoding(node, 0);
   const float output_scale = output_encoding(node).scale;
   if (from.type == kI16) return tabulate(node, piecewise_linear(function, from.scale, 0, output_scale));
-  return tabulate(node, [&, inverse = 1 / output_scale](int64_t x) {
+  return tabulate(node, [&, inverse = std::min(1 / output_scale, std::numeric_limits<float>::max())](int64_t x) {
     return round_steps(function(from.scale * static_cast<float>(x)) * inverse);
   });
 }
@@ -151,7 +152,8 @@ Results hard_swish(const Node& node) {
   const float fine_scale = input_encoding(node, 0).scale / 128;
   const fixed_point::Multiplier to_output = fixed_point::to_multiplier(fine_scale / output_encoding(node).scale);
   const fixed_point::Multiplier to_gate = fixed_point::to_multiplier(fine_scale / (3.0F / 32768));
-  if (to_output.shift > 0) reject("the output's scale is too small for the input's");
+  // That arithmetic cannot scale up, as the tiny scale of a dead tensor would need.
+  if (to_output.shift > 0) return tabulate_real(node, [](float x) { return x * std::clamp(x / 6 + 0.5F, 0.0F, 1.0F); });
   const auto multiply = [](int64_t x, const fixed_point::Multiplier& factor) {
     return (x * fixed_point::short_mantissa(factor) + (1 << 14)) >> 15;
   };

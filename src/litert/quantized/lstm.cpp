@@ -93,7 +93,7 @@ class Cell {
     const int64_t width = std::min(layout_.outputs, layout_.cells);
     const Term row = input_term(node_, gate.peephole).to(kI32).slice(0, 0, width);
     // Unless time is the major axis, it takes a sequence's batch item by item.
-    if (layout_.is_sequence && node_.options.time_major == 0) return row.pad(0, 0, layout_.cells - width);
+    if (layout_.form == Form::kSequence && node_.options.time_major == 0) return row.pad(0, 0, layout_.cells - width);
     const Term used = row.emit(op::Broadcast{{layout_.batch, width}}).reshape({layout_.batch * width});
     return used.pad(0, 0, layout_.batch * (layout_.cells - width)).reshape({layout_.batch, layout_.cells});
   }
@@ -153,7 +153,7 @@ TensorId lower_quantized(const Layout& layout) {
       node.intermediate_count() != kHidden + 1)
     reject("a quantized LSTM must have an int8 input and output, an int16 cell and five intermediates");
   const Cell cell(layout);
-  return unroll(layout, cell.from_input(), cell);
+  return run_steps(layout, cell.from_input(), cell).id;
 }
 
 }  // namespace litefuse::lowering::lstm

@@ -13,7 +13,7 @@ Encoding encoding_of(const model::Tensor& tensor) {
   if (is_float(type) || type == ElementType::kBool || byte_size(type) > 4 || quantization.scales.size() != 1)
     reject("\"{}\" must be quantized, with one scale", tensor.name);
   const Encoding encoding{type, quantization.scales[0], quantization.zero_points.at(0)};
-  if (!std::isnormal(encoding.scale) || encoding.scale < 0)
+  if (!std::isfinite(encoding.scale) || encoding.scale <= 0)
     reject("\"{}\" has the scale {}", tensor.name, encoding.scale);
   if (encoding.zero_point < encoding.lowest() || encoding.zero_point > encoding.highest()) {
     reject("\"{}\" has the zero point {}", tensor.name, encoding.zero_point);
