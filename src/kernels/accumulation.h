@@ -22,12 +22,6 @@ float identity(Reduction reduction);
 Value identity(Reduction reduction, ElementType type);
 Value combine(Reduction reduction, const Value& a, const Value& b);
 
-// Over whole axes, which keep an extent of 1.
-Accumulation reduce_axes(const Source& input, Reduction reduction, const std::vector<int64_t>& axes, ElementType type);
-
-// Over the part of each window that lies inside the image.
-Accumulation pool(const Source& input, Reduction reduction, const std::vector<WindowAxis>& window);
-
 // A short accumulation that has no window, computed in place wherever it is read.
 Source unrolled(const Accumulation& accumulation, const Shape& shape);
 

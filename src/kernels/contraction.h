@@ -20,11 +20,7 @@ struct Contraction {
   std::function<Factors(const Coords& output, const Coords& tap, const Index& depth)> factors;
 };
 
-// Filters are [output channels, window..., input channels / groups].
-Contraction convolution(const Shape& filter, const std::vector<WindowAxis>& window, int64_t groups);
-Contraction transposed_convolution(const Shape& filter, const std::vector<WindowAxis>& window);
-Contraction matmul(const Shape& left, const Shape& right, bool transpose_right);
-
+// For convolution.h, depthwise.h and matmul.h on plain threads.
 Accumulation sum_of_products(const Contraction& contraction, const Source& left, const Source& right);
 
 }  // namespace litefuse::kernels

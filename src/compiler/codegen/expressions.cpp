@@ -7,8 +7,11 @@
 #include "compiler/fusion/op_kinds.h"
 #include "kernels/access/dequantize.h"
 #include "kernels/access/views.h"
+#include "kernels/convolution.h"
 #include "kernels/elementwise.h"
-#include "kernels/pool_indices.h"
+#include "kernels/matmul.h"
+#include "kernels/pool.h"
+#include "kernels/reduce.h"
 #include "kernels/resize.h"
 #include "kernels/winograd.h"
 

@@ -1,9 +1,17 @@
-#include "kernels/pool_indices.h"
+#include "kernels/pool.h"
 
-#include "kernels/contraction.h"
+#include "kernels/convolution.h"
 
 namespace litefuse::kernels {
 namespace {
+
+// How many taps of the window at `output` lie inside the image.
+Value taps_inside(const WindowAxis& axis, const Index& output, int64_t input) {
+  const Index first = output * axis.stride - axis.pad_before;
+  const Index begin = clamp((Index(axis.dilation - 1) - first) / axis.dilation, 0, axis.size);
+  const Index end = clamp((Index(input + axis.dilation - 1) - first) / axis.dilation, 0, axis.size);
+  return cast((end - begin).value(), ElementType::kF32);
+}
 
 Shape sizes_of(const std::vector<WindowAxis>& window) {
   Shape sizes;
@@ -12,6 +20,27 @@ Shape sizes_of(const std::vector<WindowAxis>& window) {
 }
 
 }  // namespace
+
+Accumulation pool(const Source& input, Reduction reduction, const std::vector<WindowAxis>& window) {
+  const Shape size = sizes_of(window);
+  Accumulation result{.reduction = reduction, .depth = element_count(size)};
+  result.step = [=](const Value& total, const Coords& output, const Coords&, const Index& k) {
+    const Coords at = under_tap(window, output, unflatten(k, size));
+    return combine(reduction, total, read_or(input, at, identity(reduction)));
+  };
+  if (reduction == Reduction::kMean) {
+    result.finish = [window, shape = input.shape](const Value& total, const Coords& output) {
+      Value count = 1.0F;
+      for (size_t i = 0; i < window.size(); ++i) {
+        const bool padded = window[i].pad_before > 0 || window[i].pad_after > 0;
+        count = count * (padded ? taps_inside(window[i], output[i + 1], shape[i + 1])
+                                : Value(static_cast<float>(window[i].size)));
+      }
+      return total * (1.0F / count);
+    };
+  }
+  return result;
+}
 
 Source index_of_maximum(const Source& image, const Shape& shape, const std::vector<WindowAxis>& window,
                         ElementType type) {
