@@ -3,8 +3,11 @@
 #include <functional>
 #include <nlohmann/json.hpp>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "commands.h"
+#include "tensor/shape.h"
+#include "tensors.h"
 #include "tuning/stopwatch.h"
 
 namespace litefuse::cli {
@@ -26,22 +29,22 @@ Shape parse_shape(const std::string& text) {
   }
 }
 
-size_t find_input(const Engine& engine, const std::string& name) {
-  for (size_t i = 0; i < engine.inputs().size(); ++i) {
-    const IoTensor& port = engine.inputs()[i];
-    if (port.key == name || engine.file().main().tensors[port.tensor].name == name) return i;
+size_t find_input(const Session& session, const std::string& name) {
+  for (size_t i = 0; i < session.inputs().size(); ++i) {
+    const TensorInfo info = session.inputs()[i];
+    if (info.name == name || details_of(session, info).name == name) return i;
   }
-  reject("{} has no input \"{}\"", engine.file().source, name);
+  reject("{} has no input \"{}\"", session.model().source(), name);
 }
 
-void resize_inputs(const Request& request, Engine& engine) {
+void resize_inputs(const Request& request, Session& session) {
   if (request.shapes.empty()) return;
   const std::vector<std::string>& names = request.shaped_inputs;
-  const size_t count = names.empty() ? engine.inputs().size() : names.size();
+  const size_t count = names.empty() ? session.inputs().size() : names.size();
   if (request.shapes.size() != count)
     reject("--input_layer_shape gives {} shapes for {} inputs", request.shapes.size(), count);
   for (size_t i = 0; i < count; ++i)
-    engine.resize_input(names.empty() ? i : find_input(engine, names[i]), parse_shape(request.shapes[i]));
+    session.resize_input(names.empty() ? i : find_input(session, names[i]), parse_shape(request.shapes[i]));
 }
 
 struct Timing {
@@ -67,52 +70,51 @@ Timing measure(size_t runs, const std::function<void()>& work) {
 void bench(const Request& request) {
   protect(request.model, request.output);
   const Stopwatch reading;
-  const std::shared_ptr<const ModelFile> file = load_model_file(request.model);
+  const Model model = Model::from_file(request.model);
   const double read_ms = reading.milliseconds();
   const Stopwatch opening;
-  Engine engine(file, resolve(request.options));
+  Session session = open_session(request, model, request.options);
   const double driver_start_ms = opening.milliseconds();
-  resize_inputs(request, engine);
-  const std::vector<Sample> inputs =
-      request.inputs.empty() ? random_samples(engine.inputs()) : read_inputs(request, engine).samples;
+  resize_inputs(request, session);
+  const diagnostics::Inputs inputs = given_or_random_inputs(request, session);
 
   const Stopwatch preparing;
-  engine.prepare();
-  std::vector<std::vector<std::byte>> outputs(engine.outputs().size());
+  session.prepare();
+  std::vector<std::vector<std::byte>> outputs;
   const auto host_to_host = [&] {
-    for (size_t i = 0; i < inputs.size(); ++i) engine.write_input(i, inputs[i].bytes);
-    engine.run();
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      outputs[i].resize(engine.outputs()[i].bytes());
-      engine.read_output(i, outputs[i]);
+    for (size_t i = 0; i < inputs.size(); ++i) session.set_input(i, inputs[i]);
+    session.run();
+    if (outputs.empty() || !session.has_fixed_shapes()) {
+      outputs.clear();
+      for (const TensorInfo& output : session.outputs()) outputs.emplace_back(output.bytes);
     }
+    for (size_t i = 0; i < outputs.size(); ++i) session.get_output(i, outputs[i]);
   };
   host_to_host();
   const double first_result_ms = read_ms + driver_start_ms + preparing.milliseconds();
 
-  const Plan& plan = engine.plan();
+  const diagnostics::LoadedDetails loaded = diagnostics::describe_loaded(session);
   const Stopwatch warming;
   for (int run = 0; request.warm_up_runs ? run < *request.warm_up_runs : warming.microseconds() < kWarmUpMicroseconds;
        ++run) {
-    plan.runner->run_on_device();
+    diagnostics::run_on_device(session);
   }
-  const Timing latency = measure(request.runs, [&] { plan.runner->run_on_device(); });
+  const Timing latency = measure(request.runs, [&] { diagnostics::run_on_device(session); });
   const Timing end_to_end = measure(request.runs, host_to_host);
-  if (!request.output.empty()) write_outputs(engine, request.output);
-  const Tune level = engine.target() != nullptr ? engine.settings().tune : Tune::kNone;
+  if (!request.output.empty()) write_outputs(session, request.output);
 
   if (request.json) {
     const nlohmann::ordered_json result = {
         {"model", printable(request.model)},
-        {"device", printable(engine.device().name)},
-        {"backend", engine.device().backend},
-        {"precision", name(engine.precision())},
+        {"device", printable(session.device().name)},
+        {"backend", session.device().backend},
+        {"precision", session.precision()},
         {"batch", request.options.batch},
-        {"tune", name(level)},
-        {"tuning", level == Tune::kNone ? "" : printable(describe_tuning(plan.tuning))},
-        {"kernels", plan.kernels},
-        {"replay", plan.runner->description()},
-        {"arena_bytes", plan.arena_bytes},
+        {"tune", loaded.tune},
+        {"tuning", loaded.tuning},
+        {"kernels", loaded.kernels},
+        {"replay", loaded.replay},
+        {"arena_bytes", loaded.arena_bytes},
         {"first_result_ms", first_result_ms},
         {"read_ms", read_ms},
         {"driver_start_ms", driver_start_ms},
@@ -123,10 +125,10 @@ void bench(const Request& request) {
     fmt::print("{}\n", result.dump());
     return;
   }
-  fmt::print("Device        {}\n", describe_device(engine));
-  if (level != Tune::kNone) fmt::print("Tuning        {}: {}\n", name(level), describe_tuning(plan.tuning));
-  fmt::print("Kernels       {} ({})\n", plan.kernels, plan.runner->description());
-  fmt::print("Arena         {} bytes\n", plan.arena_bytes);
+  fmt::print("Device        {}\n", diagnostics::describe_device(session));
+  if (!loaded.tuning.empty()) fmt::print("Tuning        {}: {}\n", loaded.tune, loaded.tuning);
+  fmt::print("Kernels       {} ({})\n", loaded.kernels, loaded.replay);
+  fmt::print("Arena         {} bytes\n", loaded.arena_bytes);
   fmt::print("First result  {:.0f} ms, of which the driver's start took {:.0f}\n", first_result_ms, driver_start_ms);
   fmt::print("Latency       {:.1f} us at batch {}, the median of {} runs\n", latency.median_us, request.options.batch,
              latency.runs);

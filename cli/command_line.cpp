@@ -1,6 +1,8 @@
 #include "command_line.h"
 
+#include <fmt/core.h>
 #include <CLI/CLI.hpp>
+
 #include <cstdio>
 #include <new>
 
@@ -29,6 +31,8 @@ CLI::App* add_model_command(CLI::App& app, const char* name, const char* purpose
   CLI::App* command = add_command(app, name, purpose, request.options);
   command->add_option(std::string_view(name) == "bench" ? "model,--graph" : "model", request.model, "A .tflite file")
       ->required();
+  command->add_option("--signature", request.signature, "The signature to take (default: the main subgraph)")
+      ->type_name("KEY");
   command->add_option("--batch", request.options.batch, "Independent runs at once: each leading 1 becomes this");
   command->add_option("--tune", request.options.tune, "none (by rules; the default), fast or full");
   command->add_option("--tune-seconds", request.options.tune_seconds, "A budget for tuning (default: 10 for fast)")
@@ -118,7 +122,7 @@ std::vector<Command> add_commands(CLI::App& app, Request& request) {
   profiling->add_option("--trace", request.trace, "Also write a trace for Perfetto")->type_name("FILE.json");
   profiling->add_option("--html", request.html, "Also write a page with a timeline and a roofline")->type_name("FILE");
 
-  CLI::App* checking = add_model_command(app, "check", "Hold each kernel's results against the CPU reference", request);
+  CLI::App* checking = add_model_command(app, "check", "Compare each kernel's results with the CPU reference", request);
   add_input_options(*checking, request);
   checking->add_option("--tolerance", request.tolerance, "The relative L2 error allowed (default: by precision)")
       ->check(CLI::NonNegativeNumber);

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/engine.h"
+#include "litefuse/diagnostics.h"
+#include "litefuse/litefuse.h"
 
 // Each command prints its result, or throws.
 namespace litefuse::cli {
@@ -12,6 +13,7 @@ namespace litefuse::cli {
 struct Request {
   Options options;
   std::string model;
+  std::string signature;  // Empty for the main subgraph.
   std::vector<std::string> inputs;
   std::string output;
   std::vector<double> range;  // What black and white become.
@@ -43,29 +45,26 @@ void profile(const Request& request);
 void check(const Request& request);
 void tune(const Request& request);
 
+// For the request's signature. It is not prepared yet.
+Session open_session(const Request& request, const Model& model, const Options& options);
+Session open_session(const Request& request);
+
 struct Inputs {
-  std::vector<Sample> samples;
+  diagnostics::Inputs values;
   int picture_bits = 0;  // The greatest bit depth of the pictures among them, or 0 if there are none.
 };
 
-// Reads the request's --input files, and resizes the engine's inputs to fit.
-Inputs read_inputs(const Request& request, Engine& engine);
+// Reads the request's --input files, and resizes the session's inputs to fit.
+Inputs read_inputs(const Request& request, Session& session);
+// Random ones if the request has none.
+diagnostics::Inputs given_or_random_inputs(const Request& request, Session& session);
 // Writes the outputs of the last run to a .npz file.
-void write_outputs(Engine& engine, const std::string& path);
+void write_outputs(Session& session, const std::string& path);
 // Both are for after a run. The mask is a PNG file, and its path is empty if none is asked for.
-void print_top_classes(const Request& request, Engine& engine);
-std::string draw_mask(const Request& request, Engine& engine, int picture_bits);
-std::string mask_path(const Request& request, const Engine& engine);
+void print_top_classes(const Request& request, Session& session);
+std::string draw_mask(const Request& request, Session& session, int picture_bits);
+std::string mask_path(const Request& request, const Session& session);
 // Throws an InputError if writing `path` would destroy `source`.
 void protect(const std::string& source, const std::string& path);
-
-// As in "image: float32 [1, 224, 224, 3]".
-std::string describe_port(const Engine& engine, const IoTensor& port);
-
-// What tuning did, in a line.
-std::string describe_tuning(const TuningReport& report);
-
-// As in "NVIDIA H100 (cuda 0, f32)".
-std::string describe_device(const Engine& engine);
 
 }  // namespace litefuse::cli

@@ -3,10 +3,12 @@
 #include <filesystem>
 #include <optional>
 
+#include "base/error.h"
 #include "base/files.h"
 #include "base/os.h"
 #include "commands.h"
 #include "conversion.h"
+#include "tensors.h"
 
 namespace litefuse::cli {
 namespace {
@@ -15,46 +17,40 @@ namespace {
 struct Source {
   std::string label;
   std::string contents;
-  std::optional<size_t> input;  // Empty if only its place in the order tells.
+  std::optional<size_t> input;  // Empty if only its position in the order tells.
 };
 
-std::string list_inputs(const Engine& engine) {
-  std::string list;
-  for (const IoTensor& port : engine.inputs()) list += "\n  " + describe_port(engine, port);
-  return list;
-}
-
 // The inputs' names in the signature, and then their tensors' names.
-std::vector<std::pair<std::string, size_t>> input_names(const Engine& engine) {
+std::vector<std::pair<std::string, size_t>> input_names(const Session& session) {
   std::vector<std::pair<std::string, size_t>> names;
-  const std::vector<IoTensor>& ports = engine.inputs();
-  names.reserve(2 * ports.size());
-  for (size_t i = 0; i < ports.size(); ++i) names.emplace_back(ports[i].key, i);
-  for (size_t i = 0; i < ports.size(); ++i) names.emplace_back(engine.file().main().tensors[ports[i].tensor].name, i);
+  const std::vector<TensorInfo> inputs = session.inputs();
+  names.reserve(2 * inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) names.emplace_back(inputs[i].name, i);
+  for (size_t i = 0; i < inputs.size(); ++i) names.emplace_back(details_of(session, inputs[i]).name, i);
   return names;
 }
 
 // Names and paths may both hold '=', so this looks for the names that the model has. The label is the path.
-Source split_name(const Engine& engine, const std::string& argument) {
-  for (const auto& [name, input] : input_names(engine)) {
+Source split_name(const Session& session, const std::string& argument) {
+  for (const auto& [name, input] : input_names(session)) {
     if (argument.starts_with(name + '=')) return {argument.substr(name.size() + 1), "", input};
   }
   std::error_code ignored;
   if (const size_t equals = argument.find('=');
       equals != std::string::npos && !std::filesystem::exists(os::native_path(argument), ignored)) {
-    reject("{} has no input \"{}\"; its inputs are:{}", engine.file().source, argument.substr(0, equals),
-           list_inputs(engine));
+    reject("{} has no input \"{}\"; its inputs are:{}", session.model().source(), argument.substr(0, equals),
+           list_tensors(session, session.inputs()));
   }
   return {argument};
 }
 
 // The members that bear the names of inputs; else the only one; else those that np.savez numbered, in order.
-std::vector<Source> members_of(const Engine& engine, const Source& archive) {
+std::vector<Source> members_of(const Session& session, const Source& archive) {
   std::vector<NamedFile> members = unzip(archive.contents);
   const auto source = [&](NamedFile& member, std::optional<size_t> input) {
     return Source{fmt::format("{} in {}", member.name, archive.label), std::move(member.contents), input};
   };
-  const auto names = input_names(engine);
+  const auto names = input_names(session);
   std::vector<Source> sources;
   std::string listed;
   bool numbered = !archive.input;
@@ -69,7 +65,8 @@ std::vector<Source> members_of(const Engine& engine, const Source& archive) {
   }
   if (!sources.empty()) return sources;
   if (members.size() != 1 && !numbered) {
-    reject("it is unclear which of its arrays ({}) is for which input:{}", listed, list_inputs(engine));
+    reject("it is unclear which of its arrays ({}) is for which input:{}", listed,
+           list_tensors(session, session.inputs()));
   }
   for (NamedFile& member : members) sources.push_back(source(member, archive.input));
   return sources;
@@ -85,30 +82,30 @@ auto blaming(const Source& source, const Work& work) {
 }
 
 // One for each of the model's inputs.
-std::vector<Source> find_sources(const Request& request, const Engine& engine) {
+std::vector<Source> find_sources(const Request& request, const Session& session) {
   std::vector<Source> given;
   for (const std::string& argument : request.inputs) {
-    Source file = split_name(engine, argument);
+    Source file = split_name(session, argument);
     file.contents = read_whole_file(file.label);
     protect(file.label, request.output);
-    protect(file.label, mask_path(request, engine));
+    protect(file.label, mask_path(request, session));
     if (!file.contents.starts_with("PK")) {
       given.push_back(std::move(file));
       continue;
     }
-    for (Source& member : blaming(file, [&] { return members_of(engine, file); })) given.push_back(std::move(member));
+    for (Source& member : blaming(file, [&] { return members_of(session, file); })) given.push_back(std::move(member));
   }
-  std::vector<Source> sources(engine.inputs().size());
+  std::vector<Source> sources(session.inputs().size());
   for (Source& source : given) {
     if (!source.input) continue;
-    if (sources[*source.input].input) reject("input \"{}\" is given twice", engine.inputs()[*source.input].key);
+    if (sources[*source.input].input) reject("input \"{}\" is given twice", session.inputs()[*source.input].name);
     std::swap(sources[*source.input].contents, source.contents);
     sources[*source.input].label = source.label;
     sources[*source.input].input = source.input;
   }
   if (given.size() != sources.size()) {
-    reject("{} needs one --input for each of its inputs, but got {}:{}", engine.file().source, given.size(),
-           list_inputs(engine));
+    reject("{} needs one --input for each of its inputs, but got {}:{}", session.model().source(), given.size(),
+           list_tensors(session, session.inputs()));
   }
   auto gap = sources.begin();
   for (Source& source : given) {
@@ -128,21 +125,25 @@ Scaling asked_scaling(const Request& request) {
 
 }  // namespace
 
-Inputs read_inputs(const Request& request, Engine& engine) {
+Inputs read_inputs(const Request& request, Session& session) {
   const Scaling scaling = asked_scaling(request);
   Inputs inputs;
-  for (const Source& source : find_sources(request, engine)) {
-    const size_t input = inputs.samples.size();
-    inputs.samples.push_back(blaming(source, [&] {
-      if (!is_picture(source.contents)) return convert_array(engine, input, parse_npy(source.contents));
+  for (const Source& source : find_sources(request, session)) {
+    const size_t input = inputs.values.size();
+    inputs.values.push_back(blaming(source, [&] {
+      if (!is_picture(source.contents)) return convert_array(session, input, parse_npy(source.contents));
       const Picture picture = decode_picture(source.contents);
       inputs.picture_bits = std::max(inputs.picture_bits, picture.bits);
-      return convert_picture(engine, input, picture, scaling);
+      return convert_picture(session, input, picture, scaling);
     }));
   }
   if (inputs.picture_bits == 0 && !scaling.mean.empty())
     reject("--range, --mean and --std scale pictures, but no input is one");
   return inputs;
+}
+
+diagnostics::Inputs given_or_random_inputs(const Request& request, Session& session) {
+  return request.inputs.empty() ? diagnostics::random_inputs(session) : read_inputs(request, session).values;
 }
 
 }  // namespace litefuse::cli

@@ -1,64 +1,59 @@
+#include <algorithm>
 #include <filesystem>
 #include <map>
 
+#include "base/error.h"
 #include "base/files.h"
 #include "base/os.h"
 #include "base/text.h"
 #include "commands.h"
-#include "print/print.h"
-#include "steps.h"
-#include "target/named_targets.h"
+#include "tensors.h"
 
 namespace litefuse::cli {
 namespace {
 
-void print_ports(const char* title, const std::vector<IoTensor>& ports) {
+void print_tensors(const char* title, const Session& session, const std::vector<TensorInfo>& tensors) {
   fmt::print("{}:\n", title);
-  for (const IoTensor& port : ports)
-    fmt::print("  {}: {} {}, tensor {}\n", port.key, name(port.type), to_string(port.shape), port.tensor);
+  for (const TensorInfo& tensor : tensors)
+    fmt::print("  {}, tensor {}\n", describe_tensor(session, tensor), tensor.tensor);
 }
 
-void print_signatures(const model::Model& model) {
-  if (model.signatures.size() < 2) return;
+void print_signatures(const Model& model) {
+  const std::vector<SignatureInfo> signatures = model.signature_details();
+  if (signatures.size() < 2) return;
   fmt::print("Signatures:\n");
-  for (const model::Signature& signature : model.signatures)
+  for (const SignatureInfo& signature : signatures)
     fmt::print("  {}: subgraph {}\n", printable(signature.key), signature.subgraph);
 }
 
-void print_ops(const model::Model& model) {
+void print_ops(const Model& model) {
   std::map<std::string, int> counts;
   size_t total = 0;
-  for (const model::Subgraph& subgraph : model.subgraphs) {
-    for (const model::Op& op : subgraph.ops) ++counts[op.name];
-    total += subgraph.ops.size();
+  const int subgraphs = model.subgraph_count();
+  for (int subgraph = 0; subgraph < subgraphs; ++subgraph) {
+    for (const std::string& op : model.op_names(subgraph)) {
+      ++counts[op];
+      ++total;
+    }
   }
-  const size_t subgraphs = model.subgraphs.size();
   fmt::print("Ops: {}{}\n", total, subgraphs > 1 ? fmt::format(" in {} subgraphs", subgraphs) : "");
   for (const auto& [op, count] : counts) fmt::print("  {:4} {}\n", count, printable(op));
 }
 
-void print_dispatches(const Program& program) {
-  fmt::print("Kernels: {} launches of {} distinct\n", program.dispatches.size(), program.kernels.size());
+void print_program(const diagnostics::ProgramDetails& program) {
+  fmt::print("Kernels: {} launches of {} distinct\n", program.launches.size(), program.distinct_kernels);
   fmt::print("  launch kernel  groups threads  shared  est. us  variant: ops\n");
-  for (size_t i = 0; i < program.dispatches.size(); ++i) {
-    const Dispatch& dispatch = program.dispatches[i];
-    const ir::Kernel& kernel = program.kernels[dispatch.kernel];
+  for (size_t i = 0; i < program.launches.size(); ++i) {
+    const diagnostics::KernelLaunch& launch = program.launches[i];
     std::string ops;
-    std::string variants;
-    for (const Variant variant : dispatch.variants) variants += fmt::format("[{}] ", name(variant));
-    for (const Origin& op : dispatch.ops) ops += ' ' + label(op);
-    fmt::print("  {:6} {:6} {:7} {:7} {:7} {:8.2f}  {}:{}\n", i, dispatch.kernel, kernel.workgroups, kernel.threads,
-               kernel.shared_bytes, dispatch.predicted_us, variants + dispatch.variant, ops);
+    for (const std::string& op : launch.ops) ops += ' ' + op;
+    fmt::print("  {:6} {:6} {:7} {:7} {:7} {:8.2f}  {}:{}\n", i, launch.kernel, launch.workgroups, launch.threads,
+               launch.shared_bytes, launch.predicted_us, launch.variant, ops);
   }
   std::string storages;
-  for (size_t i = 0; i < kStorageNames.size(); ++i) {
-    const int count = program.storage_counts.at(i);
-    if (count > 0) storages += fmt::format("{}{} in {}", storages.empty() ? "" : ", ", count, kStorageNames.at(i));
-  }
-  int64_t constant_bytes = 0;
-  for (const Allocation& block : program.allocations)
-    constant_bytes += block.kind == MemoryKind::kConstant ? block.bytes : 0;
-  fmt::print("Constants: {} bytes\n", constant_bytes);
+  for (const auto& [storage, count] : program.storages)
+    storages += fmt::format("{}{} in {}", storages.empty() ? "" : ", ", count, storage);
+  fmt::print("Constants: {} bytes\n", program.constant_bytes);
   fmt::print("Intermediate tensors: {}\n", storages.empty() ? "none" : storages);
   fmt::print("Arena: {} bytes, for a peak of {} live bytes", program.arena_bytes, program.peak_live_bytes);
   if (program.peak_live_bytes > 0) {
@@ -68,83 +63,59 @@ void print_dispatches(const Program& program) {
   fmt::print("\n");
 }
 
-void emit_kernels(const Program& program, const Target& target, const std::string& folder, size_t first_number) {
+void write_code(const std::vector<diagnostics::KernelCode>& code, const std::string& folder, size_t first_number) {
   std::error_code error;
   std::filesystem::create_directories(os::native_path(folder), error);
   if (error) fail("cannot make the folder {}: {}", folder, error.message());
-  constexpr std::array kExtensions = {"cl", "cu", "spv", "metal"};  // In the order of Language.
-  const char* extension = kExtensions.at(static_cast<size_t>(target.language));
-  for (size_t i = 0; i < program.kernels.size(); ++i) {
-    const ir::Kernel& kernel = program.kernels[i];
-    replace_file(fmt::format("{}/{:03}_{}.{}", folder, first_number + i, kernel.name, extension),
-                 print_kernel(kernel, target));
-  }
-  fmt::print("Wrote {} kernels to {}\n", program.kernels.size(), folder);
+  for (size_t i = 0; i < code.size(); ++i)
+    replace_file(fmt::format("{}/{:03}_{}", folder, first_number + i, code[i].file_name), code[i].contents);
+  fmt::print("Wrote {} kernels to {}\n", code.size(), folder);
 }
 
-// A step, with a graph that outlasts its visit.
-struct KeptStep {
-  Step step;
-  std::optional<Graph> graph;
-};
-
-void print_steps(const Request& request, const Engine& engine, const Target* target, std::vector<KeptStep>& steps) {
+void print_steps(const Request& request, const diagnostics::Inspection& inspection) {
   size_t host_steps = 0;
   size_t kernels = 0;
-  for (auto& [step, graph] : steps) {
-    if (!graph) {
-      fmt::print("On the host: {}: {}\n", host_op(engine, step), step.host_task);
+  for (const diagnostics::StepDetails& step : inspection.steps) {
+    if (!step.host_op.empty()) {
+      fmt::print("On the host: {}: {}\n", step.host_op, step.host_task);
       ++host_steps;
-      continue;
     }
-    if (target == nullptr) continue;
-    if (steps.size() > 1) {
-      fmt::print("On the device: ops {} to {}{}{}\n", step.first, std::max(step.end, step.first + 1) - 1,
-                 in_subgraph(step.subgraph),
+    if (!step.program) continue;
+    if (inspection.steps.size() > 1) {
+      fmt::print("On the device: ops {} to {}{}{}\n", step.first_op, std::max(step.end_op, step.first_op + 1) - 1,
+                 step.subgraph == 0 ? "" : fmt::format(" of subgraph {}", step.subgraph),
                  step.is_guess ? ", with the file's shapes for those that depend on data" : "");
     }
-    const Program program = engine.settings().tune == Tune::kNone || step.is_guess
-                                ? engine.compile_graph(std::move(*graph), *target)
-                                : engine.make_chooser(std::move(*graph)).choose();
-    print_dispatches(program);
-    if (!request.emit.empty()) emit_kernels(program, *target, request.emit, kernels);
-    kernels += program.kernels.size();
+    print_program(*step.program);
+    if (!request.emit.empty()) write_code(step.program->code, request.emit, kernels);
+    kernels += step.program->distinct_kernels;
   }
-  if (target != nullptr && host_steps == 0) fmt::print("On the host: nothing\n");
+  if (inspection.has_programs && host_steps == 0) fmt::print("On the host: nothing\n");
 }
 
 }  // namespace
 
 void inspect(const Request& request) {
-  Settings settings = resolve(request.options);
-  const Target* named = request.target.empty() ? nullptr : &named_target(request.target);
-  if (named != nullptr) {
-    if (!request.options.backend.empty() || !request.options.device.empty())
-      reject("--target takes no --backend or --device");
-    if (settings.tune != Tune::kNone && !request.options.tune.empty()) reject("--tune needs a device, not a --target");
-    settings.tune = Tune::kNone;
-    settings.backend = kReferenceBackend;
-    settings.device.clear();
+  Options options = request.options;
+  if (!request.target.empty()) {
+    if (!options.backend.empty() || !options.device.empty()) reject("--target takes no --backend or --device");
+    if (options.tune == "fast" || options.tune == "full") reject("--tune needs a device, not a --target");
+    options.backend = "cpu";
+    options.device = "0";
   }
-  const Engine engine(load_model_file(request.model), settings);
-  const Target* target = named != nullptr ? named : engine.target();
-  if (target == nullptr && !request.emit.empty())
-    reject("the cpu back end generates no code to emit; name another, or a --target");
-
-  std::vector<KeptStep> steps;
-  const std::vector<IoTensor> outputs = engine.dry_run([&](const Step& step) {
-    steps.push_back({step, step.graph != nullptr ? std::optional(*step.graph) : std::nullopt});
-  });
-  print_ports("Inputs", engine.inputs());
-  print_ports("Outputs", outputs);
-  print_signatures(engine.file().model);
-  print_ops(engine.file().model);
-  if (named != nullptr) {
-    fmt::print("Target: {} ({})\n", named->name, name(settings.compile.precision));
+  const Model model = Model::from_file(request.model);
+  const Session session = open_session(request, model, options);
+  const diagnostics::Inspection inspection = diagnostics::inspect(session, {request.target, !request.emit.empty()});
+  print_tensors("Inputs", session, session.inputs());
+  print_tensors("Outputs", session, inspection.outputs);
+  print_signatures(model);
+  print_ops(model);
+  if (inspection.target.empty()) {
+    fmt::print("Device: {}\n", diagnostics::describe_device(session));
   } else {
-    fmt::print("Device: {}\n", describe_device(engine));
+    fmt::print("Target: {}\n", inspection.target);
   }
-  print_steps(request, engine, target, steps);
+  print_steps(request, inspection);
 }
 
 }  // namespace litefuse::cli

@@ -12,11 +12,9 @@ namespace {
 namespace schema = metadata_schema;
 using tflite::FlatBufferReader;
 
-std::span<const std::byte> metadata_bytes(const ModelFile& file) {
-  for (const model::Metadata& entry : file.model.metadata) {
-    if (entry.name == "TFLITE_METADATA") return entry.bytes.as<std::byte>();
-  }
-  return {};
+// It describes the main subgraph only.
+std::span<const std::byte> metadata_bytes(const Session& session) {
+  return session.subgraph() == 0 ? session.model().metadata("TFLITE_METADATA") : std::span<const std::byte>();
 }
 
 // The description of an input or an output of the main subgraph, or null if there is none.
@@ -29,8 +27,8 @@ const schema::TensorMetadata* describe(FlatBufferReader& reader, bool is_input, 
 
 }  // namespace
 
-Scaling packed_scaling(const ModelFile& file, size_t input) try {
-  const std::span<const std::byte> bytes = metadata_bytes(file);
+Scaling packed_scaling(const Session& session, size_t input) try {
+  const std::span<const std::byte> bytes = metadata_bytes(session);
   FlatBufferReader reader(bytes);
   const schema::TensorMetadata* tensor = bytes.empty() ? nullptr : describe(reader, /*is_input=*/true, input);
   if (tensor == nullptr) return {};
@@ -40,25 +38,25 @@ Scaling packed_scaling(const ModelFile& file, size_t input) try {
   }
   return {};
 } catch (const InputError& error) {
-  reject("cannot read the metadata of {}: {}", file.source, error.what());
+  reject("cannot read the metadata of {}: {}", session.model().source(), error.what());
 }
 
-std::vector<std::string> packed_labels(const ModelFile& file, size_t output) try {
-  const std::span<const std::byte> bytes = metadata_bytes(file);
+std::vector<std::string> packed_labels(const Session& session, size_t output) try {
+  const std::span<const std::byte> bytes = metadata_bytes(session);
   FlatBufferReader reader(bytes);
   const schema::TensorMetadata* tensor = bytes.empty() ? nullptr : describe(reader, /*is_input=*/false, output);
   if (tensor == nullptr) return {};
   for (const schema::AssociatedFile* entry : reader.tables(tensor->associated_files())) {
     if (entry->type() != schema::AssociatedFileType::TENSOR_AXIS_LABELS) continue;
     const std::string name = reader.string(entry->name());
-    for (const NamedFile& member : unzip(read_whole_file(file.source))) {
+    for (const NamedFile& member : unzip(read_whole_file(session.model().source()))) {
       if (member.name == name) return parse_labels(member.contents);
     }
     reject("it lacks \"{}\"", name);
   }
   return {};
 } catch (const InputError& error) {
-  reject("cannot read the labels that are packed in {}: {}", file.source, error.what());
+  reject("cannot read the labels that are packed in {}: {}", session.model().source(), error.what());
 }
 
 }  // namespace litefuse::cli

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "api/front_ends.h"
+#include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "commands.h"
@@ -10,31 +12,22 @@
 #include "metadata.h"
 #include "numbers.h"
 #include "picture.h"
+#include "tensor/shape.h"
+#include "tensors.h"
 
 namespace litefuse::cli {
 namespace {
 
 constexpr int kPaletteSize = 256;
 
-const model::Tensor& tensor_of(const Engine& engine, size_t output) {
-  return engine.file().main().tensors[engine.outputs()[output].tensor];
-}
-
-std::string list_outputs(const Engine& engine) {
-  std::string list;
-  for (const IoTensor& port : engine.outputs()) list += "\n  " + describe_port(engine, port);
-  return list;
-}
-
 // The values that it stands for, if it is quantized.
-std::vector<double> read_values(Engine& engine, size_t output) {
-  std::vector<std::byte> bytes(engine.outputs()[output].bytes());
-  engine.read_output(output, bytes);
-  const model::Tensor& tensor = tensor_of(engine, output);
-  std::vector<double> values = to_doubles(tensor.type_name, bytes);
-  const model::Quantization& quantization = tensor.quantization;
-  if (quantization.scales.size() != 1 || is_float(engine.outputs()[output].type)) return values;
-  for (double& value : values) value = (value - quantization.zero_points[0]) * quantization.scales[0];
+std::vector<double> read_values(Session& session, size_t output) {
+  const TensorInfo info = session.outputs()[output];
+  std::vector<std::byte> bytes(info.bytes);
+  session.get_output(output, bytes);
+  std::vector<double> values = to_doubles(details_of(session, info).type, bytes);
+  if (info.scale == 0 || is_float(element_type(info.type))) return values;
+  for (double& value : values) value = (value - static_cast<double>(info.zero_point)) * info.scale;
   return values;
 }
 
@@ -70,22 +63,24 @@ bool holds_mask(const Shape& shape) {
   return (shape.size() == 3 || shape.size() == 4) && shape[0] == 1 && shape[1] > 1 && shape[2] > 1 && shape.back() > 0;
 }
 
-std::optional<size_t> named_mask(const Request& request, const Engine& engine) {
-  for (size_t i = 0; i < engine.outputs().size(); ++i) {
-    if (request.mask.starts_with(engine.outputs()[i].key + '=')) return i;
+std::optional<size_t> named_mask(const Request& request, const Session& session) {
+  for (size_t i = 0; i < session.outputs().size(); ++i) {
+    if (request.mask.starts_with(session.outputs()[i].name + '=')) return i;
   }
   return std::nullopt;
 }
 
-size_t find_mask(const Request& request, const Engine& engine) {
-  const std::optional<size_t> named = named_mask(request, engine);
+size_t find_mask(const Request& request, const Session& session) {
+  const std::optional<size_t> named = named_mask(request, session);
   std::vector<size_t> masks;
-  for (size_t i = 0; i < engine.outputs().size(); ++i) {
-    if (named.value_or(i) == i && holds_mask(engine.outputs()[i].shape)) masks.push_back(i);
+  for (size_t i = 0; i < session.outputs().size(); ++i) {
+    if (named.value_or(i) == i && holds_mask(session.outputs()[i].shape)) masks.push_back(i);
   }
-  if (masks.size() > 1) reject("several outputs might be the mask; give --mask NAME=FILE:{}", list_outputs(engine));
+  if (masks.size() > 1)
+    reject("several outputs might be the mask; give --mask NAME=FILE:{}", list_tensors(session, session.outputs()));
   if (masks.empty())
-    reject("a mask is [1, height, width] or [1, height, width, classes], but the outputs are:{}", list_outputs(engine));
+    reject("a mask is [1, height, width] or [1, height, width, classes], but the outputs are:{}",
+           list_tensors(session, session.outputs()));
   return masks[0];
 }
 
@@ -126,21 +121,22 @@ std::string grey_picture(Picture picture, const std::vector<double>& values) {
 
 }  // namespace
 
-void print_top_classes(const Request& request, Engine& engine) {
+void print_top_classes(const Request& request, Session& session) {
   const bool has_file = !request.labels.empty();
   const auto given = has_file ? read_labels(request.labels) : std::vector<std::string>();
   bool printed = false;
-  for (size_t i = 0; i < engine.outputs().size(); ++i) {
-    const IoTensor& port = engine.outputs()[i];
-    if (!holds_scores(port.shape) || (has_file && std::ssize(given) != port.shape.back())) continue;
-    const size_t classes = port.shape.back();
-    const std::vector<std::string> labels = has_file ? given : packed_labels(engine.file(), i);
+  for (size_t i = 0; i < session.outputs().size(); ++i) {
+    const TensorInfo info = session.outputs()[i];
+    if (!holds_scores(info.shape) || (has_file && std::ssize(given) != info.shape.back())) continue;
+    const size_t classes = info.shape.back();
+    const std::vector<std::string> labels = has_file ? given : packed_labels(session, i);
     if (!labels.empty() && labels.size() != classes) {
-      reject("the model packs {} labels for the {} classes of \"{}\"; give --labels", labels.size(), classes, port.key);
+      reject("the model packs {} labels for the {} classes of \"{}\"; give --labels", labels.size(), classes,
+             info.name);
     }
-    const std::vector<double> scores = read_values(engine, i);
+    const std::vector<double> scores = read_values(session, i);
     for (size_t at = 0; at < scores.size(); at += classes) {
-      fmt::print("{}{}\n", printable(port.key), scores.size() > classes ? fmt::format("[{}]", at / classes) : "");
+      fmt::print("{}{}\n", printable(info.name), scores.size() > classes ? fmt::format("[{}]", at / classes) : "");
       print_row(std::span(scores).subspan(at, classes), request.top, labels);
     }
     printed = true;
@@ -148,27 +144,27 @@ void print_top_classes(const Request& request, Engine& engine) {
   if (printed) return;
   reject("no output holds a score for each {}:{}",
          has_file ? fmt::format("of the {} labels in {}", given.size(), request.labels) : "class",
-         list_outputs(engine));
+         list_tensors(session, session.outputs()));
 }
 
-std::string mask_path(const Request& request, const Engine& engine) {
-  const std::optional<size_t> named = named_mask(request, engine);
-  return request.mask.substr(named ? engine.outputs()[*named].key.size() + 1 : 0);
+std::string mask_path(const Request& request, const Session& session) {
+  const std::optional<size_t> named = named_mask(request, session);
+  return request.mask.substr(named ? session.outputs()[*named].name.size() + 1 : 0);
 }
 
-std::string draw_mask(const Request& request, Engine& engine, int picture_bits) {
-  const size_t output = find_mask(request, engine);
-  const IoTensor& port = engine.outputs()[output];
-  const int64_t classes = port.shape.size() == 4 ? port.shape[3] : 1;
-  const bool is_real =
-      is_float(port.type) || port.type == ElementType::kBool || !tensor_of(engine, output).quantization.scales.empty();
-  const std::vector<double> values = read_values(engine, output);
+std::string draw_mask(const Request& request, Session& session, int picture_bits) {
+  const size_t output = find_mask(request, session);
+  const TensorInfo info = session.outputs()[output];
+  const int64_t classes = info.shape.size() == 4 ? info.shape[3] : 1;
+  const bool is_real = is_float(element_type(info.type)) || element_type(info.type) == ElementType::kBool ||
+                       !details_of(session, info).scales.empty();
+  const std::vector<double> values = read_values(session, output);
   if (classes == 1 && is_real) {
     const int bits = request.mask_bits != 0 ? request.mask_bits : std::max(picture_bits, 8);
-    return grey_picture(Picture(port.shape[1], port.shape[2], 1, bits), values);
+    return grey_picture(Picture(info.shape[1], info.shape[2], 1, bits), values);
   }
-  if (request.mask_bits == 16) reject("--mask-bits 16 is for grey masks, but \"{}\" holds classes", port.key);
-  return class_picture(Picture(port.shape[1], port.shape[2], 1), values, classes);
+  if (request.mask_bits == 16) reject("--mask-bits 16 is for grey masks, but \"{}\" holds classes", info.name);
+  return class_picture(Picture(info.shape[1], info.shape[2], 1), values, classes);
 }
 
 }  // namespace litefuse::cli

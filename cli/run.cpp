@@ -1,18 +1,17 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "api/front_ends.h"
 #include "arrays.h"
+#include "base/error.h"
 #include "base/files.h"
 #include "base/os.h"
 #include "base/text.h"
 #include "commands.h"
+#include "tensors.h"
 
 namespace litefuse::cli {
 namespace {
-
-const std::string& type_name(const Engine& engine, const IoTensor& port) {
-  return engine.file().main().tensors[port.tensor].type_name;
-}
 
 // A name from the model must not climb out of the folder when someone unpacks the archive.
 std::string member_name(const std::string& key) {
@@ -22,14 +21,15 @@ std::string member_name(const std::string& key) {
   return name;
 }
 
-NamedFile output_file(Engine& engine, size_t index, const std::vector<NamedFile>& earlier) {
-  const IoTensor& port = engine.outputs()[index];
-  NamedFile file{member_name(port.key) + ".npy", npy_header(type_name(engine, port), port.type, port.shape)};
+NamedFile output_file(Session& session, size_t index, const std::vector<NamedFile>& earlier) {
+  const TensorInfo info = session.outputs()[index];
+  NamedFile file{member_name(info.name) + ".npy",
+                 npy_header(details_of(session, info).type, element_type(info.type), info.shape)};
   while (std::ranges::any_of(earlier, [&](const NamedFile& other) { return other.name == file.name; })) {
     file.name.insert(file.name.rfind('.'), fmt::format("_{}", index));
   }
-  file.contents.resize(file.contents.size() + port.bytes());
-  engine.read_output(index, std::as_writable_bytes(std::span(file.contents).last(port.bytes())));
+  file.contents.resize(file.contents.size() + info.bytes);
+  session.get_output(index, std::as_writable_bytes(std::span(file.contents).last(info.bytes)));
   return file;
 }
 
@@ -41,41 +41,46 @@ void protect(const std::string& source, const std::string& path) {
     reject("the output would overwrite {}", source);
 }
 
-std::string describe_port(const Engine& engine, const IoTensor& port) {
-  return fmt::format("{}: {} {}", printable(port.key), type_name(engine, port), to_string(port.shape));
+Session open_session(const Request& request, const Model& model, const Options& options) {
+  Session session = Session::deferred(DeviceContext(options), model, options);
+  return request.signature.empty() ? std::move(session) : session.deferred_signature(request.signature);
 }
 
-void write_outputs(Engine& engine, const std::string& path) {
+Session open_session(const Request& request) {
+  return open_session(request, Model::from_file(request.model), request.options);
+}
+
+void write_outputs(Session& session, const std::string& path) {
   std::vector<NamedFile> files;
-  for (size_t i = 0; i < engine.outputs().size(); ++i) files.push_back(output_file(engine, i, files));
+  for (size_t i = 0; i < session.outputs().size(); ++i) files.push_back(output_file(session, i, files));
   replace_file(path, zip_archive(files));
 }
 
 void run(const Request& request) {
   if (request.output.ends_with(".png")) reject("--output writes arrays; --mask writes a picture");
-  Engine engine(load_model_file(request.model), resolve(request.options));
-  const auto [inputs, picture_bits] = read_inputs(request, engine);
-  const std::string mask_file = mask_path(request, engine);
+  Session session = open_session(request);
+  const auto [inputs, picture_bits] = read_inputs(request, session);
+  const std::string mask_file = mask_path(request, session);
   for (const std::string& source : {request.model, request.labels}) {
     protect(source, request.output);
     protect(source, mask_file);
   }
   if (!mask_file.empty() && mask_file == request.output) reject("--output and --mask name the same file");
-  engine.prepare();
-  for (size_t i = 0; i < inputs.size(); ++i) engine.write_input(i, inputs[i].bytes);
-  engine.run();
+  session.prepare();
+  for (size_t i = 0; i < inputs.size(); ++i) session.set_input(i, inputs[i]);
+  session.run();
 
   // Whatever may be refused comes before the first file is written.
-  const std::string mask = mask_file.empty() ? "" : draw_mask(request, engine, picture_bits);
-  if (request.top > 0) print_top_classes(request, engine);
-  if (!request.output.empty()) write_outputs(engine, request.output);
+  const std::string mask = mask_file.empty() ? "" : draw_mask(request, session, picture_bits);
+  if (request.top > 0) print_top_classes(request, session);
+  if (!request.output.empty()) write_outputs(session, request.output);
   if (!mask_file.empty()) replace_file(mask_file, mask);
 
   // The outputs may be going to the standard output.
-  std::string report = "Ran on " + describe_device(engine);
+  std::string report = "Ran on " + diagnostics::describe_device(session);
   for (const std::string& path : {request.output, mask_file}) report += path.empty() ? "" : " and wrote " + path;
   report += ":\n";
-  for (const IoTensor& port : engine.outputs()) report += fmt::format("  {}\n", describe_port(engine, port));
+  for (const TensorInfo& info : session.outputs()) report += fmt::format("  {}\n", describe_tensor(session, info));
   fmt::print(stderr, "{}", report);
 }
 

@@ -8,9 +8,13 @@ target_include_directories(litefuse_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE
 target_compile_features(litefuse_shared INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 set_target_properties(litefuse_shared PROPERTIES OUTPUT_NAME litefuse EXPORT_NAME litefuse VERSION ${PROJECT_VERSION}
                                                  SOVERSION ${PROJECT_VERSION_MAJOR})
-litefuse_export_only(litefuse_shared litefuse_* _ZN8litefuse7devices* _ZN8litefuse5Model* _ZNK8litefuse5Model*
-                     _ZN8litefuse7Session* _ZNK8litefuse7Session* _ZN8litefuse12experimental12GraphBuilder*
-                     _ZNK8litefuse12experimental12GraphBuilder*)
+# The public classes, functions and namespaces, as their names are mangled.
+set(exports litefuse_*)
+foreach(name 7devices 11find_device 10TensorInfo 7Options 14InterruptScope 5Model 13DeviceContext 12TensorBuffer 7Session
+             12cuda_interop 11diagnostics 2lm 12experimental12GraphBuilder)
+  list(APPEND exports _ZN8litefuse${name}* _ZNK8litefuse${name}*)
+endforeach()
+litefuse_export_only(litefuse_shared ${exports})
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/litefuse)
 install(TARGETS litefuse_shared EXPORT litefuse)

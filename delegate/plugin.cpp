@@ -1,46 +1,53 @@
 // LiteRT's external delegate: the two functions that it loads, and the node that runs each claimed partition.
 
-#include "api/option_text.h"
+#include "api/front_ends.h"
+#include "base/error.h"
 #include "base/library.h"
 #include "base/os.h"
 #include "base/text.h"
 #include "claim.h"
-#include "runtime/engine.h"
+#include "litefuse/litefuse.h"
 
 namespace litefuse::delegate {
 namespace {
 
 struct Plugin {
   host::Delegate delegate;
-  Settings settings;
-  FoundDevice device;
+  Options options;  // They name one device.
 };
 
 class PartitionRunner {
  public:
   PartitionRunner(Excerpt excerpt, const Plugin& plugin)
-      : engine_(make_model_file(std::move(excerpt.model), "the delegated ops"), plugin.settings, plugin.device),
+      : model_(make_model(std::move(excerpt.model), "the delegated ops")),
+        options_(plugin.options),
         inputs_(std::move(excerpt.inputs)),
         outputs_(std::move(excerpt.outputs)) {}
 
-  // The host calls this when shapes may have changed, which is before every run if they depend on data.
+  // The host calls this when shapes may have changed, which is before every run if they depend on data. It never does
+  // for the decomposition of a claimed composite, so the device is opened only here.
   void prepare(host::Context& context) {
+    if (!session_) session_ = std::make_unique<Session>(Session::deferred(DeviceContext(options_), model_, options_));
+    const std::vector<TensorInfo> inputs = session_->inputs();
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const host::Tensor& tensor = context.tensors[inputs_[i]];
-      if (element_type(tensor) != engine_.inputs()[i].type) fail("LiteRT changed the type of tensor {}", inputs_[i]);
-      engine_.resize_input(i, shape_of(tensor));
+      if (element_type(tensor) != litefuse::element_type(inputs[i].type))
+        fail("LiteRT changed the type of tensor {}", inputs_[i]);
+      session_->resize_input(i, shape_of(tensor));
     }
-    engine_.prepare();
+    session_->prepare();
+    const std::vector<TensorInfo> outputs = session_->outputs();
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      host::Ints* shape = host::make_ints(engine_.outputs()[i].shape).release();
+      host::Ints* shape = host::make_ints(outputs[i].shape).release();
       check(context.resize_tensor(&context, &context.tensors[outputs_[i]], shape), "resize an output");
     }
   }
 
   void invoke(host::Context& context) {
-    for (size_t i = 0; i < inputs_.size(); ++i) engine_.write_input(i, memory_of(context.tensors[inputs_[i]]));
-    engine_.run();
-    for (size_t i = 0; i < outputs_.size(); ++i) engine_.read_output(i, memory_of(context.tensors[outputs_[i]]));
+    ensure(session_ != nullptr, "LiteRT runs a node that it has not prepared");
+    for (size_t i = 0; i < inputs_.size(); ++i) session_->set_input(i, memory_of(context.tensors[inputs_[i]]));
+    session_->run();
+    for (size_t i = 0; i < outputs_.size(); ++i) session_->get_output(i, memory_of(context.tensors[outputs_[i]]));
   }
 
  private:
@@ -48,7 +55,9 @@ class PartitionRunner {
     return {tensor.data, tensor.data == nullptr ? 0 : tensor.bytes};
   }
 
-  Engine engine_;
+  Model model_;
+  Options options_;
+  std::unique_ptr<Session> session_;
   std::vector<int> inputs_;
   std::vector<int> outputs_;
 };
@@ -116,11 +125,13 @@ void look_in_own_package_folder() {
 host::Delegate* create(std::span<char* const> keys, char* const* values) {
   look_in_own_package_folder();
   Options options;
-  for (size_t i = 0; i < keys.size(); ++i) set_option(options, keys[i], values[i]);
+  for (size_t i = 0; i < keys.size(); ++i) options.set(keys[i], values[i]);
   if (options.batch != 1) reject("the delegate takes no batch; resize the interpreter's inputs");
   auto plugin = std::make_unique<Plugin>();
-  plugin->settings = resolve(options);
-  plugin->device = choose_device(plugin->settings.backend, plugin->settings.device);
+  const DeviceInfo device = find_device(options);
+  options.backend = device.backend;
+  options.device = std::to_string(device.index);
+  plugin->options = options;
   plugin->delegate = {.data = plugin.get(), .prepare = claim_ops, .flags = host::kAllowDynamicTensors};
   return &plugin.release()->delegate;
 }

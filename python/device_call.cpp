@@ -8,9 +8,11 @@
 #include <optional>
 #include <vector>
 
-#include "device/interop.h"
+#include "api/front_ends.h"
+#include "base/error.h"
 #include "gil.h"
-#include "runtime/engine.h"
+#include "litefuse/cuda.h"
+#include "tensor/shape.h"
 
 namespace nb = nanobind;
 
@@ -28,14 +30,13 @@ struct DeviceArray {
   int ordinal = 0;
 };
 
-nb::dlpack::dtype dlpack_type(const Engine& engine, const IoTensor& port) {
-  const std::string_view text = engine.subgraph().tensors[port.tensor].type_name;
-  Code code = Code::Int;
-  if (text.starts_with("float")) code = Code::Float;
-  if (text.starts_with("uint")) code = Code::UInt;
-  if (text.starts_with("complex")) code = Code::Complex;
-  if (text == "bool") code = Code::Bool;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * byte_size(port.type)), 1};
+nb::dlpack::dtype dlpack_type(DataType type) {
+  const ElementType element = element_type(type);
+  Code code = is_float(element) ? Code::Float : Code::Int;
+  if (type == DataType::kUint8) code = Code::UInt;
+  if (type == DataType::kComplex64) code = Code::Complex;
+  if (type == DataType::kBool) code = Code::Bool;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * byte_size(element)), 1};
 }
 
 std::string name(nb::dlpack::dtype type) {
@@ -50,14 +51,6 @@ std::string name(nb::dlpack::dtype type) {
   }
 }
 
-Interop& interop_of(const Engine& engine) {
-  auto* interop = engine.target() != nullptr ? dynamic_cast<Interop*>(&engine.opened_device()) : nullptr;
-  if (interop == nullptr) {
-    reject("a CUDA tensor needs the cuda back end, but this is {}; copy it to the host", engine.device().backend);
-  }
-  return *interop;
-}
-
 bool is_dense(const Foreign& array) {
   int64_t expected = 1;
   for (size_t axis = array.ndim(); axis-- > 0; expected *= array.shape_ptr()[axis]) {
@@ -66,61 +59,37 @@ bool is_dense(const Foreign& array) {
   return true;
 }
 
-void check_input(const Engine& engine, const IoTensor& port, const Foreign& array, int ordinal) {
+void check_input(const TensorInfo& info, const Foreign& array, int ordinal) {
   const std::span<const int64_t> shape(array.shape_ptr(), array.ndim());
-  if (array.dtype() != dlpack_type(engine, port) || !std::ranges::equal(shape, port.shape)) {
-    reject("input \"{}\" takes {} {}, but the tensor is {} {}", port.key, name(dlpack_type(engine, port)),
-           to_string(port.shape), name(array.dtype()), to_string({shape.begin(), shape.end()}));
+  if (array.dtype() != dlpack_type(info.type) || !std::ranges::equal(shape, info.shape)) {
+    reject("input \"{}\" takes {} {}, but the tensor is {} {}", info.name, name(dlpack_type(info.type)),
+           to_string(info.shape), name(array.dtype()), to_string({shape.begin(), shape.end()}));
   }
   if (array.device_id() != ordinal) {
-    reject("input \"{}\" is on GPU {}, but the model is on GPU {}", port.key, array.device_id(), ordinal);
+    reject("input \"{}\" is on GPU {}, but the model is on GPU {}", info.name, array.device_id(), ordinal);
   }
-  if (!is_dense(array)) reject("input \"{}\" is strided; make it contiguous", port.key);
+  if (!is_dense(array)) reject("input \"{}\" is strided; make it contiguous", info.name);
 }
 
-void copy_in(Engine& engine, Interop& interop, size_t index, const Foreign& array) {
-  if (array.nbytes() == 0) return;
-  if (Buffer* buffer = engine.input_buffer(index)) return interop.copy_in(*buffer, array.data(), array.nbytes());
-  std::vector<std::byte> bytes(array.nbytes());
-  const auto passage = engine.opened_device().allocate(std::ssize(bytes), BufferUse::kResident);
-  interop.copy_in(*passage, array.data(), bytes.size());
-  passage->read(bytes);
-  engine.write_input(index, bytes);
-}
-
-std::shared_ptr<void> copy_out(Engine& engine, Interop& interop, size_t index) {
-  const size_t size = engine.outputs()[index].bytes();
-  if (Buffer* buffer = engine.output_buffer(index)) return interop.copy_out(*buffer, size);
-  std::vector<std::byte> bytes(size);
-  engine.read_output(index, bytes);
-  const auto passage = engine.opened_device().allocate(std::ssize(bytes) + 1, BufferUse::kResident);
-  passage->write(bytes);
-  return interop.copy_out(*passage, size);
-}
-
-// An empty input has been written from the host. With a stream, all is queued there, and nothing is waited for.
-// Without, the inputs' producers have ordered the device's own stream, and the outputs are ready at the return.
-std::vector<DeviceArray> call(Engine& engine, const std::vector<std::optional<Foreign>>& inputs,
+// An empty input has been written from the host.
+std::vector<DeviceArray> call(Session& session, const std::vector<std::optional<Foreign>>& inputs,
                               std::optional<uintptr_t> stream) {
-  Interop& interop = interop_of(engine);
-  ensure(inputs.size() == engine.inputs().size(), "a call lacks inputs");
+  const int ordinal = cuda_interop::ordinal(session.context());
+  const std::vector<TensorInfo> infos = session.inputs();
+  ensure(inputs.size() == infos.size(), "a call lacks inputs");
+  std::vector<const void*> addresses(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (const auto& input = inputs[i]) check_input(engine, engine.inputs()[i], *input, interop.ordinal());
+    const std::optional<Foreign>& input = inputs[i];
+    if (!input) continue;
+    check_input(infos[i], *input, ordinal);
+    addresses[i] = input->data();
   }
   const ReleasedGil released;
-  if (stream) interop.borrow_stream(*stream);
-  const auto give_back = [](Interop* borrower) { borrower->return_stream(); };
-  const std::unique_ptr<Interop, decltype(give_back)> loan(&interop, give_back);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (const auto& input = inputs[i]) copy_in(engine, interop, i, *input);
-  }
-  engine.start();
+  const std::vector<std::shared_ptr<void>> memory = cuda_interop::run(session, addresses, stream);
   std::vector<DeviceArray> outputs;
-  for (size_t i = 0; i < engine.outputs().size(); ++i) {
-    const IoTensor& port = engine.outputs()[i];
-    outputs.push_back({copy_out(engine, interop, i), port.shape, dlpack_type(engine, port), interop.ordinal()});
-  }
-  if (!stream) engine.opened_device().wait();
+  outputs.reserve(memory.size());
+  for (TensorInfo& info : session.outputs())
+    outputs.push_back({memory[outputs.size()], std::move(info.shape), dlpack_type(info.type), ordinal});
   return outputs;
 }
 
@@ -139,8 +108,8 @@ void bind_device_call(nb::module_& module) {
   nb::class_<DeviceArray>(module, "DeviceArray")
       .def_ro("ordinal", &DeviceArray::ordinal)
       .def("capsule", to_capsule, nb::rv_policy::reference);
-  module.def("own_stream", [](const Engine& engine) { return interop_of(engine).stream(); });
-  module.def("call_on_device", call, nb::arg("engine"), nb::arg("inputs").noconvert(), nb::arg("stream").none());
+  module.def("own_stream", [](const Session& session) { return cuda_interop::stream(session.context()); });
+  module.def("call_on_device", call, nb::arg("session"), nb::arg("inputs").noconvert(), nb::arg("stream").none());
 }
 
 }  // namespace litefuse

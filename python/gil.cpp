@@ -8,26 +8,48 @@
 
 #include "base/error.h"
 #include "base/os.h"
-#include "tuning/stopwatch.h"
 
 namespace nb = nanobind;
 
 namespace litefuse {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 std::atomic<int> working_threads = 0;
 std::atomic<uint64_t> main_thread = 0;
 
 // Drivers are torn down soon after, and must not be in use then.
 void await_working_threads() {
-  constexpr double kPatientSeconds = 10;
-  for (const Stopwatch watch; working_threads > 0 && watch.seconds() < kPatientSeconds;)
+  for (const auto deadline = Clock::now() + std::chrono::seconds(10); working_threads > 0 && Clock::now() < deadline;)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
+// Raises KeyboardInterrupt in the main thread, and stops a daemon thread when Python ends. Taking the GIL may mean
+// waiting for another thread, so it is done only now and then, and never in work that is soon over.
+class SignalCheck {
+ public:
+  void operator()() {
+    const Clock::time_point now = Clock::now();
+    if (now < due_) return;
+    const bool is_first = due_ == Clock::time_point();
+    due_ = now + std::chrono::milliseconds(20);
+    if (is_first) return;
+    if (PyThread_get_thread_ident() != main_thread) {
+      if (Py_IsInitialized() == 0) fail("Python is ending");
+      return;
+    }
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }
+
+ private:
+  Clock::time_point due_;
+};
+
 }  // namespace
 
-ReleasedGil::ReleasedGil() {
+ReleasedGil::ReleasedGil() : interrupts_(SignalCheck()) {
   ++working_threads;
   thread_ = PyEval_SaveThread();
 }
@@ -40,15 +62,6 @@ ReleasedGil::~ReleasedGil() {
     // A Python that is ending unwinds the thread's stack, which a destructor cannot allow.
     while (true) std::this_thread::sleep_for(std::chrono::hours(1));
   }
-}
-
-void raise_signals() {
-  if (PyThread_get_thread_ident() != main_thread) {
-    if (Py_IsInitialized() == 0) fail("Python is ending");
-    return;
-  }
-  const nb::gil_scoped_acquire held;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
 void watch_python_threads() {

@@ -2,9 +2,12 @@
 
 #include <Python.h>
 
+#include "litefuse/litefuse.h"
+
 namespace litefuse {
 
-// Releases the GIL for a scope. Unlike nanobind's guard, it lets Python end while a daemon thread is within one.
+// Releases the GIL for a scope, within which Ctrl-C still stops long work. Unlike nanobind's guard, it lets Python end
+// while a daemon thread is within one.
 class ReleasedGil {
  public:
   ReleasedGil();
@@ -13,11 +16,9 @@ class ReleasedGil {
   ~ReleasedGil();
 
  private:
+  InterruptScope interrupts_;
   PyThreadState* thread_;
 };
-
-// Lets Ctrl-C stop the tuner and long loops, and the end of Python those of daemon threads. For use without the GIL.
-void raise_signals();
 
 // Once, when the module is imported.
 void watch_python_threads();

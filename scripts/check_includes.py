@@ -1,5 +1,5 @@
-"""Checks that each folder of src/ includes only the folders below it, that no two files include each other, and that
-the public headers include only each other."""
+"""Checks that each folder of src/ includes only the folders below it, that no two files include each other, that
+the front ends stay on the API, and that the public headers include only each other."""
 
 import re
 import sys
@@ -33,6 +33,8 @@ MAY_INCLUDE |= {
     "diagnostics": ABOVE_THE_COMPILER,
     "api": ABOVE_THE_COMPILER | {"diagnostics"},
 }
+FRONT_ENDS = ("cli", "python", "delegate")
+BEHIND_THE_API = {"runtime", "diagnostics", "compiler", "device", "backends", "ir", "print"}
 BACKEND_REGISTRY = Path("runtime/devices.cpp")
 
 
@@ -72,6 +74,11 @@ def faults() -> Iterator[str]:
     for first, second in sorted(uses):
         if first < second and (second, first) in uses:
             yield f"src/{first} and src/{second} include each other"
+    for folder in FRONT_ENDS:
+        for path in sorted([*(ROOT / folder).rglob("*.h"), *(ROOT / folder).rglob("*.cpp")]):
+            for number, header in includes(path):
+                if header.parts[0] in BEHIND_THE_API or header == Path("api/access.h"):
+                    yield f"{path.relative_to(ROOT)}:{number}: a front end may not include {header}"
     for path in sorted((ROOT / "include").rglob("*.h")):
         for number, header in includes(path):
             if header.parts[0] != "litefuse":

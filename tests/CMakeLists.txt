@@ -1,6 +1,7 @@
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB case_sources CONFIGURE_DEPENDS ops/*_cases.cpp ops/net.cpp)
 file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cpp)
+list(FILTER test_sources EXCLUDE REGEX /compatibility/)
 list(REMOVE_ITEM test_sources ${case_sources} ${tool_sources})
 
 add_library(litefuse_op_cases STATIC ${case_sources})

@@ -33,10 +33,16 @@ typedef enum litefuse_type {
   LITEFUSE_COMPLEX64 = 8
 } litefuse_type;
 
+typedef enum litefuse_buffer_kind {
+  LITEFUSE_DEVICE_BUFFER = 0,  // Its contents stay on the device.
+  LITEFUSE_PINNED_BUFFER = 1   // It also has page-locked host memory, which runs upload from and download into.
+} litefuse_buffer_kind;
+
 typedef struct litefuse_model litefuse_model;      // A verified model. Any number of threads may use it.
 typedef struct litefuse_options litefuse_options;  // How to make a session.
 typedef struct litefuse_session litefuse_session;  // A model compiled for a device. One thread at a time may use it.
 typedef struct litefuse_tensor litefuse_tensor;    // Describes an input or an output.
+typedef struct litefuse_buffer litefuse_buffer;    // Memory for an input or an output, which the caller owns.
 // NOLINTEND(readability-identifier-naming)
 
 const char* litefuse_version(void);
@@ -61,6 +67,10 @@ litefuse_status litefuse_session_create(const litefuse_model* model, const litef
 // A session for one of the model's signatures. The two share their state, so one thread at a time may use either.
 litefuse_status litefuse_session_signature(const litefuse_session* session, const char* key,
                                            litefuse_session** signature);
+// A session for another model on the same device and queue, whatever device the options name. The two can pass buffers
+// to each other, and one thread at a time may use either.
+litefuse_status litefuse_session_create_beside(const litefuse_session* other, const litefuse_model* model,
+                                               const litefuse_options* options, litefuse_session** session);
 void litefuse_session_destroy(litefuse_session* session);
 const char* litefuse_session_backend(const litefuse_session* session);
 const char* litefuse_session_device(const litefuse_session* session);
@@ -71,7 +81,7 @@ size_t litefuse_session_output_count(const litefuse_session* session);
 const litefuse_tensor* litefuse_session_input(const litefuse_session* session, size_t index);
 const litefuse_tensor* litefuse_session_output(const litefuse_session* session, size_t index);
 
-// Takes a shape for each of the `count` inputs, and compiles for them unless it has lately. If any shape changes, the
+// Takes a shape for each of the `count` inputs, and compiles for them unless it has recently. If any shape changes, the
 // session's variable tensors are reset, as in LiteRT.
 litefuse_status litefuse_session_resize_inputs(litefuse_session* session, size_t count, const size_t* ranks,
                                                const int64_t* const* shapes);
@@ -83,6 +93,25 @@ litefuse_status litefuse_session_get_output(litefuse_session* session, size_t in
 // Resets variable tensors, as LiteRT does. The second also restores resource variables.
 litefuse_status litefuse_session_reset_all_variables(litefuse_session* session);
 litefuse_status litefuse_session_reset_state(litefuse_session* session);
+
+// All zeros. It serves this session, its signatures, and the sessions that were created beside them.
+litefuse_status litefuse_buffer_create(const litefuse_session* session, size_t size, litefuse_buffer_kind kind,
+                                       litefuse_buffer** buffer);
+// The memory stays for as long as it is bound.
+void litefuse_buffer_destroy(litefuse_buffer* buffer);
+size_t litefuse_buffer_size(const litefuse_buffer* buffer);
+// Of the first bytes. Both take effect after the runs that were started before.
+litefuse_status litefuse_buffer_write(litefuse_buffer* buffer, const void* data, size_t size);
+litefuse_status litefuse_buffer_read(litefuse_buffer* buffer, void* data, size_t size);
+// Of a pinned buffer. It stays at one address, and may be used whenever no run on the buffer is under way.
+litefuse_status litefuse_buffer_host_memory(litefuse_buffer* buffer, void** memory);
+// From now on the tensor lives in the buffer's first bytes. Null gives it back to the session's own memory.
+litefuse_status litefuse_session_bind_input(litefuse_session* session, size_t index, litefuse_buffer* buffer);
+litefuse_status litefuse_session_bind_output(litefuse_session* session, size_t index, litefuse_buffer* buffer);
+// Queues a run. It waits only for a model that has state or steps on the host, or whose run may fail.
+litefuse_status litefuse_session_start(litefuse_session* session);
+// Returns when all queued work has ended, and the pinned buffers of the outputs hold their values.
+litefuse_status litefuse_session_wait(litefuse_session* session);
 
 const char* litefuse_tensor_name(const litefuse_tensor* tensor);
 litefuse_type litefuse_tensor_type(const litefuse_tensor* tensor);

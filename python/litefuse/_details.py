@@ -37,7 +37,7 @@ def _sparsity(sparsity: _native.Sparsity | None) -> dict[str, Any]:
 
 
 def describe(tensor: _native.Tensor, index: int, shape: Sequence[int], compress_zero_points: bool) -> dict[str, Any]:
-    scales, zero_points = ([], []) if tensor.block_size else (tensor.scales, tensor.zero_points)
+    scales, zero_points = tensor.scales, tensor.zero_points
     if compress_zero_points and len(set(zero_points)) == 1:
         zero_points = zero_points[:1]
     return {

@@ -1,4 +1,4 @@
-"""Runs an engine on other libraries' tensors, and gives the outputs back in their kind."""
+"""Runs a session on other libraries' tensors, and gives the outputs back in their kind."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -74,14 +74,14 @@ def host_converter(like: Any) -> Callable[[NDArray[Any]], Any]:
     return convert
 
 
-def _run_in_torch_stream(engine: _native.Engine, tensors: Sequence[Any], device: int) -> list[Any]:
+def _run_in_torch_stream(session: _native.Session, tensors: Sequence[Any], device: int) -> list[Any]:
     # Tensor.__dlpack__ and torch.cuda.current_stream take longer than a small model does.
     torch = sys.modules["torch"]
     raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
     stream = raw_stream(device) if raw_stream else torch.cuda.current_stream(device).cuda_stream
     dlpack = torch.utils.dlpack
     capsules = [None if x is None else dlpack.to_dlpack(x.resolve_neg().contiguous()) for x in tensors]
-    return [dlpack.from_dlpack(array.capsule()) for array in _native.call_on_device(engine, capsules, stream)]
+    return [dlpack.from_dlpack(array.capsule()) for array in _native.call_on_device(session, capsules, stream)]
 
 
 def _export(tensor: Any, stream: int) -> Any:
@@ -92,13 +92,13 @@ def _export(tensor: Any, stream: int) -> Any:
     return tensor.__dlpack__(stream=stream)
 
 
-def run_on_gpu(engine: _native.Engine, tensors: Sequence[Any]) -> list[Any]:
+def run_on_gpu(session: _native.Session, tensors: Sequence[Any]) -> list[Any]:
     """`tensors` has None for each input that was written from the host."""
     given = [x for x in tensors if x is not None]
     if all(map(_is_torch, given)):
-        return _run_in_torch_stream(engine, tensors, given[0].get_device())
-    stream = _native.own_stream(engine)
+        return _run_in_torch_stream(session, tensors, given[0].get_device())
+    stream = _native.own_stream(session)
     capsules = [None if x is None else _export(x, stream) for x in tensors]
-    outputs = [DeviceTensor(array) for array in _native.call_on_device(engine, capsules, None)]
+    outputs = [DeviceTensor(array) for array in _native.call_on_device(session, capsules, None)]
     library = _library(given[0])
     return outputs if library is None else [library.from_dlpack(output) for output in outputs]

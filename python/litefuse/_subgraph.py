@@ -1,4 +1,4 @@
-"""One subgraph's engine, with tensors named by their indices and held in NumPy's arrays. The caller holds the lock."""
+"""One subgraph's session, with tensors named by their indices and held in NumPy's arrays. The caller holds the lock."""
 
 import operator
 import weakref
@@ -47,9 +47,12 @@ def find_tensor(model: _native.Model, subgraph: int, index: int) -> _native.Tens
     return model.tensor(subgraph, operator.index(index))
 
 
-def constant_value(tensor: _native.Tensor) -> NDArray[Any] | None:
-    data = tensor.constant
-    return None if data is None else np.frombuffer(data, _details.dtype_of(tensor)).reshape(tensor.shape).copy()
+def constant_value(model: _native.Model, subgraph: int, index: int) -> NDArray[Any] | None:
+    tensor = find_tensor(model, subgraph, index)
+    if not tensor.is_constant:
+        return None
+    data = model.constant(subgraph, operator.index(index))
+    return np.frombuffer(data, _details.dtype_of(tensor)).reshape(tensor.shape).copy()
 
 
 def _as_model_error(step: Callable[..., None], *arguments: Any) -> None:
@@ -60,8 +63,8 @@ def _as_model_error(step: Callable[..., None], *arguments: Any) -> None:
 
 
 class Subgraph:
-    def __init__(self, model: _native.Model, index: int, engine: _native.Engine) -> None:
-        self._model, self._index, self.engine = model, index, engine
+    def __init__(self, model: _native.Model, index: int, session: _native.Session) -> None:
+        self._model, self._index, self.session = model, index, session
         self._has_started = False  # With the present shapes.
         # What `tensor()` gives out are copies on the host. Those given out since the last run may have changed.
         self._mirrors: dict[int, NDArray[Any]] = {}
@@ -78,17 +81,17 @@ class Subgraph:
             raise ModelError(
                 f"cannot resize tensor {index}, which is not an input; the inputs are {list(self._input_of)}"
             )
-        if strict and not self._is_free_for(slot, shape):
-            free = self.tensor(index).shape_signature
+        if strict and not self._accepts(slot, shape):
+            free = self._input_infos[slot.position].shape_signature
             raise RuntimeError(f"cannot resize {self._label(index)} to {list(shape)}: only -1 in {free} is free")
         if tuple(shape) != slot.shape:
             self.drop_mirrors()
-            _as_model_error(self.engine.resize_input, slot.position, list(shape))
+            _as_model_error(self.session.resize_input, slot.position, list(shape))
             self._read_slots()
 
     def allocate(self) -> None:
-        if not self.engine.is_prepared:
-            _as_model_error(self.engine.prepare)
+        if not self.session.is_prepared:
+            _as_model_error(self.session.prepare)
             self._has_started = False
             self._read_slots()
 
@@ -113,7 +116,7 @@ class Subgraph:
         if self._mirrors:
             self.drop_mirrors(keep=self._input_of)
         self._has_started = True
-        _as_model_error(self.engine.run)
+        _as_model_error(self.session.run)
         self._follow_outputs()
 
     def get(self, index: int) -> NDArray[Any]:
@@ -123,28 +126,30 @@ class Subgraph:
             self._require_allocation("get_tensor", ValueError)
             return self._output(slot)
         tensor = self.tensor(index)
-        if (value := constant_value(tensor)) is not None:
+        if (value := constant_value(self._model, self._index, index)) is not None:
             return value
         self._require_allocation("get_tensor", ValueError)
         if index not in self._input_of and not tensor.is_variable:
-            if slot is None and not self.engine.is_kept(index):
+            if slot is None and not self.session.is_kept(index):
                 raise ValueError(
                     f"{self._label(index)} is fused away; to read it, make the interpreter with keep_tensors=[{index}]"
                 )
             if not self._has_started:
                 return np.zeros(self.shape(index), _details.dtype_of(tensor))
-        shape, data = self.engine.read_tensor(index)
+        shape, data = self.session.read_tensor(index)
         return np.frombuffer(data, _details.dtype_of(tensor)).reshape(shape).copy()
 
     def shape(self, index: int) -> list[int]:
-        shape = self.engine.tensor_shape(index)
-        return self.tensor(index).shape if shape is None else shape
+        return self.session.tensor_shape(index)
+
+    def keep_all_tensors(self) -> None:
+        self.session.keep_tensors(list(range(self._model.tensor_count(self._index))))
 
     def view(self, index: int) -> NDArray[Any]:
         if index not in self._mirrors:
             self._mirrors[index] = self.get(index)
             # A write to a constant could not reach the compiled kernels.
-            self._mirrors[index].flags.writeable = self.tensor(index).constant is None
+            self._mirrors[index].flags.writeable = not self.tensor(index).is_constant
         if index in self._input_of or self.tensor(index).is_variable:
             self._changed.add(index)
         lease = _Lease(self._mirrors[index])
@@ -159,7 +164,7 @@ class Subgraph:
             )
 
     def drop_mirrors(self, keep: Iterable[int] = ()) -> None:
-        """Sends what was written into them to the engine."""
+        """Sends what was written into them to the session."""
         while self._changed:
             index = self._changed.pop()
             self._write(index, self._mirrors[index])
@@ -169,10 +174,10 @@ class Subgraph:
         """After the variables were reset."""
         for index, mirror in list(self._mirrors.items()):
             if self.tensor(index).is_variable:
-                mirror[...] = np.frombuffer(self.engine.read_tensor(index)[1], mirror.dtype).reshape(mirror.shape)
+                mirror[...] = np.frombuffer(self.session.read_tensor(index)[1], mirror.dtype).reshape(mirror.shape)
 
-    def call(self, values: Sequence[Any]) -> dict[str, Any]:
-        """Takes a tensor of any library for each input."""
+    def call(self, values: Sequence[Any], any_shape: bool = False) -> dict[str, Any]:
+        """Takes a tensor of any library for each input. Only free extents may change, unless `any_shape` is set."""
         if self._mirrors:
             self.require_no_views()
             self.drop_mirrors()
@@ -184,7 +189,7 @@ class Subgraph:
             if shape != slot.shape:
                 resizes.append((slot.tensor, shape))
             if (gpu is None and tensor.dtype != slot.dtype) or not (
-                shape == slot.shape or self._is_free_for(slot, shape)
+                any_shape or shape == slot.shape or self._accepts(slot, shape)
             ):
                 raise self._misfit(slot, getattr(tensor, "dtype", ""), shape)
         for index, shape in resizes:
@@ -192,52 +197,48 @@ class Subgraph:
         self.allocate()
         on_host = [position for position, gpu in enumerate(on_gpu) if gpu is None]
         for position in on_host:
-            self.engine.write_input(position, tensors[position])
+            self.session.set_input(position, tensors[position])
         if len(on_host) == len(values):
             self.run()
             convert = _dlpack.host_converter(values[0] if values else None)
             return {slot.key: convert(self._output(slot)) for slot in self.outputs}
-        outputs = _dlpack.run_on_gpu(self.engine, on_gpu)
+        outputs = _dlpack.run_on_gpu(self.session, on_gpu)
         self._has_started = True
         self._follow_outputs()
         return {slot.key: output for slot, output in zip(self.outputs, outputs, strict=True)}
 
     def _write(self, index: int, array: NDArray[Any]) -> None:
         if slot := self._input_of.get(index):
-            self.engine.write_input(slot.position, array)
+            self.session.set_input(slot.position, array)
         else:
-            self.engine.write_variable(index, array)
+            self.session.write_variable(index, array)
 
     def _output(self, slot: Slot) -> NDArray[Any]:
         array = np.empty(slot.shape, slot.dtype)
-        self.engine.read_output(slot.position, array)
+        self.session.get_output(slot.position, array)
         return array
 
     def _read_slots(self) -> None:
+        self._input_infos = self.session.inputs()
         self.inputs, self.outputs = (
             [
-                Slot(i, p.tensor, p.key, _details.dtype_of(self.tensor(p.tensor)), tuple(p.shape))
-                for i, p in enumerate(ports)
+                Slot(i, info.tensor, info.name, _details.dtype_of(self.tensor(info.tensor)), tuple(info.shape))
+                for i, info in enumerate(infos)
             ]
-            for ports in (self.engine.inputs(), self.engine.outputs())
+            for infos in (self._input_infos, self.session.outputs())
         )
         self._input_of = {slot.tensor: slot for slot in self.inputs}
         self._output_of = {slot.tensor: slot for slot in self.outputs}
 
     def _follow_outputs(self) -> None:
-        if not self.engine.has_fixed_shapes:
+        if not self.session.has_fixed_shapes:
             self._read_slots()
 
-    def _is_free_for(self, slot: Slot, shape: Sequence[int]) -> bool:
-        free = self.tensor(slot.tensor).shape_signature
-        free = [0] * (len(slot.shape) - len(free)) + free  # A batch may have added an axis.
-        return len(shape) == len(free) == len(slot.shape) and all(
-            wanted in (present, declared) or declared == -1
-            for wanted, present, declared in zip(shape, slot.shape, free, strict=True)
-        )
+    def _accepts(self, slot: Slot, shape: Sequence[int]) -> bool:
+        return self._input_infos[slot.position].accepts(list(shape))
 
     def _require_allocation(self, method: str, error: type[Exception]) -> None:
-        if not self.engine.is_prepared:
+        if not self.session.is_prepared:
             raise error(f"call allocate_tensors() before {method}(), and again after resizing an input")
 
     def _label(self, index: int) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _delegates, _details, _dlpack, _native
 from ._delegates import Delegate, load_delegate
-from ._subgraph import ModelError, Subgraph, constant_value, find_tensor, integer
+from ._subgraph import ModelError, Subgraph, constant_value, integer
 
 __all__ = ["Delegate", "Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]
 
@@ -67,7 +67,7 @@ class Interpreter:
         experimental_preserve_all_tensors: Keeps every tensor readable, at the cost of all fusion.
         backend: "cuda", "metal", "vulkan", "opencl", or "cpu" for the reference. The default is the fastest present.
         device: An index from `litefuse devices`, or part of a name.
-        precision: "f32", the default, "f32_f16", which stores half and computes in float, or "f16".
+        precision: "f32", the default, "f32_f16", which stores fp16 and computes in fp32, or "f16".
         storage: For intermediate tensors, as in "buffer" or "texture_2d". The default depends on the device.
         tune: "none", the default, chooses kernels by rules. "fast" and "full" time candidates, and store the result.
         tune_seconds: A budget for that search. The default is 10 for "fast", and no limit for "full".
@@ -118,28 +118,28 @@ class Interpreter:
         self._model = _load_model(model_path, model_content)
         self._keeps_all = experimental_preserve_all_tensors
         self._compresses = experimental_compress_quantization_zero_points
-        self._lock = threading.Lock()  # The engines work without the GIL.
-        self._main = Subgraph(self._model, 0, _native.Engine(self._model, list(options.items())))
+        self._lock = threading.Lock()  # The sessions work without the GIL.
+        self._main = Subgraph(self._model, 0, _native.Session(self._model, list(options.items())))
         self._subgraphs = {0: self._main}
         if keep_tensors is not None:
-            self._main.engine.keep_tensors(self._indices_of(keep_tensors))
+            self._main.session.keep_tensors(self._indices_of(keep_tensors))
         if self._keeps_all:
-            self._main.engine.keep_all_tensors()
+            self._main.keep_all_tensors()
 
     @property
     def backend(self) -> str:
         """The back end that was taken."""
-        return self._main.engine.backend
+        return self._main.session.backend
 
     @property
     def device(self) -> str:
         """The name of the device that was taken."""
-        return self._main.engine.device
+        return self._main.session.device
 
     @property
     def precision(self) -> str:
-        """The precision in use. The reference has only "f32", and "f16" is "f32_f16" without half arithmetic."""
-        return self._main.engine.precision
+        """The precision in use. The reference has only "f32", and "f16" is "f32_f16" without fp16 arithmetic."""
+        return self._main.session.precision
 
     @property
     def experimental_compress_quantization_zero_points(self) -> bool:
@@ -226,7 +226,7 @@ class Interpreter:
         with self._lock:
             if subgraph := self._subgraphs.get(subgraph_index):
                 return subgraph.get(operator.index(tensor_index))
-            value = constant_value(find_tensor(self._model, self._checked_subgraph(subgraph_index), tensor_index))
+            value = constant_value(self._model, self._checked_subgraph(subgraph_index), tensor_index)
             if value is None:
                 raise ValueError(
                     f"subgraph {subgraph_index} has no signature runner, so only its constants can be read"
@@ -244,11 +244,11 @@ class Interpreter:
 
     def reset_all_variables(self) -> None:
         """Resets variable tensors, such as an LSTM's state. As in LiteRT, resource variables keep their values."""
-        self._reset(self._main.engine.reset_all_variables)
+        self._reset(self._main.session.reset_all_variables)
 
     def reset_state(self) -> None:
         """Restores all state, resource variables too, to that of a new interpreter."""
-        self._reset(self._main.engine.reset_state)
+        self._reset(self._main.session.reset_state)
 
     def _reset(self, reset: Callable[[], None]) -> None:
         with self._lock:
@@ -262,10 +262,9 @@ class Interpreter:
 
     def _open_subgraph(self, index: int) -> Subgraph:
         if index not in self._subgraphs:
-            engine = self._main.engine.sibling(index)
+            self._subgraphs[index] = Subgraph(self._model, index, self._main.session.deferred_subgraph(index))
             if self._keeps_all:
-                engine.keep_all_tensors()
-            self._subgraphs[index] = Subgraph(self._model, index, engine)
+                self._subgraphs[index].keep_all_tensors()
         return self._subgraphs[index]
 
     def _describe(self, subgraph: int, index: int) -> Details:
@@ -314,10 +313,12 @@ class SignatureRunner:
         with interpreter._lock:
             self._subgraph = interpreter._open_subgraph(signature.subgraph)
 
-    def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
-        """Resizes the inputs to fit, runs, and returns new arrays."""
+    def __call__(self, /, **inputs: Any) -> dict[str, Any]:
+        """Resizes the inputs to fit, runs, and returns new arrays. If an input is a CUDA tensor, so are the outputs."""
         if inputs.keys() != self._inputs.keys():
             raise ValueError(f"the signature takes the inputs {list(self._inputs)}, but got {list(inputs)}")
+        if any(map(_dlpack.is_on_gpu, inputs.values())):
+            return self._call_on_gpu({self._inputs[name]: value for name, value in inputs.items()})
         arrays = {self._inputs[name]: _dlpack.to_numpy(value) for name, value in inputs.items()}
         with self._interpreter._lock:
             self._subgraph.require_no_views()
@@ -328,6 +329,15 @@ class SignatureRunner:
                 self._subgraph.set(index, array)
             self._subgraph.run()
             return {name: self._subgraph.get(index) for name, index in self._outputs.items()}
+
+    def _call_on_gpu(self, tensors: dict[int, Any]) -> dict[str, Any]:
+        with self._interpreter._lock:
+            subgraph = self._subgraph
+            if unnamed := [slot.key for slot in subgraph.inputs if slot.tensor not in tensors]:
+                raise ValueError(f"the signature does not name the inputs {unnamed}, so it cannot take CUDA tensors")
+            results = subgraph.call([tensors[slot.tensor] for slot in subgraph.inputs], any_shape=True)
+            outputs = {slot.tensor: results[slot.key] for slot in subgraph.outputs}
+            return {name: outputs[index] for name, index in self._outputs.items()}
 
     def get_input_details(self) -> dict[str, Details]:
         """Describes each input, by its name in the signature."""

@@ -1,22 +1,17 @@
 #include "litefuse/c_api.h"
 
 #include <new>
+#include <optional>
 
-#include "api/option_text.h"
-#include "base/error.h"
+#include "api/c_support.h"
 #include "base/text.h"
-#include "litefuse/litefuse.h"
 
 using litefuse::Session;
+using namespace litefuse::c_api;
 
 // NOLINTBEGIN(readability-identifier-naming)
-struct litefuse_model {
-  litefuse::Model model;
-  std::vector<std::string> signatures = model.signatures();
-};
-
-struct litefuse_options {
-  litefuse::Options options;
+struct litefuse_buffer {
+  litefuse::TensorBuffer buffer;
 };
 
 struct litefuse_tensor {
@@ -42,48 +37,8 @@ static_assert(static_cast<int>(litefuse::DataType::kComplex64) == LITEFUSE_COMPL
 
 thread_local std::string last_error;
 
-litefuse_status failure(litefuse_status status, const char* cause) noexcept {
-  try {
-    last_error = litefuse::printable(cause);
-  } catch (const std::bad_alloc&) {
-    last_error.clear();
-  }
-  return status;
-}
-
-template <typename Work>
-litefuse_status guarded(const Work& work) noexcept {
-  try {
-    work();
-    return LITEFUSE_OK;
-  } catch (const std::invalid_argument& error) {
-    return failure(LITEFUSE_INVALID_ARGUMENT, error.what());
-  } catch (const std::runtime_error& error) {
-    return failure(LITEFUSE_RUNTIME_ERROR, error.what());
-  } catch (const std::bad_alloc&) {
-    return failure(LITEFUSE_RUNTIME_ERROR, "out of memory");
-  } catch (const std::exception& error) {
-    return failure(LITEFUSE_INTERNAL_ERROR, error.what());
-  }
-}
-
-template <typename T>
-T* given(T* pointer, const char* what) {
-  if (pointer == nullptr) litefuse::reject("the {} is null", what);
-  return pointer;
-}
-
-template <typename T>
-std::span<T> span_of(T* first, size_t count, const char* what) {
-  return {count == 0 ? first : given(first, what), count};
-}
-
-template <typename Object, typename Make>
-litefuse_status create(Object** result, const Make& make) {
-  return guarded([&] {
-    *given(result, "place for the result") = nullptr;
-    *result = new Object{make()};
-  });
+std::optional<litefuse::TensorBuffer> held_by(const litefuse_buffer* buffer) {
+  return buffer == nullptr ? std::nullopt : std::optional(buffer->buffer);
 }
 
 template <typename Work>
@@ -99,7 +54,20 @@ void follow(std::vector<litefuse_tensor>& tensors, std::vector<litefuse::TensorI
   }
 }
 
+void follow_outputs(litefuse_session& session) {
+  if (!session.session.has_fixed_shapes()) follow(session.outputs, session.session.outputs());
+}
+
 }  // namespace
+
+litefuse_status litefuse::c_api::failure(litefuse_status status, const char* cause) noexcept {
+  try {
+    last_error = printable(cause);
+  } catch (const std::bad_alloc&) {
+    last_error.clear();
+  }
+  return status;
+}
 
 const char* litefuse_version() { return LITEFUSE_VERSION; }
 const char* litefuse_last_error() { return last_error.c_str(); }
@@ -125,22 +93,27 @@ litefuse_status litefuse_options_create(litefuse_options** options) {
 }
 
 litefuse_status litefuse_options_set(litefuse_options* options, const char* key, const char* value) {
-  return guarded(
-      [&] { set_option(given(options, "options object")->options, given(key, "key"), given(value, "value")); });
+  return guarded([&] { given(options, "options object")->options.set(given(key, "key"), given(value, "value")); });
 }
 
 void litefuse_options_destroy(litefuse_options* options) { delete options; }
 
 litefuse_status litefuse_session_create(const litefuse_model* model, const litefuse_options* options,
                                         litefuse_session** session) {
-  return create(session, [&] {
-    return Session(given(model, "model")->model, options == nullptr ? litefuse::Options() : options->options);
-  });
+  return create(session, [&] { return Session(given(model, "model")->model, options_or_defaults(options)); });
 }
 
 litefuse_status litefuse_session_signature(const litefuse_session* session, const char* key,
                                            litefuse_session** signature) {
   return create(signature, [&] { return given(session, "session")->session.signature(given(key, "key")); });
+}
+
+litefuse_status litefuse_session_create_beside(const litefuse_session* other, const litefuse_model* model,
+                                               const litefuse_options* options, litefuse_session** session) {
+  return create(session, [&] {
+    return Session(given(other, "other session")->session.context(), given(model, "model")->model,
+                   options_or_defaults(options));
+  });
 }
 
 void litefuse_session_destroy(litefuse_session* session) { delete session; }
@@ -192,7 +165,7 @@ litefuse_status litefuse_session_set_input(litefuse_session* session, size_t ind
 litefuse_status litefuse_session_run(litefuse_session* session) {
   return with_session(session, [&](Session& inner) {
     inner.run();
-    follow(session->outputs, inner.outputs());
+    follow_outputs(*session);
   });
 }
 
@@ -207,6 +180,54 @@ litefuse_status litefuse_session_reset_all_variables(litefuse_session* session) 
 
 litefuse_status litefuse_session_reset_state(litefuse_session* session) {
   return with_session(session, [](Session& inner) { inner.reset_state(); });
+}
+
+litefuse_status litefuse_buffer_create(const litefuse_session* session, size_t size, litefuse_buffer_kind kind,
+                                       litefuse_buffer** buffer) {
+  return create(buffer, [&] {
+    if (kind != LITEFUSE_DEVICE_BUFFER && kind != LITEFUSE_PINNED_BUFFER)
+      litefuse::reject("there is no kind of buffer {}", static_cast<int>(kind));
+    return litefuse::TensorBuffer(given(session, "session")->session.context(), size,
+                                  static_cast<litefuse::BufferKind>(kind));
+  });
+}
+
+void litefuse_buffer_destroy(litefuse_buffer* buffer) { delete buffer; }
+size_t litefuse_buffer_size(const litefuse_buffer* buffer) { return buffer == nullptr ? 0 : buffer->buffer.size(); }
+
+litefuse_status litefuse_buffer_write(litefuse_buffer* buffer, const void* data, size_t size) {
+  return guarded(
+      [&] { given(buffer, "buffer")->buffer.write(span_of(static_cast<const std::byte*>(data), size, "data")); });
+}
+
+litefuse_status litefuse_buffer_read(litefuse_buffer* buffer, void* data, size_t size) {
+  return guarded([&] { given(buffer, "buffer")->buffer.read(span_of(static_cast<std::byte*>(data), size, "data")); });
+}
+
+litefuse_status litefuse_buffer_host_memory(litefuse_buffer* buffer, void** memory) {
+  return guarded([&] {
+    *given(memory, "pointer for the result") = nullptr;
+    *memory = given(buffer, "buffer")->buffer.host_memory().data();
+  });
+}
+
+litefuse_status litefuse_session_bind_input(litefuse_session* session, size_t index, litefuse_buffer* buffer) {
+  return with_session(session, [&](Session& inner) { inner.bind_input(index, held_by(buffer)); });
+}
+
+litefuse_status litefuse_session_bind_output(litefuse_session* session, size_t index, litefuse_buffer* buffer) {
+  return with_session(session, [&](Session& inner) { inner.bind_output(index, held_by(buffer)); });
+}
+
+litefuse_status litefuse_session_start(litefuse_session* session) {
+  return with_session(session, [&](Session& inner) {
+    inner.start();
+    follow_outputs(*session);
+  });
+}
+
+litefuse_status litefuse_session_wait(litefuse_session* session) {
+  return with_session(session, [](Session& inner) { inner.wait(); });
 }
 
 const char* litefuse_tensor_name(const litefuse_tensor* tensor) {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "graph/infer.h"
 #include "graph/names.h"
+#include "reference/reference.h"
 #include "runtime/devices.h"
 #include "runtime/exec/replanning.h"
 #include "runtime/settings.h"
@@ -30,19 +31,26 @@ Reduction parse_reduction(const std::string& text) {
 }
 
 template <typename Element>
-std::vector<double> read_values(Runner& runner, size_t output, int64_t count) {
-  std::vector<Element> values(count);
-  runner.read_output(output, std::as_writable_bytes(std::span(values)));
-  return {values.begin(), values.end()};
+std::vector<double> values_of(const Bytes& bytes) {
+  return {bytes.as<Element>().begin(), bytes.as<Element>().end()};
 }
 
-Array read_array(Runner& runner, size_t output, const litefuse::Tensor& tensor) {
-  const int64_t count = element_count(tensor.shape);
-  if (tensor.type == ElementType::kBool)
-    return {DataType::kBool, tensor.shape, read_values<uint8_t>(runner, output, count)};
-  if (tensor.type == ElementType::kI32)
-    return {DataType::kInt32, tensor.shape, read_values<int32_t>(runner, output, count)};
-  return {DataType::kFloat32, tensor.shape, read_values<float>(runner, output, count)};
+Array to_array(const litefuse::Tensor& tensor, const Bytes& bytes) {
+  if (tensor.type == ElementType::kBool) return {DataType::kBool, tensor.shape, values_of<uint8_t>(bytes)};
+  if (tensor.type == ElementType::kI32) return {DataType::kInt32, tensor.shape, values_of<int32_t>(bytes)};
+  return {DataType::kFloat32, tensor.shape, values_of<float>(bytes)};
+}
+
+std::vector<Bytes> run_once(Executable& executable, const Graph& graph, const std::vector<Bytes>& inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) executable.write_input(i, inputs[i].as<std::byte>());
+  executable.run();
+  std::vector<Bytes> outputs;
+  for (const TensorId id : graph.outputs) {
+    std::vector<std::byte> bytes(element_count(graph.shape(id)) * byte_size(graph.tensors[id].type));
+    executable.read_output(outputs.size(), bytes);
+    outputs.push_back(Bytes::of(std::move(bytes)));
+  }
+  return outputs;
 }
 
 void check_variant(const Program& program, Variant variant, const Target& target) {
@@ -168,22 +176,20 @@ Result GraphBuilder::run(const std::vector<Tensor>& outputs, const Options& opti
   const std::unique_ptr<Device> device = found.open ? found.open() : nullptr;
 
   Result result;
-  std::unique_ptr<Runner> runner;
+  std::vector<Bytes> values;
   if (device) {
     auto [program, executable] =
         plan_and_load(*device, [&] { return compile(graph, device->target(), settings.compile); });
     if (settings.compile.variant) check_variant(program, *settings.compile.variant, device->target());
     for (const Dispatch& dispatch : program.dispatches) result.kernels.push_back(dispatch.variant);
-    runner = std::move(executable);
+    values = run_once(*executable, graph, state_->inputs);
   } else {
     if (settings.compile.variant) reject("the reference has no variants");
     check_reference_storage(settings);
-    runner = make_reference_runner(graph);
+    values = reference::run(graph, state_->inputs);
   }
-  for (size_t i = 0; i < state_->inputs.size(); ++i) runner->write_input(i, state_->inputs[i].as<std::byte>());
-  runner->run();
   for (size_t i = 0; i < outputs.size(); ++i)
-    result.outputs.push_back(read_array(*runner, i, graph.tensors[graph.outputs[i]]));
+    result.outputs.push_back(to_array(graph.tensors[graph.outputs[i]], values[i]));
   return result;
 }
 

@@ -7,6 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/interrupt.h"
+
 namespace litefuse {
 
 void parallel_for(size_t count, const std::function<void(size_t)>& work) {
@@ -15,7 +17,10 @@ void parallel_for(size_t count, const std::function<void(size_t)>& work) {
   std::exception_ptr error;
   const auto drain = [&] {
     try {
-      for (size_t i = next++; i < count && !failed; i = next++) work(i);
+      for (size_t i = next++; i < count && !failed; i = next++) {
+        check_interrupt();
+        work(i);
+      }
     } catch (...) {
       if (!failed.exchange(true)) error = std::current_exception();
     }

@@ -35,6 +35,19 @@ class Buffer {
   virtual void read(std::span<std::byte> bytes) = 0;
   // A hint that a read comes before any further submission, so the copy can queue behind the work right away.
   virtual void prepare_read() {}
+
+  // A read that overlaps later work, which must not write this buffer. `finish_read` waits only for what was queued
+  // before `begin_read`, if the driver can tell that apart.
+  virtual void begin_read() { prepare_read(); }
+  virtual void finish_read(std::span<std::byte> bytes) { read(bytes); }
+  // The pinned staging memory, if there is any. A `write` from it or a `read` into it makes no copy on the host.
+  virtual std::span<std::byte> pinned_memory() { return {}; }
+  // Sets the first bytes to those of another buffer of the same device. Neither is an image.
+  virtual void copy_from(Buffer& source, size_t bytes) {
+    std::vector<std::byte> contents(bytes);
+    source.read(contents);
+    write(contents);
+  }
 };
 
 // A kernel as text, with what a launch of it needs.
@@ -114,6 +127,8 @@ class Device {
   virtual std::string compile(const KernelSource& source) const = 0;
   virtual std::unique_ptr<LoadedKernel> load(const KernelSource& source, const std::string& binary) = 0;
   virtual std::unique_ptr<Recording> record(std::span<const Launch> launches) = 0;
+  // Starts queued work that the driver would else hold back until somebody waits.
+  virtual void flush() {}
   // Returns when all that was queued has ended.
   virtual void wait() = 0;
 

@@ -17,6 +17,7 @@ class Interop {
   // The GPU's number, as those libraries count.
   virtual int ordinal() const = 0;
   virtual uintptr_t stream() const = 0;
+  virtual void* address(Buffer& buffer) const = 0;
 
   // Until `return_stream`, the device's work goes into that stream, and still takes effect in the order of the calls.
   virtual void borrow_stream(uintptr_t stream) = 0;

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "base/parallel.h"
 
 namespace litefuse {
@@ -19,7 +20,10 @@ void for_each_piece(size_t size, const Work& work) {
   const size_t piece = std::max(kSmallestPiece, size / 2048 * 256 + 256);
   const size_t count = (size + piece - 1) / piece;
   const auto take = [&](size_t i) { work(i * piece, std::min(piece, size - i * piece)); };
-  if (size >= kSmallestSharedBlock) return parallel_for(count, take);
+  if (size >= kSmallestSharedBlock) {
+    const Uninterruptible whole;
+    return parallel_for(count, take);
+  }
   for (size_t i = 0; i < count; ++i) take(i);
 }
 
@@ -38,6 +42,7 @@ void StagedBuffer::write(std::span<const std::byte> bytes) {
   queue_.note_copy();
   in_use_at_ = queue_.drains();
   downloaded_at_.reset();
+  if (bytes.data() == staging_.data()) return queue_upload(0, bytes);
   // The device fetches one piece while the host copies the next.
   std::mutex uploading;
   for_each_piece(bytes.size(), [&](size_t offset, size_t size) {
@@ -66,6 +71,7 @@ void StagedBuffer::read(std::span<std::byte> bytes) {
   ensure(bytes.size() <= staging_.size(), "a read exceeds its buffer");
   prepare_read();
   queue_.wait();
+  if (bytes.data() == staging_.data()) return;
   for_each_piece(bytes.size(),
                  [&](size_t offset, size_t size) { std::memcpy(&bytes[offset], &staging_[offset], size); });
 }

@@ -46,6 +46,7 @@ class StagedBuffer : public Buffer {
   void write(std::span<const std::byte> bytes) final;
   void read(std::span<std::byte> bytes) final;
   void prepare_read() final;
+  std::span<std::byte> pinned_memory() final { return staging_; }
 
  protected:
   explicit StagedBuffer(Queue& queue) : queue_(queue) {}

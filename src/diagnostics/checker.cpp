@@ -8,8 +8,9 @@
 
 #include "base/half.h"
 #include "base/text.h"
+#include "diagnostics/labels.h"
 #include "reference/reference.h"
-#include "runtime/exec/executable.h"
+#include "runtime/exec/replanning.h"
 #include "tuning/samples.h"
 
 namespace litefuse {
@@ -177,6 +178,20 @@ class Checker {
 };
 
 }  // namespace
+
+std::string describe(const Finding& finding) {
+  const Tensor& tensor = finding.tensor;
+  std::string text = tensor.file_index >= 0 ? fmt::format("tensor {} (\"{}\")", tensor.file_index, tensor.name)
+                     : tensor.name.empty()  ? "a result"
+                                            : fmt::format("tensor \"{}\"", tensor.name);
+  text += fmt::format(" of {} (op {}{}) {}", finding.op.name, finding.op.index, in_subgraph(finding.subgraph),
+                      finding.problem);
+  text = printable(text);
+  if (finding.kernel.size() < 2) return text;
+  text += "\nIts kernel computes";
+  for (const Origin& op : finding.kernel) text += ' ' + label(op);
+  return text;
+}
 
 CheckReport check_run(const Engine& engine, std::span<const Bytes> inputs, double tolerance) {
   struct Found {};

@@ -17,6 +17,9 @@ struct Finding {
   std::string problem;
 };
 
+// For people.
+std::string describe(const Finding& finding);
+
 struct CheckReport {
   size_t compared = 0;
   size_t identical = 0;

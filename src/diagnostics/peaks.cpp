@@ -47,11 +47,11 @@ Graph gemm(int64_t side) {
 
 }  // namespace
 
-Peaks find_peaks(Device& device, Precision precision) {
+diagnostics::Peaks find_peaks(Device& device, Precision precision) {
   constexpr int kLongChain = 200;
   constexpr double kTeraPerMicrosecond = 1e6;
   const Target& target = device.target();
-  Peaks peaks{.launch_us = time_in_chain(device, negation(4), precision, kLongChain)};
+  diagnostics::Peaks peaks{.launch_us = time_in_chain(device, negation(4), precision, kLongChain)};
   for (const KnownDevice& known : kKnownDevices) {
     if (target.name.find(known.name) == std::string::npos) continue;
     const bool on_tensor_cores = precision != Precision::kF32 && target.matrix;

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/interrupt.h"
 #include "graph/text.h"
 
 namespace litefuse::passes {
@@ -106,6 +107,7 @@ void run_all(Graph& graph, const Options& options) {
   size_t step = 0;
   dump.write_if_changed(graph, step, "input");
   for (const Pass& pass : kPasses) {
+    check_interrupt();
     run_pass(pass, graph, options);
     dump.write_if_changed(graph, ++step, pass.name);
   }

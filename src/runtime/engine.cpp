@@ -7,40 +7,45 @@
 #include "base/text.h"
 #include "graph/build/batch.h"
 #include "graph/infer.h"
-#include "runtime/control_flow/stepper.h"
+#include "runtime/control_flow/dry_run.h"
+#include "runtime/control_flow/execution.h"
 
 namespace litefuse {
 namespace {
 
-// Each holds its own weights and arena on the device.
-constexpr size_t kKeptPlans = 8;
+// Each holds its own arena on the device.
+constexpr size_t kMaxPlans = 8;
 
 bool same_shapes(const std::vector<IoTensor>& a, const std::vector<IoTensor>& b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(),
                     [](const IoTensor& x, const IoTensor& y) { return x.shape == y.shape; });
 }
 
-const IoTensor& port_at(const std::vector<IoTensor>& ports, size_t index, const char* role) {
-  if (index >= ports.size()) reject("there is no {} {}: the model has {}", role, index, ports.size());
-  return ports[index];
+const IoTensor& tensor_in(const std::vector<IoTensor>& tensors, size_t index, const char* role) {
+  if (index >= tensors.size()) reject("there is no {} {}: the model has {}", role, index, tensors.size());
+  return tensors[index];
 }
 
-std::optional<size_t> place_of(const std::vector<IoTensor>& ports, int tensor) {
-  const auto found = std::ranges::find(ports, tensor, &IoTensor::tensor);
-  return found == ports.end() ? std::nullopt : std::optional<size_t>(found - ports.begin());
+std::optional<size_t> index_of(const std::vector<IoTensor>& tensors, int tensor) {
+  const auto found = std::ranges::find(tensors, tensor, &IoTensor::tensor);
+  return found == tensors.end() ? std::nullopt : std::optional<size_t>(found - tensors.begin());
 }
 
-void check_size(const IoTensor& port, size_t bytes, const char* role) {
-  if (bytes == port.bytes()) return;
-  reject("{} \"{}\" is {} {}, which takes {} bytes, but the array has {}", role, port.key, name(port.type),
-         to_string(port.shape), port.bytes(), bytes);
+void check_size(const IoTensor& io, size_t bytes, const char* role) {
+  if (bytes == io.bytes()) return;
+  reject("{} \"{}\" is {} {}, which takes {} bytes, but the array has {}", role, io.key, name(io.type),
+         to_string(io.shape), io.bytes(), bytes);
 }
 
+// Inputs whose shape changed become zeros.
 void carry_inputs(const Plan& from, const Plan& to) {
-  for (size_t i = 0; i < to.inputs.size(); ++i) {
-    std::vector<std::byte> value(to.inputs[i].bytes());
-    if (from.inputs[i].shape == to.inputs[i].shape) from.runner->read_input(i, value);
-    to.runner->write_input(i, value);
+  for (size_t i = 0; i < to.inputs().size(); ++i) {
+    const size_t bytes = to.inputs()[i].bytes();
+    if (from.inputs()[i].shape == to.inputs()[i].shape) {
+      to.input_buffer(i).copy_from(from.input_buffer(i), bytes);
+    } else {
+      to.input_buffer(i).write(std::vector<std::byte>(bytes));
+    }
   }
 }
 
@@ -50,6 +55,9 @@ Engine::Engine(std::shared_ptr<const ModelFile> file, const Settings& settings)
     : Engine(std::move(file), settings, choose_device(settings.backend, settings.device)) {}
 
 Engine::Engine(std::shared_ptr<const ModelFile> file, Settings settings, FoundDevice device)
+    : Engine(std::move(file), std::move(settings), std::make_shared<OpenDevice>(std::move(device))) {}
+
+Engine::Engine(std::shared_ptr<const ModelFile> file, Settings settings, std::shared_ptr<OpenDevice> device)
     : Engine(std::make_shared<Instance>(std::move(file), std::move(settings), std::move(device)), 0) {}
 
 Engine::Engine(std::shared_ptr<Instance> instance, int subgraph) : instance_(std::move(instance)), subgraph_(subgraph) {
@@ -59,29 +67,41 @@ Engine::Engine(std::shared_ptr<Instance> instance, int subgraph) : instance_(std
         subgraph == 0 ? IoTensors{file().inputs, file().outputs} : checked_ports(file(), subgraph);
     if (batch > 1 && instance_->outline.changes_state(subgraph))
       reject("it keeps state from one run to the next, so it cannot take a batch of {}", batch);
-    for (IoTensor& port : inputs_) check_shape(port.shape = batched_shape(port.shape, batch));
+    for (IoTensor& io : inputs_) check_shape(io.shape = batched_shape(io.shape, batch));
   });
   // A file's output shapes may be stale, so only lowering can refuse one.
-  for (IoTensor& port : outputs_) port.shape = batched_shape(port.shape, batch);
+  for (IoTensor& io : outputs_) io.shape = batched_shape(io.shape, batch);
+  bindings_.inputs.resize(inputs_.size());
+  bindings_.outputs.resize(outputs_.size());
 }
 
 Engine::~Engine() {
-  if (!instance_ || !instance_->device || !(device().is_forked() || is_exiting())) return;
+  if (!instance_ || !instance_->device->has_lost_driver()) return;
   abandon(std::make_shared<std::list<Plan>>(std::move(plans_)));
   abandon(std::move(instance_));
 }
 
+Shape Engine::input_signature(size_t index) const {
+  const model::Tensor& declared = subgraph().tensors[tensor_in(inputs_, index, "input").tensor];
+  Shape signature =
+      declared.shape_signature.size() == declared.shape.size() ? declared.shape_signature : declared.shape;
+  if (settings().batch == 1) return signature;
+  if (batched_shape(declared.shape, settings().batch).size() == signature.size()) signature.erase(signature.begin());
+  signature.insert(signature.begin(), settings().batch);
+  return signature;
+}
+
 void Engine::resize_input(size_t index, const Shape& shape) {
-  const IoTensor& port = port_at(inputs_, index, "input");
+  const IoTensor& io = tensor_in(inputs_, index, "input");
   try {
     check_shape(shape);
     if (settings().batch > 1 && (shape.empty() || shape[0] != settings().batch)) {
       reject("its leading extent must be the batch, {}", settings().batch);
     }
   } catch (const InputError& error) {
-    reject("cannot resize input \"{}\" to {}: {}", port.key, to_string(shape), error.what());
+    reject("cannot resize input \"{}\" to {}: {}", io.key, to_string(shape), error.what());
   }
-  if (shape == port.shape) return;
+  if (shape == io.shape) return;
   inputs_[index].shape = shape;
   prepared_ = false;
   resized_ = true;
@@ -133,6 +153,13 @@ void Engine::keep_all_tensors() {
   keep_tensors(std::move(all));
 }
 
+bool Engine::is_kept(int tensor) const { return std::ranges::binary_search(kept_, tensor); }
+
+const Target* Engine::target() const {
+  const Device* opened = instance_->device->device();
+  return opened != nullptr ? &opened->target() : nullptr;
+}
+
 Precision Engine::precision() const {
   if (target() == nullptr) return Precision::kF32;
   const Precision wanted = settings().compile.precision;
@@ -141,41 +168,46 @@ Precision Engine::precision() const {
 
 LowerOptions Engine::lower_options() const {
   LowerOptions options{.subgraph = subgraph_, .batch = settings().batch, .kept = kept_};
-  for (const IoTensor& port : inputs_) {
-    Shape& item = options.input_shapes.emplace_back(port.shape);
+  for (const IoTensor& io : inputs_) {
+    Shape& item = options.input_shapes.emplace_back(io.shape);
     if (options.batch == 1) continue;
-    const Shape& declared = subgraph().tensors[port.tensor].shape;
+    const Shape& declared = subgraph().tensors[io.tensor].shape;
     item[0] = 1;
     if (declared.empty() || declared[0] != 1) item.erase(item.begin());
   }
   return options;
 }
 
-Plan Engine::load_plan() {
+void Engine::load_plan() {
+  if (target() == nullptr) check_reference_storage(settings());
+  const auto load = [&] { plans_.emplace_back(*instance_, lower_options(), inputs_, outputs_); };
   try {
-    return make_plan(*instance_, lower_options(), inputs_, outputs_);
+    file().blaming_file(load);
   } catch (const RunError&) {
     // The plans for earlier shapes may hold the memory that this one lacks.
     if (plans_.size() < 2) throw;
     plans_.erase(std::next(plans_.begin()), plans_.end());
-    return make_plan(*instance_, lower_options(), inputs_, outputs_);
+    file().blaming_file(load);
   }
 }
 
 void Engine::prepare() {
   if (prepared_) return;
   device().check_process();
-  const auto fits = [&](const Plan& plan) { return !kept_changed_ && same_shapes(plan.inputs, inputs_); };
+  const auto fits = [&](const Plan& plan) { return !kept_changed_ && same_shapes(plan.inputs(), inputs_); };
   auto wanted = std::ranges::find_if(plans_, fits);
-  if (wanted == plans_.end()) wanted = plans_.insert(plans_.end(), load_plan());
+  if (wanted == plans_.end()) {
+    load_plan();
+    wanted = std::prev(plans_.end());
+  }
   if (wanted != plans_.begin()) carry_inputs(plans_.front(), *wanted);
   if (resized_) instance_->state.reset_variable_tensors(instance_->outline, subgraph_);
   if (wanted != plans_.begin()) {
     plans_.splice(plans_.begin(), plans_, wanted);
     has_run_ = false;
   }
-  while (plans_.size() > (kept_changed_ ? 1 : kKeptPlans)) plans_.pop_back();
-  outputs_ = wanted->outputs;
+  while (plans_.size() > (kept_changed_ ? 1 : kMaxPlans)) plans_.pop_back();
+  outputs_ = wanted->outputs();
   resized_ = kept_changed_ = false;
   prepared_ = true;
 }
@@ -187,49 +219,74 @@ const Plan& Engine::plan() const {
 }
 
 void Engine::write_input(size_t index, std::span<const std::byte> bytes) {
-  check_size(port_at(inputs_, index, "input"), bytes.size(), "input");
-  plan().runner->write_input(index, bytes);
+  check_size(tensor_in(inputs_, index, "input"), bytes.size(), "input");
+  if (bindings_.inputs[index]) return bindings_.inputs[index]->write(bytes);
+  plan().input_buffer(index).write(bytes);
 }
 
 void Engine::read_input(size_t index, std::span<std::byte> bytes) {
-  check_size(port_at(inputs_, index, "input"), bytes.size(), "input");
-  plan().runner->read_input(index, bytes);
+  check_size(tensor_in(inputs_, index, "input"), bytes.size(), "input");
+  if (bindings_.inputs[index]) return bindings_.inputs[index]->read(bytes);
+  plan().input_buffer(index).read(bytes);
 }
 
-void Engine::run() {
+void Engine::run(RunMode mode) {
+  const bool has_fixed_shapes = plan().has_fixed_shapes();
   has_run_ = false;
-  plan().runner->run();
-  finish_run();
-}
-
-void Engine::start() {
-  if (!plan().faults.empty()) return run();
-  has_run_ = false;
-  plan().runner->start();
-  finish_run();
-}
-
-void Engine::finish_run() {
-  Plan& plan = plans_.front();
-  if (!plan.has_fixed_shapes) {
-    size_t next = 0;
-    for (std::vector<IoTensor>* ports : {&plan.outputs, &plan.kept}) {
-      for (IoTensor& port : *ports) port.shape = *plan.runner->output_shape(next++);
-    }
-    outputs_ = plan.outputs;
-  }
-  size_t output = outputs_.size() + plan.kept.size();
-  for (Fault& fault : plan.faults) {
-    plan.runner->read_output(output++, std::as_writable_bytes(std::span(fault.flags)));
-    if (std::ranges::max(fault.flags) != 0) fail("{}", printable(fault.message));
-  }
+  plans_.front().run(bindings_, mode);
+  if (!has_fixed_shapes) outputs_ = plans_.front().outputs();
+  if (mode == RunMode::kFetch) wait();
   has_run_ = true;
 }
 
+void Engine::wait() {
+  device().check_process();
+  for (const std::shared_ptr<CallerBuffer>& output : bindings_.outputs) {
+    if (output) output->download();
+  }
+  instance_->device->wait();
+}
+
+const Value& Engine::output_value(size_t index) const {
+  const IoTensor& output = tensor_in(outputs_, index, "output");
+  if (!has_run_) reject("output \"{}\" has no value until the model has run", output.key);
+  return plan().results()[index];
+}
+
 void Engine::read_output(size_t index, std::span<std::byte> bytes) {
-  check_size(port_at(outputs_, index, "output"), bytes.size(), "output");
-  if (!has_run_) reject("output \"{}\" has no value until the model has run", outputs_[index].key);
-  plan().runner->read_output(index, bytes);
+  check_size(tensor_in(outputs_, index, "output"), bytes.size(), "output");
+  const Value& value = output_value(index);
+  if (bindings_.outputs[index]) return bindings_.outputs[index]->read(bytes);
+  value.fetch_into(bytes);
+}
+
+void Engine::check_bindable(const CallerBuffer* buffer) const {
+  if (buffer != nullptr && buffer->device() != instance_->device)
+    reject("the buffer belongs to another device context than the session");
+}
+
+void Engine::bind_input(size_t index, std::shared_ptr<CallerBuffer> buffer) {
+  tensor_in(inputs_, index, "input");
+  check_bindable(buffer.get());
+  if (bindings_.inputs[index] == buffer) return;
+  bindings_.inputs[index] = std::move(buffer);
+  ++bindings_.version;
+}
+
+void Engine::bind_output(size_t index, std::shared_ptr<CallerBuffer> buffer) {
+  const IoTensor& output = tensor_in(outputs_, index, "output");
+  check_bindable(buffer.get());
+  if (bindings_.outputs[index] == buffer) return;
+  if (buffer && std::ranges::find(bindings_.outputs, buffer) != bindings_.outputs.end())
+    reject("the buffer for output \"{}\" is bound to another output already", output.key);
+  bindings_.outputs[index] = std::move(buffer);
+  ++bindings_.version;
+  has_run_ = false;
+}
+
+bool Engine::has_bindings() const {
+  const auto is_bound = [](const std::shared_ptr<CallerBuffer>& buffer) { return buffer != nullptr; };
+  return std::ranges::any_of(bindings_.inputs, is_bound) || std::ranges::any_of(bindings_.outputs, is_bound);
 }
 
 HostTensor Engine::read_tensor(int tensor) {
@@ -239,23 +296,28 @@ HostTensor Engine::read_tensor(int tensor) {
     const Value& value = instance_->state.variables.at(key);
     return {value.operand.type, value.operand.shape, value.fetch()};
   }
-  if (declared.constant && declared.type && !place_of(outputs_, tensor))
+  if (declared.constant && declared.type && !index_of(outputs_, tensor))
     return {*declared.type, declared.shape, *declared.constant};
-  if (const auto found = plan().kept_constants.find(tensor); found != plan().kept_constants.end())
-    return {found->second.type, found->second.shape, found->second.constant.value_or(Bytes())};
 
-  const auto read = [&](const IoTensor& port, void (Runner::*reader)(size_t, std::span<std::byte>), size_t index) {
-    std::vector<std::byte> bytes(port.bytes());
-    (*plan().runner.*reader)(index, bytes);
-    return HostTensor{port.type, port.shape, Bytes::of(std::move(bytes))};
-  };
-  if (const auto input = place_of(inputs_, tensor)) return read(inputs_[*input], &Runner::read_input, *input);
-  const std::optional<size_t> output = place_of(outputs_, tensor);
-  const std::optional<size_t> kept = place_of(plan().kept, tensor);
-  if (!output && !kept) reject("tensor {} (\"{}\") is not kept, so it has no value to read", tensor, declared.name);
-  if (!has_run_) reject("tensor {} (\"{}\") has no value until the model has run", tensor, declared.name);
-  if (output) return read(outputs_[*output], &Runner::read_output, *output);
-  return read(plan().kept[*kept], &Runner::read_output, outputs_.size() + *kept);
+  if (const std::optional<size_t> input = index_of(inputs_, tensor)) {
+    std::vector<std::byte> bytes(inputs_[*input].bytes());
+    read_input(*input, bytes);
+    return {inputs_[*input].type, inputs_[*input].shape, Bytes::of(std::move(bytes))};
+  }
+  const std::optional<size_t> output = index_of(outputs_, tensor);
+  if (!output && !is_kept(tensor))
+    reject("tensor {} (\"{}\") is not kept, so it has no value to read", tensor, declared.name);
+  const Value& value = output ? plan().results()[*output] : kept_value(tensor);
+  if (!has_run_ && !value.operand.constant)
+    reject("tensor {} (\"{}\") has no value until the model has run", tensor, declared.name);
+  if (!output || !has_run_) return {value.operand.type, value.operand.shape, value.fetch()};
+  std::vector<std::byte> bytes(value.operand.bytes());
+  read_output(*output, bytes);
+  return {value.operand.type, value.operand.shape, Bytes::of(std::move(bytes))};
+}
+
+const Value& Engine::kept_value(int tensor) const {
+  return plan().results()[outputs_.size() + (std::ranges::lower_bound(kept_, tensor) - kept_.begin())];
 }
 
 void Engine::write_variable(int tensor, std::span<const std::byte> bytes) {
@@ -269,13 +331,13 @@ void Engine::write_variable(int tensor, std::span<const std::byte> bytes) {
 }
 
 std::optional<Shape> Engine::tensor_shape(int tensor) const {
-  if (const auto input = place_of(inputs_, tensor)) return inputs_[*input].shape;
-  if (const auto output = place_of(outputs_, tensor)) return outputs_[*output].shape;
+  if (const auto input = index_of(inputs_, tensor)) return inputs_[*input].shape;
+  if (const auto output = index_of(outputs_, tensor)) return outputs_[*output].shape;
   if (!prepared_) return std::nullopt;
-  if (const auto kept = place_of(plan().kept, tensor)) return plan().kept[*kept].shape;
-  const auto found = plan().shapes.find(tensor);
-  if (found == plan().shapes.end()) return std::nullopt;
-  return plan().kept_constants.contains(tensor) ? found->second : batched_shape(found->second, settings().batch);
+  if (is_kept(tensor)) return kept_value(tensor).operand.shape;
+  const auto found = plan().shapes().find(tensor);
+  if (found == plan().shapes().end()) return std::nullopt;
+  return batched_shape(found->second, settings().batch);
 }
 
 void Engine::reset_state() {
@@ -284,37 +346,29 @@ void Engine::reset_state() {
   reset_all_variables();
 }
 
-std::optional<WholeGraph> Engine::lower_if_whole() const {
-  return file().blaming_file([&] { return lower_whole(instance_->outline, lower_options()); });
-}
-
 std::vector<IoTensor> Engine::dry_run(const StepVisitor& visit) const {
-  std::vector<IoTensor> outputs = outputs_;
-  if (const std::optional<WholeGraph> whole = lower_if_whole()) {
-    visit({subgraph_, 0, subgraph().ops.size(), &whole->graph});
-    for (size_t i = 0; i < outputs.size(); ++i) outputs[i].shape = whole->graph.shape(whole->graph.outputs[i]);
+  return file().blaming_file([&] {
+    SegmentCache segments(*instance_, lower_options());
+    const std::vector<Value> results = DryRun(segments, visit).infer();
+    std::vector<IoTensor> outputs = outputs_;
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i].shape = batched_shape(results[i].operand.shape, segments.walks());
     return outputs;
-  }
-  const std::vector<Value> results = file().blaming_file([&] {
-    return Stepper(*instance_, subgraph_, kept_, visit)
-        .dry_run(stand_ins(*instance_, lower_options()), instance_->state, false);
   });
-  for (size_t i = 0; i < outputs.size(); ++i)
-    outputs[i].shape = batched_shape(results[i].operand.shape, settings().batch);
-  return outputs;
 }
 
 void Engine::trace(std::span<const Bytes> inputs, const StepVisitor& visit) const {
   for (size_t i = 0; i < inputs_.size(); ++i) check_size(inputs_[i], i < inputs.size() ? inputs[i].size() : 0, "input");
-  if (const std::optional<WholeGraph> whole = lower_if_whole())
-    return visit({subgraph_, 0, subgraph().ops.size(), &whole->graph, "", {inputs.begin(), inputs.end()}});
-  std::vector<Value> values = stand_ins(*instance_, lower_options());
+  device().check_process();
+  SegmentCache segments = file().blaming_file([&] { return SegmentCache(*instance_, lower_options()); });
+  std::vector<Value> values = segments.input_placeholders();
   for (size_t i = 0; i < values.size(); ++i) {
     const std::span<const std::byte> item = inputs[i].as<std::byte>().first(values[i].operand.bytes());
     values[i].on_host = Bytes::of(std::vector(item.begin(), item.end()));
   }
-  State state = instance_->state;
-  Stepper(*instance_, subgraph_, kept_, visit).run(std::move(values), state, false);
+  FaultFlags faults;
+  Execution(segments, faults, visit).run(std::move(values));
+  faults.check();
 }
 
 Graph Engine::lower_graph() const {
@@ -326,9 +380,9 @@ Program Engine::compile_graph(Graph graph, const Target& target) const {
 }
 
 Device& Engine::opened_device() const {
-  if (!instance_->device) reject("the {} back end has no kernels; name another", kReferenceBackend);
+  if (target() == nullptr) reject("the {} back end has no kernels; name another", kReferenceBackend);
   device().check_process();
-  return *instance_->device;
+  return *instance_->device->device();
 }
 
 Chooser Engine::make_chooser(Graph graph) const {

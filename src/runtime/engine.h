@@ -12,27 +12,33 @@
 
 namespace litefuse {
 
-// A session on one subgraph: what the C++ API, Python and the command line share. One thread at a time may use it and
-// its siblings. All shapes here include the batch.
+// What a public Session holds: one subgraph of a model on a device. One thread at a time may use it and its siblings.
+// All shapes here include the batch.
 class Engine {
  public:
   // For the main subgraph. Opens the device, and compiles nothing yet.
   Engine(std::shared_ptr<const ModelFile> file, const Settings& settings);
   Engine(std::shared_ptr<const ModelFile> file, Settings settings, FoundDevice device);
+  Engine(std::shared_ptr<const ModelFile> file, Settings settings, std::shared_ptr<OpenDevice> device);
   Engine(Engine&&) = default;
   ~Engine();
   // For the subgraph of another signature, with the same device, settings and state.
   Engine sibling(int subgraph) const { return {instance_, subgraph}; }
 
   const ModelFile& file() const { return *instance_->file; }
+  const std::shared_ptr<const ModelFile>& shared_file() const { return instance_->file; }
+  int subgraph_index() const { return subgraph_; }
   const model::Subgraph& subgraph() const { return file().model.subgraphs[subgraph_]; }
-  const FoundDevice& device() const { return instance_->found; }
+  const FoundDevice& device() const { return instance_->device->found(); }
+  const std::shared_ptr<OpenDevice>& open_device() const { return instance_->device; }
   // What is computed: the reference has only f32, and f16 is f32_f16 on a device without half arithmetic.
   Precision precision() const;
   const Settings& settings() const { return instance_->settings; }
   const std::vector<IoTensor>& inputs() const { return inputs_; }
   // Their shapes follow those of the inputs at `prepare`. Those that depend on data are right only after a run.
   const std::vector<IoTensor>& outputs() const { return outputs_; }
+  // The shape that the file declares for an input, with the batch, and with -1 for each free extent.
+  Shape input_signature(size_t index) const;
 
   void resize_input(size_t index, const Shape& shape);
   // Resizes every input and prepares. Shapes that fail leave the engine and the state as they were.
@@ -40,6 +46,7 @@ class Engine {
   // Makes these tensors readable after a run, from the next `prepare` on. No kernel can then fuse them away.
   void keep_tensors(std::vector<int> tensors);
   void keep_all_tensors();
+  bool is_kept(int tensor) const;
   // Readies the present input shapes. Inputs keep their values, but for those whose shape changed, which become zeros.
   // As in LiteRT, the subgraph's variable tensors are reset if an input was resized, even if it was then resized back.
   void prepare();
@@ -49,14 +56,17 @@ class Engine {
   void write_input(size_t index, std::span<const std::byte> bytes);
   void read_input(size_t index, std::span<std::byte> bytes);
   // A run that fails leaves the state as it was.
-  void run();
+  void run(RunMode mode = RunMode::kFetch);
+  // Waits for a run that was queued, and updates the pinned buffers that it wrote.
+  void wait();
   void read_output(size_t index, std::span<std::byte> bytes);
 
-  // For tensors that stay on the device. `start` is `run`, but returns once the run is queued if it cannot go wrong.
-  // A buffer is null if the host holds that tensor, and may be another after each run.
-  void start();
-  Buffer* input_buffer(size_t index) { return plan().runner->input_buffer(index); }
-  Buffer* output_buffer(size_t index) { return plan().runner->output_buffer(index); }
+  // Null gives the tensor back to the engine's own buffer. Bindings outlast a resize; each run checks their sizes.
+  void bind_input(size_t index, std::shared_ptr<CallerBuffer> buffer);
+  void bind_output(size_t index, std::shared_ptr<CallerBuffer> buffer);
+  bool has_bindings() const;
+  // Of the last run.
+  const Value& output_value(size_t index) const;
 
   // By index in the subgraph. An input, an output, a constant, a variable tensor or a kept tensor can be read.
   HostTensor read_tensor(int tensor);
@@ -68,14 +78,14 @@ class Engine {
   void reset_all_variables() { instance_->reset_variable_tensors(); }
   void reset_state();
 
-  // For looking at, with no need of `prepare` and no effect on the state. The first visits every step that a run may
+  // For diagnostics, with no need of `prepare` and no effect on the state. The first visits every step that a run may
   // take, and gives the outputs. The second visits those of a run on these inputs, or on their first item if a batch
   // goes item by item.
   std::vector<IoTensor> dry_run(const StepVisitor& visit) const;
   void trace(std::span<const Bytes> inputs, const StepVisitor& visit) const;
   // Throws an InputError unless the subgraph is one graph.
   Graph lower_graph() const;
-  const Target* target() const { return instance_->device ? &instance_->device->target() : nullptr; }
+  const Target* target() const;
   Program compile_graph(Graph graph, const Target& target) const;  // By the rules, for any target.
   // For the device, as the settings ask. Both throw an InputError for the reference.
   Chooser make_chooser(Graph graph) const;
@@ -85,17 +95,18 @@ class Engine {
   Engine(std::shared_ptr<Instance> instance, int subgraph);
 
   LowerOptions lower_options() const;
-  std::optional<WholeGraph> lower_if_whole() const;
   const model::Tensor& tensor_at(int tensor) const;
-  Plan load_plan();
-  void finish_run();
+  const Value& kept_value(int tensor) const;
+  void load_plan();
+  void check_bindable(const CallerBuffer* buffer) const;
 
   std::shared_ptr<Instance> instance_;
   int subgraph_;
   std::vector<IoTensor> inputs_;
   std::vector<IoTensor> outputs_;
   std::vector<int> kept_;
-  std::list<Plan> plans_;  // The one in use first, and then by how lately they were.
+  Bindings bindings_;
+  std::list<Plan> plans_;  // The one in use first, and then the most recently used.
   bool prepared_ = false;
   bool resized_ = false;  // Since the last `prepare`.
   bool kept_changed_ = false;

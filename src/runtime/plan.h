@@ -1,40 +1,79 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
-#include "litert/lower/lower.h"
-#include "runtime/control_flow/instance.h"
-#include "runtime/control_flow/routine.h"
-#include "runtime/exec/runner.h"
+#include "runtime/caller_buffer.h"
+#include "runtime/control_flow/fault_flags.h"
+#include "runtime/control_flow/segment_cache.h"
 
 namespace litefuse {
 
-// An output beyond the model's own, which says that a run went wrong if it is not all zeros.
-struct Fault {
-  std::string message;
-  std::vector<int32_t> flags;
+// The caller's buffers for a subgraph's inputs and outputs. Null leaves a tensor to the plan's own.
+struct Bindings {
+  std::vector<std::shared_ptr<CallerBuffer>> inputs;
+  std::vector<std::shared_ptr<CallerBuffer>> outputs;
+  uint64_t version = 0;  // Raised by each change.
 };
 
-// A subgraph, loaded for one set of input shapes. The runner's outputs are `outputs`, `kept` and `faults`, in turn.
-struct Plan : Footprint {
-  std::vector<IoTensor> inputs;
-  std::vector<IoTensor> outputs;
-  std::vector<IoTensor> kept;
-  std::vector<Fault> faults;
-  std::map<int, lowering::Operand> kept_constants;
-  std::map<int, Shape> shapes;  // Of the results of ops, without the batch.
-  // It is one graph. Otherwise, each run may give the outputs other shapes.
-  bool has_fixed_shapes = true;
-  std::unique_ptr<Runner> runner;
+enum class RunMode : uint8_t {
+  kFetch,  // Waits, and has the outputs ready for the host.
+  kQueue,  // Leaves the outputs on the device, and waits only if the run might fail.
+  kTime,   // Leaves the outputs on the device, and waits. A single step's fault flags are not read.
 };
 
-// `inputs` have the shapes of the options, with the batch. `outputs` get theirs.
-Plan make_plan(Instance& instance, const LowerOptions& options, std::vector<IoTensor> inputs,
-               std::vector<IoTensor> outputs);
+// A subgraph that is loaded for one set of input shapes: its steps, and the buffers of its inputs and results.
+// A run walks the steps. Where there is just one, the walk's outcome never changes, so it is made ahead, and a run only
+// submits that recording.
+class Plan {
+ public:
+  // `inputs` have the shapes of the options, with the batch. `outputs` get theirs.
+  Plan(Instance& instance, const LowerOptions& options, std::vector<IoTensor> inputs, std::vector<IoTensor> outputs);
 
-// What a rehearsal takes for the subgraph's inputs.
-std::vector<Value> stand_ins(const Instance& instance, const LowerOptions& options);
+  const std::vector<IoTensor>& inputs() const { return inputs_; }
+  const std::vector<IoTensor>& outputs() const { return outputs_; }
+  const std::map<int, Shape>& shapes() const { return shapes_; }  // Of the results of ops, without the batch.
+  // Otherwise, each run may give the results other shapes.
+  bool has_fixed_shapes() const { return segments_.only_segment() != nullptr; }
+  const Footprint& footprint() const { return footprint_; }
+  std::string description() const;  // For people: how it runs.
+
+  // The plan's own buffer, which begins as zeros.
+  Buffer& input_buffer(size_t index) const { return *input_slots_[index]->buffer; }
+  // The outputs, and then the kept tensors. Those that are computed have contents only after a run.
+  const std::vector<Value>& results() const { return results_; }
+
+  // A run that fails leaves the instance's state as it was.
+  void run(const Bindings& bindings, RunMode mode);
+
+ private:
+  void set_results(std::vector<Value> results);
+  std::vector<Value> input_values(const Bindings& bindings) const;
+  void bind_only_segment(const Bindings& bindings);
+  State walk(const Bindings& bindings);
+  State walk_item_by_item(const std::vector<Value>& inputs);
+  void detach_from_inputs(std::vector<Value>& results, const std::vector<Value>& inputs);
+  void check_output_sizes(const Bindings& bindings) const;
+  void copy_to_bound_outputs(const Bindings& bindings);
+
+  Instance& instance_;
+  std::vector<IoTensor> inputs_;
+  std::vector<IoTensor> outputs_;
+  std::map<int, Shape> shapes_;
+  Footprint footprint_;
+  size_t host_steps_ = 0;
+  std::vector<std::shared_ptr<Slot>> input_slots_;
+  std::vector<std::shared_ptr<Slot>> input_copies_;  // For results that are inputs, made on first use.
+  SegmentCache segments_;
+  std::vector<Value> results_;
+  FaultFlags faults_;
+  Recording* recording_ = nullptr;  // Of the only segment, on the bindings of `bound_version_`.
+  std::optional<uint64_t> bound_version_;
+};
 
 }  // namespace litefuse

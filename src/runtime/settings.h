@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -27,7 +26,6 @@ struct Settings {
   int64_t batch = 1;
   Tune tune = Tune::kNone;
   std::optional<double> tune_seconds;
-  std::function<void()> check_interrupt;  // Called now and then while tuning. It may throw.
 };
 
 Settings resolve(const Options& options);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/interrupt.h"
 #include "tuning/progress_bar.h"
 #include "tuning/stopwatch.h"
 #include "tuning/tuner.h"
@@ -58,7 +59,7 @@ TuningResult Chooser::search(double seconds) {
     store_.store_measurements(measurements);
     report_.trials += trials.size();
     bar.show(std::max(progress, watch.seconds() / seconds), report_.trials);
-    if (settings_.check_interrupt) settings_.check_interrupt();
+    check_interrupt();
   };
   const int passes = settings_.tune == Tune::kFull ? kFullPasses : 1;
   compiler::Choices choices = tune(compilation_, device_, measurements, {passes, seconds, report});

@@ -11,6 +11,8 @@ from model_builder import ModelBuilder
 
 pytestmark = needs_build
 INVALID_ARGUMENT = 1
+PUBLIC_NAMES = """devices( find_device( TensorInfo:: Options:: InterruptScope:: Model:: DeviceContext:: TensorBuffer::
+    Session:: cuda_interop:: diagnostics:: lm:: experimental::GraphBuilder::""".split()
 
 
 class Api:
@@ -69,6 +71,24 @@ def test_a_resize_shows_in_a_tensor_that_is_held(api):
     api.session_destroy(session)
 
 
+def test_buffers_pass_between_sessions(api):
+    content, x = difference_model(), sample(0)
+    first, model = api.open(content), api.make("model_from_bytes", content, len(content))
+    second = api.make("session_create_beside", first, model, None)
+    pinned, between = (api.make("buffer_create", first, x.nbytes, kind) for kind in (1, 0))
+    ctypes.memmove(api.make("buffer_host_memory", pinned), x.ctypes.data, x.nbytes)
+    assert api.buffer_host_memory(between, byref(c_void_p())) == INVALID_ARGUMENT
+    assert api.session_bind_input(api.open(content), 0, between) == INVALID_ARGUMENT
+    for session, source, result in ((first, pinned, between), (second, between, pinned)):
+        assert api.session_bind_input(session, 0, source) == api.session_bind_output(session, 0, result) == 0
+        assert api.session_start(session) == 0
+    api.buffer_destroy(between)
+    assert api.session_wait(second) == 0
+    output = np.empty_like(x)
+    assert api.buffer_read(pinned, c_void_p(output.ctypes.data), api.buffer_size(pinned)) == 0
+    np.testing.assert_array_equal(output, np.maximum(x, 0) * 4)
+
+
 def test_a_resize_resets_variable_tensors(api):
     builder = ModelBuilder()
     x = builder.input(1, 2, 1)
@@ -124,13 +144,7 @@ def test_failures_name_their_cause(api):
     [
         (
             "liblitefuse.so",
-            (
-                "litefuse_",
-                "litefuse::Model::",
-                "litefuse::Session::",
-                "litefuse::devices(",
-                "litefuse::experimental::GraphBuilder::",
-            ),
+            ("litefuse_", *(f"litefuse::{name}" for name in PUBLIC_NAMES)),
         ),
         ("liblitefuse_delegate.so", ("tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate")),
     ],

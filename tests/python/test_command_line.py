@@ -10,7 +10,15 @@ from pathlib import Path
 import litefuse
 import numpy as np
 import pytest
-from interface_support import assert_refused, command, difference_model, every_backend, sample, unsupported_model
+from interface_support import (
+    assert_refused,
+    command,
+    counter_model,
+    difference_model,
+    every_backend,
+    sample,
+    unsupported_model,
+)
 from model_builder import ModelBuilder
 from PIL import Image
 
@@ -169,3 +177,14 @@ def test_the_demo_falls_back_when_it_cannot_download():
     assert all(part in result.stdout for part in ["download failed", "CPU reference", "Latency"])
     edges = np.asarray(Image.open("litefuse-demo.png"))[8:-8, 520:-8, 0]
     assert 0 < (edges > 100).mean() < 0.05
+
+
+def test_each_command_takes_a_signature(tmp_path):
+    model = tmp_path / "counter.tflite"
+    model.write_bytes(counter_model())
+    options = [model, "--backend", "cpu", "--signature"]
+    assert command("run", *options, "double", "--output", tmp_path / "out.npz").returncode == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npz")["y"], [20, 40])
+    assert "Inputs:\nOutputs:\n  y: float32 [2]" in command("inspect", *options, "double").stdout
+    for name in ("bench", "profile", "check", "tune"):
+        assert 'no signature "triple"; the model has "add", "double"' in command(name, *options, "triple").stderr

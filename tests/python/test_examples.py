@@ -14,8 +14,12 @@ from interface_support import BUILD, PACKAGE_FOLDER, needs_build
 from model_builder import ModelBuilder
 from PIL import Image
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+ROOT = Path(__file__).parents[2]
+RELEASED = ROOT / "tests/compatibility/b4d165c"
 EXPECTED = "CPU reference: element 1 is 3.5\n"
+
+
+present_and_released = pytest.mark.parametrize("examples", [ROOT / "examples", RELEASED], ids=lambda path: path.name)
 
 
 def shell(*line, **environment):
@@ -40,28 +44,51 @@ def prefix(tmp_path_factory):
     return folder
 
 
-def test_python(model):
-    assert shell(sys.executable, EXAMPLES / "run_model.py", model) == EXPECTED
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    """A folder with the package as its wheel installs it."""
+    if not (BUILD / "cmake_install.cmake").exists():
+        return PACKAGE_FOLDER
+    folder = tmp_path_factory.mktemp("site-packages")
+    shutil.copytree(ROOT / "python/litefuse", folder / "litefuse")
+    shell("cmake", "--install", BUILD, "--prefix", folder, "--component", "python")
+    return folder
+
+
+@present_and_released
+def test_python(examples, package, model):
+    assert shell(sys.executable, examples / "run_model.py", model, PYTHONPATH=str(package)) == EXPECTED
+
+
+@present_and_released
+def test_the_demo_blurs_a_picture(examples, package, tmp_path):
+    """With no package index, it takes its drawing and its generated model."""
+    line = [examples / "blur_background.py", "--output", tmp_path / "out.png", "--downloads", tmp_path / "downloads"]
+    shell(sys.executable, *line, PYTHONPATH=str(package), PIP_NO_INDEX="1", PYTHONDONTWRITEBYTECODE="1")
+    assert Image.open(tmp_path / "out.png").size == (1024, 512)
 
 
 @needs_build
-def test_a_cmake_project_finds_the_package(prefix, model, tmp_path):
-    source = shutil.copytree(EXAMPLES, tmp_path / "source")
+@present_and_released
+def test_a_cmake_project_finds_the_package(examples, prefix, model, tmp_path):
+    source = shutil.copytree(examples, tmp_path / "source")
     shell("cmake", "-G", "Ninja", "-S", source, "-B", tmp_path / "out", f"-DCMAKE_PREFIX_PATH={prefix}")
     shell("cmake", "--build", tmp_path / "out")
     assert [shell(tmp_path / "out" / name, model) for name in ("run_model", "run_model_c")] == [EXPECTED] * 2
+    assert "winograd" in shell(tmp_path / "out/try_variants")
     assert "cpu" in shell(prefix / "bin/litefuse", "devices")
 
 
 @needs_build
-def test_a_c_program_builds_with_pkg_config(prefix, model, tmp_path):
+@present_and_released
+def test_a_c_program_builds_with_pkg_config(examples, prefix, model, tmp_path):
     folder = next(prefix.rglob("pkgconfig"))
     flags = shell("pkg-config", "--cflags", "--libs", "litefuse", PKG_CONFIG_PATH=str(folder)).split()
-    shell("cc", "-std=c99", "-Wall", "-Wpedantic", "-Werror", EXAMPLES / "run_model.c", *flags, "-o", tmp_path / "app")
+    shell("cc", "-std=c99", "-Wall", "-Wpedantic", "-Werror", examples / "run_model.c", *flags, "-o", tmp_path / "app")
     assert shell(tmp_path / "app", model, LD_LIBRARY_PATH=str(folder.parent)) == EXPECTED
 
 
-def test_ray_scores_a_folder(tmp_path):
+def test_ray_scores_a_folder(package, tmp_path):
     """The model's class is the picture's strongest colour. The cluster has two pretended GPUs, and so two workers."""
     pytest.importorskip("ray.data", reason="ray[data] is not installed")
     builder = ModelBuilder()
@@ -81,8 +108,8 @@ def test_ray_scores_a_folder(tmp_path):
     private = {"HOME": str(tmp_path), "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     files = [tmp_path / name for name in ("model.tflite", "images", "results")]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as short_path:  # Ray keeps its sockets there.
-        line = [sys.executable, "-c", script, short_path, EXAMPLES / "score_with_ray.py", *files]
-        shell(*line, "--range", "0", "255", "--batch", "4", **private)
+        line = [sys.executable, "-c", script, short_path, RELEASED / "score_with_ray.py", *files]
+        shell(*line, "--range", "0", "255", "--batch", "4", **private, PYTHONPATH=str(package))
     rows = [row for path in files[2].iterdir() for row in csv.DictReader(path.read_text().splitlines())]
     scored = sorted((int(Path(row["path"]).stem), int(row["class"]), float(row["score"])) for row in rows)
     assert scored == [(i, i % 3, 200 + i) for i in range(11)]

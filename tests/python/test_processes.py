@@ -118,3 +118,24 @@ def test_no_gpu_is_said_once_unless_a_backend_is_named(loader, named, tmp_path):
     expected = 0 if named or has_gpu else 1
     assert said.count("litefuse: no GPU was found") == expected
     assert [said.count(f"\n  {backend}: ") for backend in ("cuda", "metal", "vulkan", "opencl")] == [expected] * 4
+
+
+def test_ctrl_c_stops_compiling_and_the_interpreter_goes_on(tmp_path):
+    """Each layer has a shape of its own, so that there are many kernels."""
+    b = ModelBuilder()
+    x = b.input(1, 12, 12, 8)
+    for width in range(9, 200):
+        inputs = [x, b.weights(width, 1, 1, width - 1), b.weights(width)]
+        x = b.op("CONV_2D", inputs, "Conv2D", padding=SAME, strideW=1, strideH=1)
+    script = """
+        interpreter = litefuse.Interpreter(sys.argv[1], backend=sys.argv[2] or None)
+        if interpreter.backend == "cpu":
+            sys.exit(print("none"))
+        for _ in range(2):
+            start = time.time()
+            print(interrupted(interpreter.allocate_tensors, 0.1), time.time() - start < 5)
+    """
+    printed = output_of(script, b.finish(x), "", tmp_path)
+    if printed == ["none"]:
+        pytest.skip("no back end that compiles is present")
+    assert printed == ["True"] * 4

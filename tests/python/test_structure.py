@@ -142,7 +142,7 @@ def endless_loop():
 
 
 def test_endless_loop_meets_the_limit():
-    with pytest.raises(RuntimeError, match=r"WHILE \(op 0.*limit of 1000000 turns"):
+    with pytest.raises(RuntimeError, match=r"WHILE \(op 0.*limit of 1000000 iterations"):
         run(load(endless_loop()), [np.array(True)])
 
 

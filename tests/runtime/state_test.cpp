@@ -115,12 +115,11 @@ TEST_P(State, SurvivesMemoryRunningOutAtAnyPoint) {
 }
 
 TEST_P(State, OfALoopThatIsInterruptedIsReadyForTheNextRun) {
-  Settings impatient = settings();
   bool is_armed = false;
-  impatient.check_interrupt = [&] {
+  const InterruptScope scope([&] {
     if (is_armed) throw std::range_error("stop");
-  };
-  Engine engine(loop_model(), impatient);
+  });
+  Engine engine(loop_model(), settings());
   engine.prepare();
   is_armed = true;
   EXPECT_THROW(run_on(engine, -std::numeric_limits<float>::infinity()), std::range_error);

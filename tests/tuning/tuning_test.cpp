@@ -159,7 +159,12 @@ TEST_F(Tuning, IsRememberedForItsLevelAndBelowButNotForNone) {
 TEST_F(Tuning, ResumesWhereItWasStopped) {
   const Outcome whole = choose(Tune::kFast);
   std::filesystem::remove_all(folder);
-  EXPECT_THROW(choose({.tune = Tune::kFast, .check_interrupt = [] { fail("stop"); }}), RunError);
+  {
+    const InterruptScope once_measured([&] {
+      if (std::filesystem::exists(folder)) fail("stop");
+    });
+    EXPECT_THROW(choose(Tune::kFast), RunError);
+  }
   const Outcome resumed = choose(Tune::kFast);
   EXPECT_LT(resumed.report.trials, whole.report.trials);
   EXPECT_EQ(resumed.kernels, whole.kernels);

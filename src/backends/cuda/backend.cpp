@@ -124,29 +124,25 @@ class CudaDevice final : public Device, public Interop {
 
   int ordinal() const override { return ordinal_; }
   uintptr_t stream() const override { return reinterpret_cast<uintptr_t>(stream_.handle()); }
+  void* address(Buffer& buffer) const override {
+    return reinterpret_cast<void*>(dynamic_cast<Memory&>(buffer).address());  // NOLINT(performance-no-int-to-ptr)
+  }
   void borrow_stream(uintptr_t stream) override {
     stream_.borrow(reinterpret_cast<StreamHandle>(stream));  // NOLINT(performance-no-int-to-ptr)
   }
   void return_stream() noexcept override { stream_.give_back(); }
 
   void copy_in(Buffer& to, const void* from, size_t bytes) override {
-    copy(dynamic_cast<Memory&>(to).address(), reinterpret_cast<Address>(from), bytes);
+    stream_.copy(dynamic_cast<Memory&>(to).address(), reinterpret_cast<Address>(from), bytes);
   }
 
   std::shared_ptr<void> copy_out(Buffer& from, size_t bytes) override {
     std::shared_ptr<void> memory = pool_->take(bytes);
-    copy(reinterpret_cast<Address>(memory.get()), dynamic_cast<Memory&>(from).address(), bytes);
+    stream_.copy(reinterpret_cast<Address>(memory.get()), dynamic_cast<Memory&>(from).address(), bytes);
     return memory;
   }
 
  private:
-  void copy(Address to, Address from, size_t bytes) {
-    if (bytes == 0) return;
-    const CurrentContext current(stream_.context());
-    stream_.note_submission();  // Like a kernel, it outdates what the host has fetched.
-    stream_.driver().check(stream_.driver().copy(to, from, bytes, stream_.handle()), "copy on the device");
-  }
-
   std::shared_ptr<Gpu> gpu_;
   int ordinal_;
   Stream stream_;

@@ -82,6 +82,7 @@ struct EdgeData {
   X(event_create, cuEventCreate, EventHandle*, unsigned)                                                            \
   X(event_destroy, cuEventDestroy_v2, EventHandle)                                                                  \
   X(event_record, cuEventRecord, EventHandle, StreamHandle)                                                         \
+  X(event_query, cuEventQuery, EventHandle) \
   X(event_synchronize, cuEventSynchronize, EventHandle)                                                             \
   X(event_elapsed, cuEventElapsedTime, float*, EventHandle, EventHandle)                                            \
   X(memory_allocate, cuMemAlloc_v2, Address*, size_t)                                                               \

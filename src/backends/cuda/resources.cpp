@@ -1,5 +1,7 @@
 #include "backends/cuda/resources.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace litefuse::cuda {
@@ -15,6 +17,27 @@ Memory::Memory(Stream& stream, size_t bytes, BufferUse use)
   if (use == BufferUse::kTransfer && driver.pinned_allocate(pinned_.receive(), bytes) == kSuccess) {
     stage_through({static_cast<std::byte*>(pinned_.get()), bytes});
   }
+}
+
+void Memory::begin_read() {
+  if (pinned_memory().empty()) return;
+  prepare_read();
+  const CurrentContext current(stream_.context());
+  const Driver& driver = stream_.driver();
+  if (downloaded_.get() == nullptr)
+    driver.check(driver.event_create(downloaded_.receive(), kEventBlockingSync | kEventNoTiming), "create an event");
+  driver.check(driver.event_record(downloaded_.get(), stream_.handle()), "record an event");
+}
+
+void Memory::finish_read(std::span<std::byte> bytes) {
+  if (downloaded_.get() == nullptr) return read(bytes);
+  ensure(bytes.size() <= pinned_memory().size(), "a read exceeds its buffer");
+  stream_.wait_for(downloaded_.get());
+  std::ranges::copy(pinned_memory().first(bytes.size()), bytes.begin());
+}
+
+void Memory::copy_from(Buffer& source, size_t bytes) {
+  stream_.copy(address(), dynamic_cast<Memory&>(source).address(), bytes);
 }
 
 void Memory::queue_upload(size_t offset, std::span<const std::byte> bytes) {

@@ -13,6 +13,9 @@ class Memory final : public StagedBuffer {
   ~Memory() override { stream_.settle(); }
 
   Address address() const { return memory_.get(); }
+  void begin_read() override;
+  void finish_read(std::span<std::byte> bytes) override;
+  void copy_from(Buffer& source, size_t bytes) override;
 
  private:
   void queue_upload(size_t offset, std::span<const std::byte> bytes) override;
@@ -21,6 +24,7 @@ class Memory final : public StagedBuffer {
   Stream& stream_;
   Owned<Address, &Driver::memory_free> memory_;
   Owned<void*, &Driver::pinned_free> pinned_;
+  Event downloaded_{stream_.context()};  // Marks the end of the copy of `begin_read`.
 };
 
 class Module final : public LoadedKernel {

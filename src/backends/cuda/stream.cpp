@@ -37,6 +37,22 @@ void Stream::give_back() noexcept {
   own_used_ = false;
 }
 
+void Stream::copy(Address to, Address from, size_t bytes) {
+  if (bytes == 0) return;
+  const CurrentContext current(context_);
+  note_submission();  // Like a kernel, it outdates what the host has fetched.
+  driver().check(driver().copy(to, from, bytes, handle()), "copy on the device");
+}
+
+void Stream::wait_for(EventHandle event) const {
+  const CurrentContext current(context_);
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  Result result = driver().event_query(event);
+  while (result == kNotReady && std::chrono::steady_clock::now() < deadline) result = driver().event_query(event);
+  if (result == kNotReady) result = driver().event_synchronize(event);
+  driver().check(result, "finish its work");
+}
+
 void Stream::settle() const noexcept {
   if (!busy()) return;
   const CurrentContext current(context_);

@@ -67,6 +67,9 @@ class Stream final : public Queue {
   // In between, `handle` is another library's stream. Events keep all work in the order of the calls.
   void borrow(StreamHandle other);
   void give_back() noexcept;
+  void copy(Address to, Address from, size_t bytes);
+  // For an event that was made with kEventBlockingSync. Later work in the stream goes on.
+  void wait_for(EventHandle event) const;
   // Waits before something that queued work may use is freed, and ignores errors.
   void settle() const noexcept;
 

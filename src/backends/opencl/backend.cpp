@@ -107,6 +107,7 @@ class OpenClDevice final : public Device {
     return record_launches(queue_, launches, target());
   }
 
+  void flush() override { check(driver().flush(queue_.handle()), "start its work"); }
   void wait() override { queue_.wait(); }
 
  private:

@@ -118,6 +118,8 @@ struct ImageDescription {
     const EventHandle*, EventHandle*, Status*)                                                                         \
   X(unmap, clEnqueueUnmapMemObject, Status, QueueHandle, MemoryHandle, void*, uint32_t, const EventHandle*,            \
     EventHandle*)                                                                                                      \
+  X(copy, clEnqueueCopyBuffer, Status, QueueHandle, MemoryHandle, MemoryHandle, size_t, size_t, size_t, uint32_t, \
+    const EventHandle*, EventHandle*) \
   X(upload, clEnqueueWriteBuffer, Status, QueueHandle, MemoryHandle, uint32_t, size_t, size_t, const void*, uint32_t,  \
     const EventHandle*, EventHandle*)                                                                                  \
   X(download, clEnqueueReadBuffer, Status, QueueHandle, MemoryHandle, uint32_t, size_t, size_t, void*, uint32_t,       \

@@ -18,7 +18,10 @@ Owned<MemoryHandle> create_memory(const Context& context, uint64_t flags, size_t
 class Memory final : public StagedBuffer {
  public:
   Memory(CommandQueue& queue, size_t bytes, bool staged)
-      : StagedBuffer(queue), queue_(queue.handle()), memory_(create_memory(queue.context(), kMemoryReadWrite, bytes)) {
+      : StagedBuffer(queue),
+        tracker_(queue),
+        queue_(queue.handle()),
+        memory_(create_memory(queue.context(), kMemoryReadWrite, bytes)) {
     if (!staged) return;
     // A mapped host buffer is how OpenCL hands out pinned memory.
     pinned_ = create_memory(queue.context(), kMemoryReadWrite | kMemoryOnHost, bytes);
@@ -34,6 +37,13 @@ class Memory final : public StagedBuffer {
 
   MemoryHandle handle() const { return memory_.get(); }
 
+  void copy_from(Buffer& source, size_t bytes) override {
+    if (bytes == 0) return;
+    tracker_.note_submission();  // Like a kernel, it outdates what the host has fetched.
+    check(driver_.copy(queue_, dynamic_cast<Memory&>(source).handle(), handle(), 0, 0, bytes, 0, nullptr, nullptr),
+          "copy on the device");
+  }
+
  private:
   void queue_upload(size_t offset, std::span<const std::byte> bytes) override {
     check(driver_.upload(queue_, handle(), 0, offset, bytes.size(), bytes.data(), 0, nullptr, nullptr),
@@ -47,6 +57,7 @@ class Memory final : public StagedBuffer {
   }
 
   const Driver& driver_ = driver();
+  Queue& tracker_;
   QueueHandle queue_;
   Owned<MemoryHandle> memory_;
   Owned<MemoryHandle> pinned_;

@@ -91,6 +91,7 @@ class VulkanDevice final : public Device {
     return record_launches(queue_, launches, target());
   }
 
+  void flush() override { queue_.flush(VkFence{}); }
   void wait() override { queue_.wait(); }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -182,7 +183,7 @@ class Staging {
 
   void write(std::span<const std::byte> bytes) {
     if ((upload_ && upload_->is_pending()) || (download_ && download_->is_pending())) queue_.wait();
-    std::memcpy(mapped_, bytes.data(), bytes.size());
+    if (bytes.data() != mapped_) std::memcpy(mapped_, bytes.data(), bytes.size());
     downloaded_at_.reset();
     if (!upload_ || uploaded_bytes_ != bytes.size()) {
       uploaded_bytes_ = bytes.size();
@@ -207,10 +208,33 @@ class Staging {
   void read(std::span<std::byte> bytes) {
     prepare_read();
     queue_.wait();
+    if (bytes.data() != mapped_) std::memcpy(bytes.data(), mapped_, bytes.size());
+  }
+
+  void begin_read() {
+    end_read();
+    if (downloaded_.get() == VkFence{}) {
+      const VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+      downloaded_ = {"make a fence", queue_.context().device, info, vk().CreateFence, vk().DestroyFence};
+    }
+    prepare_read();
+    queue_.flush(downloaded_.get());
+    is_reading_ = true;
+  }
+
+  void finish_read(std::span<std::byte> bytes) {
+    if (!is_reading_) return read(bytes);
+    end_read();
     std::memcpy(bytes.data(), mapped_, bytes.size());
   }
 
+  std::span<std::byte> memory() const { return {static_cast<std::byte*>(mapped_), bytes_}; }
+
  private:
+  void end_read() {
+    if (std::exchange(is_reading_, false) && download_) queue_.wait_for(downloaded_.get(), download_->handle());
+  }
+
   CommandQueue& queue_;
   const StorageLocation& home_;
   size_t bytes_;
@@ -218,6 +242,8 @@ class Staging {
   void* mapped_ = nullptr;
   size_t uploaded_bytes_ = 0;
   std::optional<uint64_t> downloaded_at_;  // CommandQueue::runs() when the contents were last asked for.
+  Owned<VkFence> downloaded_;              // Signals the end of the copy of `begin_read`.
+  bool is_reading_ = false;
   std::optional<Commands> upload_;
   std::optional<Commands> download_;
 };
@@ -249,6 +275,27 @@ class DeviceBuffer final : public Buffer {
 
   void prepare_read() override {
     if (staging_) staging_->prepare_read();
+  }
+
+  void begin_read() override {
+    if (staging_) staging_->begin_read();
+  }
+
+  void finish_read(std::span<std::byte> bytes) override {
+    ensure(bytes.size() <= bytes_, "a read exceeds its buffer");
+    if (staging_) return staging_->finish_read(bytes);
+    read(bytes);
+  }
+
+  std::span<std::byte> pinned_memory() override { return staging_ ? staging_->memory() : std::span<std::byte>(); }
+
+  void copy_from(Buffer& source, size_t bytes) override {
+    ensure(bytes <= bytes_, "a copy exceeds its buffer");
+    if (bytes == 0) return;
+    queue_.note_run();
+    Commands(queue_, [&](VkCommandBuffer commands) {
+      home_->copy_from(commands, views_of(source).buffer, bytes);
+    }).run();
   }
 
  private:

@@ -1,7 +1,9 @@
 #include "backends/vulkan/queue.h"
 
+#include <algorithm>
 #include <chrono>
 #include <limits>
+#include <utility>
 
 #include "base/error.h"
 
@@ -28,25 +30,41 @@ void CommandQueue::check_work(VkResult result, const char* action) const {
 }
 
 // The fence of the last submission covers all before it.
-VkResult CommandQueue::submit_pending() const {
-  const size_t count = submits_separately_ ? 1 : pending_.size();
+VkResult CommandQueue::submit_gathered(VkFence fence) const {
+  const size_t count = submits_separately_ ? 1 : pending_.size() - submitted_;
   const std::scoped_lock lock(context_.submitting);
+  if (submitted_ == pending_.size()) return vk().QueueSubmit(context_.queue, 0, nullptr, fence);
   VkResult result = VK_SUCCESS;
-  for (size_t first = 0; first < pending_.size() && result == VK_SUCCESS; first += count) {
+  for (size_t first = submitted_; first < pending_.size() && result == VK_SUCCESS; first += count) {
     const VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                                .commandBufferCount = static_cast<uint32_t>(count),
                                .pCommandBuffers = &pending_[first]};
-    result =
-        vk().QueueSubmit(context_.queue, 1, &info, first + count == pending_.size() ? fences_[0].get() : VkFence{});
+    result = vk().QueueSubmit(context_.queue, 1, &info, first + count == pending_.size() ? fence : VkFence{});
   }
   return result;
 }
 
+void CommandQueue::flush(VkFence fence) {
+  const VkResult result = submit_gathered(fence);
+  if (result != VK_SUCCESS) pending_.clear();
+  submitted_ = pending_.size();
+  check_work(result, "submit work");
+}
+
+void CommandQueue::wait_for(VkFence fence, VkCommandBuffer last) {
+  await(fence);
+  check(vk().ResetFences(context_.device, 1, &fence), "reset a fence");
+  const auto found = std::ranges::find(pending_, last);
+  if (std::cmp_greater_equal(found - pending_.begin(), submitted_)) return;  // A `wait` came in between.
+  submitted_ -= found - pending_.begin() + 1;
+  pending_.erase(pending_.begin(), found + 1);
+}
+
 void CommandQueue::wait() {
   if (pending_.empty()) return;
-  const VkResult submitted = submit_pending();
+  flush(fences_[0].get());
   pending_.clear();
-  check_work(submitted, "submit work");
+  submitted_ = 0;
   check(vk().ResetFences(context_.device, 1, &fences_[1].get()), "reset a fence");
   std::swap(fences_[0], fences_[1]);
   await(fences_[1].get());

@@ -33,6 +33,10 @@ class CommandQueue {
 
   void push(VkCommandBuffer commands);
   bool holds(VkCommandBuffer commands) const { return std::ranges::find(pending_, commands) != pending_.end(); }
+  // Submits what has been gathered, and does not wait. The fence, unless it is null, signals its end.
+  void flush(VkFence fence);
+  // Waits for the fence of a flush whose last command buffer was `last`, and resets it. Later work goes on.
+  void wait_for(VkFence fence, VkCommandBuffer last);
   void wait();
   // From now on each command buffer is a submission of its own, which a watchdog times apart.
   void submit_separately() { submits_separately_ = true; }
@@ -42,14 +46,15 @@ class CommandQueue {
   uint64_t runs() const { return runs_; }
 
  private:
-  VkResult submit_pending() const;
+  VkResult submit_gathered(VkFence fence) const;
   void await(VkFence fence) const;
   void check_work(VkResult result, const char* action) const;
 
   const Context& context_;
   Owned<VkCommandPool> pool_;
   std::array<Owned<VkFence>, 2> fences_;  // The second is reset while the device works towards the first.
-  std::vector<VkCommandBuffer> pending_;
+  std::vector<VkCommandBuffer> pending_;  // Not known to have ended.
+  size_t submitted_ = 0;                  // Those that the driver has, which come first.
   uint64_t runs_ = 0;
   bool submits_separately_ = false;
 };
@@ -63,6 +68,7 @@ class Commands {
   Commands& operator=(const Commands&) = delete;
 
   void push() const { queue_.push(commands_); }
+  VkCommandBuffer handle() const { return commands_; }
   bool is_pending() const { return queue_.holds(commands_); }
   void run() const {
     push();

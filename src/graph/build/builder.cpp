@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "reference/reference.h"
 #include "tensor/elements.h"
 
@@ -24,6 +25,7 @@ bool keeps_values(const Op& op) {
 }  // namespace
 
 TensorId GraphBuilder::emit(op::Attributes attributes, std::vector<TensorId> operands) {
+  check_interrupt();
   budget.check(graph);
   const bool is_reshape = std::holds_alternative<op::Reshape>(attributes);
   reshaped_from_.resize(graph.tensors.size(), -1);

@@ -1,10 +1,13 @@
 #include "runtime/control_flow/value.h"
 
 #include <algorithm>
-
-#include "base/arithmetic.h"
+#include <utility>
 
 namespace litefuse {
+
+std::shared_ptr<Slot> allocate_slot(const OpenDevice& device, size_t bytes, BufferUse use) {
+  return std::make_shared<Slot>(Slot{device.allocate(bytes, use)});
+}
 
 Bytes Value::fetch() const {
   if (operand.constant) return *operand.constant;
@@ -14,7 +17,14 @@ Bytes Value::fetch() const {
   return Bytes::of(std::move(bytes));
 }
 
-void Value::prepare_fetch() const {
+void Value::fetch_into(std::span<std::byte> bytes) const {
+  ensure(operand.bytes() == bytes.size(), "a tensor and its destination differ in size");
+  if (on_device) return on_device->buffer->read(bytes);
+  const Bytes held = fetch();
+  std::copy_n(held.data(), held.size(), bytes.begin());
+}
+
+void Value::prefetch() const {
   if (on_device) on_device->buffer->prepare_read();
 }
 
@@ -28,19 +38,11 @@ Value host_value(HostTensor tensor) {
 
 Bytes zero_bytes(size_t count) { return Bytes::of(std::vector<std::byte>(count)); }
 
-std::shared_ptr<Buffer> allocate_port(Device& device, size_t bytes, BufferUse use) {
-  constexpr int64_t kWidestLoad = 16;
-  const int64_t padded = round_up(std::max<int64_t>(static_cast<int64_t>(bytes), 1), kWidestLoad);
-  std::shared_ptr<Buffer> buffer = device.allocate(padded, use);
-  buffer->write(std::vector<std::byte>(padded));
-  return buffer;
-}
-
-std::shared_ptr<Slot> SlotPool::take(Device& device) {
+std::shared_ptr<Slot> SlotPool::take(const OpenDevice& device) {
   for (const std::shared_ptr<Slot>& slot : slots_) {
     if (slot.use_count() == 1) return slot;
   }
-  return slots_.emplace_back(std::make_shared<Slot>(Slot{allocate_port(device, bytes_, use_)}));
+  return slots_.emplace_back(allocate_slot(device, bytes_, use_));
 }
 
 }  // namespace litefuse

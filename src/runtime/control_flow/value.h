@@ -1,46 +1,51 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
+#include <span>
 #include <vector>
 
-#include "device/device.h"
 #include "litert/host/host_ops.h"
 #include "litert/lower/segment.h"
+#include "runtime/open_device.h"
 
 namespace litefuse {
 
-// A buffer that nobody writes while a Value holds it.
+// A device buffer as values share it. Recordings hold the buffer alone, so a slot's use count tells whether any value
+// still needs its contents.
 struct Slot {
   std::shared_ptr<Buffer> buffer;
 };
 
+std::shared_ptr<Slot> allocate_slot(const OpenDevice& device, size_t bytes, BufferUse use);
+
 // A tensor between two steps of a run: a constant, or computed and then on the device or else on the host.
-// In a rehearsal, a computed one is nowhere.
+// In a dry run, a computed one has no contents.
 struct Value {
   lowering::Operand operand;
   Bytes on_host;
   std::shared_ptr<Slot> on_device;
 
-  // Waits for the device, if it is there.
+  // Both wait for the device, if the value is there.
   Bytes fetch() const;
-  void prepare_fetch() const;
-  // The same value, but no longer one that programs are compiled for.
+  void fetch_into(std::span<std::byte> bytes) const;
+  // Queues the download, so that several share one wait.
+  void prefetch() const;
+  // The same value, but no longer a constant that segments are specialized for.
   Value as_computed() const;
 };
 
 Value host_value(HostTensor tensor);
 Bytes zero_bytes(size_t count);
 
-// With zeros in the padding that a vector load may reach.
-std::shared_ptr<Buffer> allocate_port(Device& device, size_t bytes, BufferUse use);
-
-// The buffers for one tensor. A loop or a variable still holds the last value while the next is written, so two of
-// them come to take turns, and nothing is ever copied.
+// The buffers for one output of a segment. A loop or a variable still holds the last value while the next is written,
+// so two buffers come to alternate, and nothing is copied.
 class SlotPool {
  public:
   SlotPool(size_t bytes, BufferUse use) : bytes_(bytes), use_(use) {}
 
-  std::shared_ptr<Slot> take(Device& device);
+  // One that no value holds.
+  std::shared_ptr<Slot> take(const OpenDevice& device);
 
  private:
   size_t bytes_;

@@ -34,6 +34,4 @@ class Runner {
   virtual std::string description() const = 0;
 };
 
-std::unique_ptr<Runner> make_reference_runner(Graph graph);
-
 }  // namespace litefuse

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "runtime/control_flow/value.h"
-#include "runtime/devices.h"
 #include "runtime/model_file.h"
+#include "runtime/open_device.h"
 #include "runtime/settings.h"
 
 namespace litefuse {
@@ -21,7 +21,7 @@ struct State {
 
 // One use of a model on one device: what the engines of its signatures share.
 struct Instance {
-  Instance(std::shared_ptr<const ModelFile> file, Settings settings, FoundDevice found);
+  Instance(std::shared_ptr<const ModelFile> file, Settings settings, std::shared_ptr<OpenDevice> device);
 
   // Of every subgraph.
   void reset_variable_tensors();
@@ -29,8 +29,7 @@ struct Instance {
   const std::shared_ptr<const ModelFile> file;
   const lowering::Outline outline;
   const Settings settings;
-  const FoundDevice found;
-  const std::unique_ptr<Device> device;  // Null for the reference.
+  const std::shared_ptr<OpenDevice> device;
   State state;
 };
 

@@ -1,11 +1,12 @@
-#include "api/option_text.h"
-
 #include <array>
 #include <locale>
 #include <sstream>
+#include <utility>
 #include <variant>
 
 #include "base/error.h"
+#include "base/interrupt.h"
+#include "litefuse/litefuse.h"
 #include "runtime/settings.h"
 
 namespace litefuse {
@@ -36,11 +37,16 @@ bool parse(const std::string& text, Number& field) {
 
 }  // namespace
 
-void set_option(Options& options, const std::string& key, const std::string& value) {
+void Options::set(const std::string& key, const std::string& value) {
   const Field field = kFields.at(find_choice("option", key, kKeys));
-  if (!std::visit([&](auto member) { return parse(value, options.*member); }, field)) {
+  if (!std::visit([&](auto member) { return parse(value, this->*member); }, field)) {
     reject("option {} is \"{}\", which is not a valid number", key, value);
   }
 }
+
+InterruptScope::InterruptScope(std::function<void()> check)
+    : check_(std::move(check)), outer_(exchange_interrupt_check(&check_)) {}
+
+InterruptScope::~InterruptScope() { exchange_interrupt_check(outer_); }
 
 }  // namespace litefuse

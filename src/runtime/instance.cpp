@@ -1,4 +1,4 @@
-#include "runtime/control_flow/instance.h"
+#include "runtime/instance.h"
 
 #include <utility>
 #include <vector>
@@ -6,15 +6,6 @@
 #include "graph/infer.h"
 
 namespace litefuse {
-
-namespace {
-
-std::unique_ptr<Device> open(const FoundDevice& found) {
-  found.check_process();
-  return found.open ? found.open() : nullptr;
-}
-
-}  // namespace
 
 void State::reset_variable_tensors(const lowering::Outline& outline, int subgraph) {
   for (const lowering::Key key : outline.variable_tensors_of(subgraph)) {
@@ -25,17 +16,13 @@ void State::reset_variable_tensors(const lowering::Outline& outline, int subgrap
   }
 }
 
-Instance::Instance(std::shared_ptr<const ModelFile> file, Settings settings, FoundDevice found)
-    : file(std::move(file)),
-      outline(this->file->model),
-      settings(std::move(settings)),
-      found(std::move(found)),
-      device(open(this->found)) {
+Instance::Instance(std::shared_ptr<const ModelFile> file, Settings settings, std::shared_ptr<OpenDevice> device)
+    : file(std::move(file)), outline(this->file->model), settings(std::move(settings)), device(std::move(device)) {
   this->file->blaming_file([&] { reset_variable_tensors(); });
 }
 
 void Instance::reset_variable_tensors() {
-  found.check_process();
+  device->found().check_process();
   constexpr int64_t kMaxBytes = int64_t{1} << 31;
   int64_t total = 0;
   for (const auto& [key, variable] : outline.variables()) {

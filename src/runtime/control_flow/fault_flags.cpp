@@ -1,0 +1,25 @@
+#include "runtime/control_flow/fault_flags.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "base/text.h"
+
+namespace litefuse {
+
+void FaultFlags::add(Flag flag) {
+  words_.resize(std::max<size_t>(words_.size(), element_count(flag.words.operand.shape)));
+  flags_.push_back(std::move(flag));
+}
+
+void FaultFlags::check() {
+  for (const Flag& flag : flags_) flag.words.prefetch();
+  for (const Flag& flag : flags_) {
+    const std::span<int32_t> words = std::span(words_).first(element_count(flag.words.operand.shape));
+    flag.words.fetch_into(std::as_writable_bytes(words));
+    if (std::ranges::max(words) != 0) fail("{}", printable(flag.message));
+  }
+}
+
+}  // namespace litefuse
