@@ -10,7 +10,7 @@
 #include "base/block.h"
 #include "base/error.h"
 #include "base/parallel.h"
-#include "compiler/codegen/generate.h"
+#include "compiler/cost/cost.h"
 #include "compiler/fusion/op_kinds.h"
 #include "compiler/fusion/partition.h"
 #include "compiler/memory/memory_plan.h"
@@ -31,18 +31,26 @@ std::vector<Origin> origins_of(const FusionGroup& group) {
   return origins;
 }
 
+using Plans = std::vector<std::shared_ptr<const KernelPlan>>;
+
+void pack_block(const FusionGroup& group, const KernelPlan& plan, std::byte* block) {
+  for (const PackedConstant& constant : plan.packed_constants(group)) {
+    if (!constant.image) pack_constant(group, constant, block);
+  }
+}
+
 // For each dispatch, an earlier one whose block of constants has the same bytes, as in an unrolled loop, or itself.
-std::vector<size_t> find_twins(const std::vector<FusionGroup>& groups, const std::vector<KernelPlan>& plans,
+std::vector<size_t> find_twins(const std::vector<FusionGroup>& groups, const Plans& plans,
                                const Program& program) {
-  const auto plan_of = [&](size_t i) -> const KernelPlan& { return plans[program.dispatches[i].kernel]; };
-  std::map<std::pair<WeightMemory, std::vector<std::string_view>>, std::vector<size_t>> readers;
+  const auto plan_of = [&](size_t i) -> const KernelPlan& { return *plans[program.dispatches[i].kernel]; };
+  std::map<std::pair<bool, std::vector<std::string_view>>, std::vector<size_t>> readers;
   for (size_t i = 0; i < groups.size(); ++i) {
     std::vector<std::string_view> constants;
-    for (const ConstantPlacement& placement : plan_of(i).constants.places) {
-      const Bytes bytes = groups[i].graph.tensors[placement.tensor].constant.value_or(Bytes());
-      constants.emplace_back(bytes.as<char>().data(), bytes.size());
+    for (TensorId id = 0; id < static_cast<TensorId>(groups[i].graph.tensors.size()); ++id) {
+      const std::optional<Bytes>& bytes = groups[i].graph.tensors[id].constant;
+      if (bytes && !groups[i].scalar(id)) constants.emplace_back(bytes->as<char>().data(), bytes->size());
     }
-    if (plan_of(i).constants.bytes > 0) readers[{plan_of(i).schedule.weight_memory, constants}].push_back(i);
+    if (plan_of(i).constant_bytes > 0) readers[{plan_of(i).constant_space, constants}].push_back(i);
   }
   std::vector<size_t> twins(groups.size());
   std::iota(twins.begin(), twins.end(), 0);
@@ -51,8 +59,8 @@ std::vector<size_t> find_twins(const std::vector<FusionGroup>& groups, const std
     // Equal constants may still be laid out differently.
     std::map<std::vector<std::byte>, size_t> firsts;
     for (const size_t i : dispatches) {
-      std::vector<std::byte> block(plan_of(i).constants.bytes);
-      pack_constants(groups[i], plan_of(i), block.data());
+      std::vector<std::byte> block(plan_of(i).constant_bytes);
+      pack_block(groups[i], plan_of(i), block.data());
       twins[i] = firsts.try_emplace(std::move(block), i).first->second;
     }
   }
@@ -60,7 +68,7 @@ std::vector<size_t> find_twins(const std::vector<FusionGroup>& groups, const std
 }
 
 // Blocks of constants share as few allocations as the device allows. Constant memory and images are whole allocations.
-void place_constants(const std::vector<KernelPlan>& plans, const std::vector<size_t>& twins, const Target& target,
+void place_constants(const std::vector<FusionGroup>& groups, const Plans& plans, const std::vector<size_t>& twins, const Target& target,
                      Program& program) {
   const auto add_allocation = [&] {
     program.allocations.push_back({MemoryKind::kConstant, 0});
@@ -70,11 +78,11 @@ void place_constants(const std::vector<KernelPlan>& plans, const std::vector<siz
   std::vector<Argument> blocks(twins.size());
   for (size_t i = 0; i < twins.size(); ++i) {
     Dispatch& dispatch = program.dispatches[i];
-    const KernelPlan& plan = plans[dispatch.kernel];
+    const KernelPlan& plan = *plans[dispatch.kernel];
     if (twins[i] != i) {
       dispatch.arguments.push_back(blocks[twins[i]]);
-    } else if (const int64_t bytes = round_up(plan.constants.bytes, kArgumentAlignment); bytes > 0) {
-      const bool alone = plan.schedule.weight_memory == WeightMemory::kConstantSpace;
+    } else if (const int64_t bytes = round_up(plan.constant_bytes, kArgumentAlignment); bytes > 0) {
+      const bool alone = plan.constant_space;
       if (!alone && (common < 0 || program.allocations[common].bytes + bytes > target.max_allocation_bytes)) {
         common = add_allocation();
       }
@@ -83,24 +91,23 @@ void place_constants(const std::vector<KernelPlan>& plans, const std::vector<siz
       dispatch.arguments.push_back(blocks[i]);
       program.allocations[allocation].bytes += bytes;
     }
-    for (const ConstantPlacement& placement : plan.constants.places) {
-      if (!placement.image) continue;
-      dispatch.arguments.push_back({add_allocation(), 0, placement.image->format.bytes()});
-      program.allocations.back() = {
-          MemoryKind::kConstant, placement.image->format.bytes(), {}, placement.image->format};
+    for (const PackedConstant& constant : plan.packed_constants(groups[i])) {
+      if (!constant.image) continue;
+      dispatch.arguments.push_back({add_allocation(), 0, constant.image->bytes()});
+      program.allocations.back() = {MemoryKind::kConstant, constant.image->bytes(), {}, constant.image};
     }
   }
 }
 
 // Weights too large to stay in L2 between runs are prefetched by the kernel before their own. Returns how many bytes
 // each kernel prefetches beyond its block of constants, and widens its argument to cover them.
-std::vector<int64_t> reach_next_constants(const std::vector<KernelPlan>& plans, const Target& target,
+std::vector<int64_t> reach_next_constants(const Plans& plans, const Target& target,
                                           Program& program) {
   constexpr int64_t kMaxPrefetchBytes = int64_t{8} << 20U;
   std::vector<int64_t> reach(plans.size());
   std::vector<std::pair<int, Argument*>> blocks;
   for (Dispatch& dispatch : program.dispatches) {
-    if (plans[dispatch.kernel].constants.bytes > 0) blocks.emplace_back(dispatch.kernel, &dispatch.arguments.back());
+    if (plans[dispatch.kernel]->constant_bytes > 0) blocks.emplace_back(dispatch.kernel, &dispatch.arguments.back());
   }
   if (!target.dependent_launch || blocks.empty()) return reach;
   const int allocation = blocks.back().second->allocation;
@@ -118,7 +125,7 @@ std::vector<int64_t> reach_next_constants(const std::vector<KernelPlan>& plans, 
   return reach;
 }
 
-void fill_constants(const std::vector<FusionGroup>& groups, const std::vector<KernelPlan>& plans,
+void fill_constants(const std::vector<FusionGroup>& groups, const Plans& plans,
                     const std::vector<size_t>& twins, Program& program) {
   std::vector<std::byte*> blocks;
   for (Allocation& allocation : program.allocations) {
@@ -129,16 +136,17 @@ void fill_constants(const std::vector<FusionGroup>& groups, const std::vector<Ke
   }
   parallel_for(groups.size(), [&](size_t i) {
     const Dispatch& dispatch = program.dispatches[i];
-    const KernelPlan& plan = plans[dispatch.kernel];
+    const KernelPlan& plan = *plans[dispatch.kernel];
     size_t next = groups[i].graph.inputs.size() + groups[i].graph.outputs.size();
-    if (plan.constants.bytes > 0) {
+    if (plan.constant_bytes > 0) {
       const Argument& argument = dispatch.arguments[next++];
-      if (twins[i] == i) pack_constants(groups[i], plan, blocks[argument.allocation] + argument.offset);
+      if (twins[i] == i) pack_block(groups[i], plan, blocks[argument.allocation] + argument.offset);
     }
-    for (const ConstantPlacement& placement : plan.constants.places) {
-      if (!placement.image) continue;
-      program.allocations[dispatch.arguments[next++].allocation].contents =
-          pack_image(groups[i], *plan.stages, placement, *placement.image);
+    for (const PackedConstant& constant : plan.packed_constants(groups[i])) {
+      if (!constant.image) continue;
+      std::vector<std::byte> texels(constant.image->bytes());
+      pack_constant(groups[i], constant, texels.data());
+      program.allocations[dispatch.arguments[next++].allocation].contents = Bytes::of(std::move(texels));
     }
   });
 }
@@ -164,6 +172,14 @@ passes::Options choose_passes(const Graph& graph, const Target& target, const Co
                          .compute_units = target.compute_units};
   if (!target.is_mobile())
     chosen.shared_elements = target.max_shared_bytes / (options.precision == Precision::kF32 ? 4 : 2);
+  // With fewer keys the scores fit in shared memory, and a tile kernel is as fast. The bindings are those of a step's
+  // operands, of the queries, keys, values and result, and of the constants.
+  constexpr int64_t kBindingsOfAttention = 5;
+  if (target.max_buffers >= kBindingsOfAttention && target.max_workgroup_threads >= 32) {
+    chosen.attention = {.min_queries = 16,
+                        .min_keys = options.variant == Variant::kPipelined ? 1 : 128,
+                        .max_score_steps = std::min<int64_t>(target.max_buffers - kBindingsOfAttention, 8)};
+  }
   // Never by default: Winograd's transforms spread an outlier or a NaN to outputs whose window does not hold it.
   if (options.variant == Variant::kWinograd) chosen.winograd.emplace();
   return chosen;
@@ -218,7 +234,7 @@ Program Compilation::build() const {
 std::optional<Program> Compilation::build(const Choices& choices) const {
   Program program;
   std::vector<FusionGroup> groups;
-  std::vector<KernelPlan> plans;  // For each kernel,
+  Plans plans;  // For each kernel,
   std::vector<size_t> examples;   // and a group that it computes.
   std::map<std::pair<std::string, Schedule>, int> kernels;
   size_t cut = 0;
@@ -228,30 +244,30 @@ std::optional<Program> Compilation::build(const Choices& choices) const {
     const auto [kernel, is_new] =
         kernels.try_emplace({signature(*group), choice.schedule}, static_cast<int>(plans.size()));
     if (is_new) {
-      std::optional<KernelPlan> plan = KernelPlanner(*group, target_).plan(choice.schedule);
+      std::shared_ptr<const KernelPlan> plan = KernelPlanner(*group, target_).plan(choice.schedule);
       if (!plan || plan->excess(target_) > 0) return std::nullopt;
-      plans.push_back(std::move(*plan));
+      plans.push_back(std::move(plan));
       examples.push_back(groups.size());
     }
-    const KernelPlan& plan = plans[kernel->second];
+    const KernelPlan& plan = *plans[kernel->second];
     program.dispatches.push_back(
         {.kernel = kernel->second,
          .ops = origins_of(*group),
-         .variants = variants_of(*group, plan),
-         .variant = describe(*group, plan),
+         .variants = plan.variants(*group),
+         .variant = plan.describe(*group),
          .flops = count_flops(*group),
-         .bytes_moved = count_activation_bytes(*group) + static_cast<double>(plan.constants.bytes),
+         .bytes_moved = count_activation_bytes(*group) + static_cast<double>(plan.constant_bytes),
          .predicted_us = plan.microseconds});
     groups.push_back(std::move(*group));
   }
   if (cut != last_cut()) return std::nullopt;
   plan_memory(graph_, layout_, groups, target_, program);
   const std::vector<size_t> twins = find_twins(groups, plans, program);
-  place_constants(plans, twins, target_, program);
+  place_constants(groups, plans, twins, target_, program);
   const std::vector<int64_t> reach = reach_next_constants(plans, target_, program);
   program.kernels.resize(plans.size());
   parallel_for(plans.size(), [&](size_t i) {
-    program.kernels[i] = generate_kernel(groups[examples[i]], plans[i], target_, reach[i]);
+    program.kernels[i] = plans[i]->generate(groups[examples[i]], target_, reach[i]);
   });
   fill_constants(groups, plans, twins, program);
   return program;

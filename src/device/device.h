@@ -57,6 +57,7 @@ struct KernelSource {
   int threads = 1;
   int64_t shared_bytes = 0;
   std::vector<ir::Parameter> parameters;
+  std::vector<ir::TensorMap> tensor_maps;
 };
 
 // The driver will not take a kernel, although it may take a smaller one.

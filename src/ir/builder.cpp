@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_set>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -9,7 +10,6 @@
 #include "ir/hoist.h"
 #include "ir/linearize.h"
 #include "ir/node_pool.h"
-#include "ir/operand_tile.h"
 #include "ir/verify.h"
 
 namespace litefuse::ir {
@@ -40,6 +40,10 @@ const Node* common_load(const NodePool& pool, std::span<const Value> values) {
     ++expected.integer;
   }
   return &pool.node(first.operands[0]);
+}
+
+bool is_global_load_of(const Node* node, ElementType element) {
+  return node != nullptr && node->op == Op::kLoad && node->epoch == kNoEpoch && node->type.element == element;
 }
 
 }  // namespace
@@ -132,8 +136,7 @@ void KernelBuilder::store_or_copy(const Memory& memory, const Index& index, std:
   const int64_t widest = access_lanes(memory, index, values.size());
   for (int64_t lanes = widest; lanes * byte_size(memory.element) >= kSmallestCopyBytes; lanes /= 2) {
     const Node* load = common_load(*pool_, values.first(lanes));
-    if (load == nullptr || load->op != Op::kLoad || load->epoch != kNoEpoch || load->type.element != memory.element)
-      continue;
+    if (!is_global_load_of(load, memory.element)) continue;
     const Value from = Value::of_node(load->operands[0]) + Value::integer(pool_->node(values[0].node()).integer);
     Instruction copy{.op = Op::kCopy,
                      .operands = {index.value().node(), from.node()},
@@ -172,56 +175,41 @@ void KernelBuilder::prefetch(const Memory& memory, const Index& index) {
   append({.op = Op::kPrefetch, .operands = {index.value().node()}, .array = memory.array});
 }
 
-void KernelBuilder::barrier() {
-  if (std::exchange(copies_pending_, false)) append({.op = Op::kAwaitCopies});
-  append({.op = Op::kBarrier});
+bool KernelBuilder::is_plain_copy(const Memory& memory, std::span<const Value> values) const {
+  const Node* load = common_load(*pool_, values.first(ceil_div(kSmallestCopyBytes, byte_size(memory.element))));
+  return is_global_load_of(load, memory.element);
+}
+
+void KernelBuilder::issue_loads(std::span<const Value> values, int registers) {
+  Instruction pin{.op = kPin};
+  std::unordered_set<int> seen;
+  const std::function<void(int)> visit = [&](int id) {
+    if (id < 0 || !seen.insert(id).second) return;
+    const Node& node = pool_->node(id);
+    if (node.op != Op::kReadImage && !is_global_load_of(&node, node.type.element)) {
+      for (const int operand : node.operands) visit(operand);
+    } else if ((registers -= static_cast<int>(ceil_div(node.type.lanes * byte_size(node.type.element), int64_t{4}))) >= 0) {
+      pin.operands.push_back(id);
+    }
+  };
+  for (const Value& value : values) visit(value.node());
+  if (!pin.operands.empty()) append(std::move(pin));
+}
+
+void KernelBuilder::await_copies() {
+  append({.op = Op::kAwaitCopies});
+  copies_pending_ = false;
+}
+
+void KernelBuilder::barrier(int threads) {
+  if (copies_pending_) await_copies();
+  append({.op = Op::kBarrier, .integer = threads == kernel_.threads ? 0 : threads});
   ++barriers_;
 }
 
 void KernelBuilder::subgroup_barrier() {
   append({.op = Op::kSubgroupBarrier});
   ++barriers_;
-}
-
-void KernelBuilder::mbarrier_init(const Index& signal, int copies) {
-  shared(0, signal.highest() + kMbarrierBytes, ElementType::kI32);
-  append({.op = Op::kMbarrierInit, .operands = {signal.value().node()}, .integer = copies});
-}
-
-void KernelBuilder::bulk_copy(const Memory& to, const Index& index, const Memory& from, const Index& source,
-                              int64_t count, const Index& signal) {
-  ensure_aligned_rows(to, index, count);
-  ensure_aligned_rows(from, source, count);
-  append({.op = Op::kBulkCopy,
-          .operands = {index.value().node(), source.value().node(), signal.value().node()},
-          .array = to.array,
-          .source = from.array,
-          .integer = count});
-}
-
-void KernelBuilder::mbarrier_wait(const Index& signal, const Index& phase) {
-  append({.op = Op::kMbarrierWait, .operands = {signal.value().node(), (phase % 2).value().node()}});
-}
-
-void KernelBuilder::expect(const Index& signal, int64_t bytes) {
-  append({.op = Op::kMbarrierExpect, .operands = {signal.value().node()}, .integer = bytes});
-}
-
-void KernelBuilder::send(const Memory& memory, const Index& index, const Index& member, const Index& signal,
-                         std::span<const Value> floats) {
-  ensure_aligned_rows(memory, index, std::ssize(floats));
-  for (int64_t first = 0; first < std::ssize(floats); first += 4) {
-    Instruction statement{.op = Op::kSend,
-                          .operands = {(index + first).value().node(), member.value().node(), signal.value().node()},
-                          .array = memory.array};
-    for (const Value& value : floats.subspan(first, 4)) statement.operands.push_back(value.node());
-    append(std::move(statement));
-  }
-}
-
-void KernelBuilder::cluster_barrier(int workgroups) {
-  kernel_.cluster = workgroups;
-  append({.op = Op::kClusterBarrier});
 }
 
 void KernelBuilder::commit_copies() {
@@ -276,18 +264,14 @@ void KernelBuilder::loop(int64_t count, int64_t unroll, Values& state, const std
 
 void KernelBuilder::carry(Values& state, const std::function<void()>& body, Instruction statement) {
   Values variables;
-  for (const Value& value : state) {
-    variables.push_back(bind({.op = Op::kVariable, .type = value.type(), .operands = {value.node()}}));
-  }
+  for (const Value& value : state) variables.push_back(variable(value));
   const auto read_state = [&] {
     for (size_t i = 0; i < state.size(); ++i) state[i] = read(variables[i]);
   };
   std::vector<Instruction>* outer = std::exchange(block_, &statement.body);
   read_state();
   body();
-  for (size_t i = 0; i < state.size(); ++i) {
-    append({.op = Op::kAssign, .operands = {variables[i].node(), state[i].node()}});
-  }
+  for (size_t i = 0; i < state.size(); ++i) assign(variables[i], state[i]);
   block_ = outer;
   append(std::move(statement));
   read_state();
@@ -358,26 +342,18 @@ Value KernelBuilder::matrix_element(const Value& accumulator, int element) {
       pool_->intern({.op = Op::kMatrixElement, .operands = {accumulator.node(), -1, -1}, .integer = element}));
 }
 
-Values KernelBuilder::wgmma_accumulators(int64_t fragments) {
-  Values sums(fragments);
-  const Value zero = matrix_zero();
-  for (Value& sum : sums) sum = bind({.op = Op::kVariable, .type = zero.type(), .operands = {zero.node()}});
-  return sums;
+Value KernelBuilder::make_fragment(Fragment fragment, ElementType element, std::span<const Value> floats) {
+  Instruction statement{.op = Op::kMakeFragment, .type = {element, 1, fragment}};
+  for (const Value& value : floats) statement.operands.push_back(value.node());
+  return bind(std::move(statement));
 }
 
-void KernelBuilder::wgmma(const Memory& memory, const Index& left, const Index& right, std::span<const Value> sums) {
-  constexpr int64_t kAlignment = 8 * kOperandTileK;
-  ensure(left.is_multiple_of(kAlignment) && right.is_multiple_of(kAlignment), "a panel is not aligned");
-  Instruction statement{
-      .op = Op::kWgmma, .operands = {left.value().node(), right.value().node()}, .array = memory.array};
-  for (const Value& sum : sums) statement.operands.push_back(sum.node());
-  append(std::move(statement));
+Value KernelBuilder::variable(const Value& initial) {
+  return bind({.op = Op::kVariable, .type = initial.type(), .operands = {initial.node()}});
 }
 
-void KernelBuilder::await_wgmma(int64_t pending, const Values& sums) {
-  Instruction statement{.op = Op::kAwaitWgmma, .integer = pending};
-  for (const Value& sum : sums) statement.operands.push_back(sum.node());
-  append(std::move(statement));
+void KernelBuilder::assign(const Value& variable, const Value& value) {
+  append({.op = Op::kAssign, .operands = {variable.node(), value.node()}});
 }
 
 Value KernelBuilder::read(const Value& variable) {

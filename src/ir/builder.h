@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "ir/kernel.h"
 #include "ir/value.h"
+#include "ir/wgmma.h"
 
 namespace litefuse::ir {
 
@@ -62,19 +64,32 @@ class KernelBuilder {
   Values read_image(const Memory& image, std::span<const Index> texel);
   void write_image(const Memory& image, std::span<const Index> texel, std::span<const Value> lanes);
   void prefetch(const Memory& memory, const Index& index);
-  void barrier();
+  // Whether `store_or_copy` would copy these without passing them through registers.
+  bool is_plain_copy(const Memory& memory, std::span<const Value> values) const;
+  // Issues the loads from global memory that the values need, as far as `registers` go, and computes nothing else.
+  void issue_loads(std::span<const Value> values, int registers = INT32_MAX);
+  // For the whole workgroup, or for its first `threads` once the others have ended.
+  void barrier(int threads = 0);
   void subgroup_barrier();
 
-  void mbarrier_init(const Index& signal, int copies);
-  void bulk_copy(const Memory& to, const Index& index, const Memory& from, const Index& source, int64_t count,
-                 const Index& signal);
-  void mbarrier_wait(const Index& signal, const Index& phase);
-  void expect(const Index& signal, int64_t bytes);
-  void send(const Memory& memory, const Index& index, const Index& member, const Index& signal,
-            std::span<const Value> floats);
-  void cluster_barrier(int workgroups);
+  void await_copies();
   void commit_copies();
   void await_copy_groups(int64_t pending);
+
+  void mbarrier_init(const Index& mbarrier, int arrivals);
+  void mbarrier_arrive(const Index& mbarrier, const std::optional<Index>& rank = {});
+  void mbarrier_track_copies(const Index& mbarrier);
+  void mbarrier_wait(const Index& mbarrier, const Index& phase);
+  void expect(const Index& mbarrier, int64_t bytes);
+  void bulk_copy(const Memory& to, const Index& index, const Memory& from, const Index& source, int64_t count,
+                 const Index& mbarrier, bool multicast = false);
+  int add_tensor_map(TensorMap map);
+  void tensor_copy(const Memory& to, const Index& index, int map, std::span<const Index> origin, const Index& mbarrier);
+  void send(const Memory& memory, const Index& index, const Index& rank, const Index& mbarrier,
+            std::span<const Value> floats);
+  void cluster_barrier(int workgroups);
+  void set_registers(int count, bool raises);
+  void exit();
 
   // Marks a place where threads would otherwise idle. What later code needs and can already be had is computed here,
   // in up to `registers` for all such places together.
@@ -103,11 +118,21 @@ class KernelBuilder {
   Value mma(const Value& left, const Value& right, const Value& accumulator);
   Value matrix_element(const Value& accumulator, int element);
 
-  // Accumulators for panel products, which change them in place.
-  Values wgmma_accumulators(int64_t fragments);
-  void wgmma(const Memory& memory, const Index& left, const Index& right, std::span<const Value> sums);
-  void await_wgmma(int64_t pending, const Values& sums = {});
+  Value make_fragment(Fragment fragment, ElementType element, std::span<const Value> floats);
+
+  // `accumulators` are variables, which change in place.
+  void wgmma(WgmmaForm form, const Memory& memory, const Index& right, const Index& left,
+             std::span<const Value> accumulators);
+  void wgmma(WgmmaForm form, const Memory& memory, const Index& right, std::span<const Value> left_fragments,
+             std::span<const Value> accumulators);
+  void wgmma_commit();
+  void await_wgmma(int64_t pending, const Values& accumulators = {});
+  void proxy_fence();
+
+  // For state that outlives the functions that make a loop's body.
+  Value variable(const Value& initial);
   Value read(const Value& variable);
+  void assign(const Value& variable, const Value& value);
 
   // Emits and verifies the code. `subgroup_size` may be 0 for a kernel that has no subgroup operation.
   Kernel finish(int subgroup_size);
@@ -116,6 +141,8 @@ class KernelBuilder {
   Memory add_array(const Array& array);
   int load_vector(const Memory& memory, const Index& index, int lanes, const Value& guard);
   int epoch_of(const Memory& memory) const;
+  void append_wgmma(WgmmaForm form, const Memory& memory, const Index& right, std::span<const Value> left,
+                    std::span<const Value> accumulators);
   Value bind(Instruction statement);
   void append(Instruction statement);
   void carry(Values& state, const std::function<void()>& body, Instruction statement);

@@ -89,7 +89,7 @@ enum class Op : uint8_t {
   kLess,
   kLessEqual,
   kEqual,
-  kAnd,  // Of bools.
+  kAnd,  // Of bools, or of the bits of int32.
   kOr,
   kNot,
   kSelect,   // [condition, if true, if false]
@@ -108,12 +108,22 @@ enum class Op : uint8_t {
   kPrefetch,     // [index]: a hint to bring that line of `array` into the device's last-level cache.
   kKeep,         // [int32 values...]: a hint to compute them here, although they are needed only later.
 
-  // The next four need Target::bulk_copies. A signal is eight bytes of shared memory, named by their offset.
-  kMbarrierInit,  // [signal]: by one thread, before a barrier. Each of its phases takes `integer` bulk copies.
-  // [index, source index, signal]: by one thread. As kCopy of a constant, but any multiple of 16 bytes.
+  kCommitCopies,     // With Target::async_copies: closes a group of kCopy.
+  kAwaitCopyGroups,  // All but the last `integer` groups have arrived.
+
+  // These need Target::bulk_copies. An mbarrier is eight bytes of shared memory, named by their offset. A phase of it
+  // ends when all its arrivals have been made, and all bytes that they announced have come.
+  kMbarrierInit,    // [mbarrier]: by one thread, before a barrier. Each phase takes `integer` arrivals.
+  kMbarrierArrive,  // [mbarrier], or [mbarrier, rank] for that of another workgroup of the cluster.
+  kMbarrierExpect,  // [mbarrier]: arrives, and announces `integer` bytes.
+  kMbarrierTrack,   // [mbarrier]: the phase also waits for this thread's kCopy so far.
+  kMbarrierWait,    // [mbarrier, phase % 2]: that phase has ended.
+  // [index, source index, mbarrier]: as kCopy of a constant, but any multiple of 16 bytes. It announces them itself,
+  // unless `flag` multicasts them to the same index and mbarrier in each workgroup of the cluster.
   kBulkCopy,
-  kMbarrierExpect,  // [signal]: by one thread. In place of a bulk copy, the phase takes `integer` bytes of kSend.
-  kMbarrierWait,    // [signal, phase % 2]: the copies of that phase have arrived.
+  // [index, mbarrier, coordinates...]: TMA. A box of the tensor map `integer` becomes a swizzled tile of the shared
+  // `array`, with zeros beyond the tensor. It announces its bytes.
+  kTensorCopy,
 
   // [coordinates], as many as the image_rank: the four lanes of a texel, as float32, for kExtract. They may lie outside
   // the image only along an axis that the target lists as zero_outside.
@@ -125,7 +135,8 @@ enum class Op : uint8_t {
   kAssign,    // [variable, value]
   kIf,        // [condition], then `body`.
   kLoop,      // `body` runs with the result counting from 0 to `integer` - 1. `flag` asks for unrolling.
-  kBarrier,   // For the group and its shared memory.
+  kExit,      // Ends the thread. Whole warpgroups take it.
+  kBarrier,   // For the workgroup and its shared memory; or, unless that is 0, for its first `integer` threads.
 
   kSubgroupBarrier,  // As kBarrier, among the threads of one subgroup.
   kShuffleXor,       // [value]: that of the lane whose number differs by `integer`. The whole subgroup takes part.
@@ -141,22 +152,25 @@ enum class Op : uint8_t {
   // whole subgroup, and both it and the stride are multiples of 16 bytes. Not with MmaShape::known_lanes.
   kMatrixLoad,
   kMatrixStore,  // [index, accumulator]: likewise, by rows, to a shared float32 `array`.
-  // The next three need MmaShape::known_lanes.
+  // The next four need MmaShape::known_lanes.
   // [index]: PTX's ldmatrix on the shared `array`, x4 for a left fragment and x2 for a right one. Each lane names a
   // row of eight halves. `flag` transposes.
   kMatrixLoadRows,
   kMatrixFromLoad,  // [load of halves]: a right fragment made of the four lanes from `integer` on.
   kMatrixElement,   // [accumulator]: this lane's element `integer`, from 0 to 3.
+  kMakeFragment,    // [floats...]: this lane's share of an accumulator, or of a left fragment of fp16 or of TF32.
 
-  // The rest need Target::wgmma, and the whole group takes part.
-  kCommitCopies,     // Closes a batch of kCopy.
-  kAwaitCopyGroups,  // All but the last `integer` batches have arrived, and after a barrier products may read them.
-  // [left, right, variables...]: each warpgroup starts to add the product of two panels of the shared `array` to its
-  // accumulators; see ir/operand_tile.h. Each subgroup holds 16 of the rows, and each variable 8 of the columns.
+  // The rest need Target::wgmma, and whole warpgroups take part.
+  kProxyFence,  // wgmma may read what threads have written to shared memory before.
+  // [right, left, variables...]: starts to add the product of two tiles of the shared `array` to the accumulators.
+  // `integer` is a WgmmaForm of ir/wgmma.h, which may put fragments in place of the left tile. Each subgroup holds 16
+  // of the rows, and each variable 8 of the columns.
   kWgmma,
-  kAwaitWgmma,      // [variables...]: all but the last `integer` products have ended. Only then may these be read.
-  kClusterBarrier,  // For all groups of the cluster, and the signals that they have opened.
-  // [index, member, signal, four floats]: to the shared `array` and the signal of that group of the cluster.
+  kWgmmaCommit,     // Closes a group of kWgmma.
+  kAwaitWgmma,      // [variables...]: all but the last `integer` groups have ended. Only then may these be touched.
+  kSetRegisters,    // To `integer` for each thread. With `flag` that is more than before, and it waits for them.
+  kClusterBarrier,  // For all threads of the cluster that have not ended, and the mbarriers that they initialized.
+  // [index, rank, mbarrier, four floats]: to the shared `array` and the mbarrier of that workgroup of the cluster.
   kSend,
 };
 
@@ -175,6 +189,18 @@ struct Instruction {
   bool operator==(const Instruction&) const = default;
 };
 
+// A strided tensor within a parameter, for TMA. Axes are listed innermost first, and the first is dense.
+struct TensorMap {
+  int parameter = 0;
+  int64_t byte_offset = 0;  // A multiple of 16.
+  ElementType element = ElementType::kF16;
+  std::vector<int64_t> extents;       // Two to five.
+  std::vector<int64_t> byte_strides;  // Of all axes but the first; multiples of 16.
+  int64_t box_rows = 1;               // A box is 128 bytes along the first axis, and these along the second.
+
+  bool operator==(const TensorMap&) const = default;
+};
+
 struct Kernel {
   std::string name;  // An identifier that names the algorithm. It holds no text from a model.
   int threads = 1;   // In a group.
@@ -184,9 +210,10 @@ struct Kernel {
   std::vector<Array> arrays;
   std::vector<Instruction> body;
   int result_count = 0;
-  int cluster = 1;  // So many neighbouring groups run at once, and can send to each other.
-  int resident_workgroups =
-      0;  // If not 0, it may use as many registers as leave a compute unit room for so many groups.
+  int cluster = 1;  // So many neighbouring workgroups run at once, and can send to each other.
+  // If not 0, it may use as many registers as leave a compute unit room for so many workgroups.
+  int resident_workgroups = 0;
+  std::vector<TensorMap> tensor_maps;
 
   bool operator==(const Kernel&) const = default;
 };

@@ -59,9 +59,10 @@ class Verifier {
 
   void check_control(const Instruction& instruction, Uniform control) const {
     const Op op = instruction.op;
-    if (op == Op::kBarrier || (op >= Op::kCommitCopies && op != Op::kSend))
+    if (op == Op::kBarrier || op == Op::kClusterBarrier)
       ensure(control == Uniform::kInWorkgroup, "a barrier under divergent control flow");
-    if (op == Op::kSubgroupBarrier || op == Op::kShuffleXor || (op >= Op::kMma && op <= Op::kMatrixLoadRows)) {
+    if (op == Op::kSubgroupBarrier || op == Op::kShuffleXor || op == Op::kExit ||
+        (op >= Op::kMma && op <= Op::kMatrixLoadRows) || (op >= Op::kWgmma && op <= Op::kSetRegisters)) {
       ensure(subgroup_size_ > 0 && kernel_.threads % subgroup_size_ == 0, "a subgroup operation needs whole subgroups");
       ensure(control != Uniform::kNowhere, "a subgroup operation under divergent control flow");
     }

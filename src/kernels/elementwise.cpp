@@ -26,6 +26,14 @@ Value gelu_tanh(const Value& x) {
 
 Value gelu(const Value& x) { return x * fma(apply(Op::kErf, {x * (1 / std::numbers::sqrt2_v<float>)}), 0.5F, 0.5F); }
 
+// x * sigmoid(an odd polynomial), within 2.6e-5 of GELU: a twentieth of fp16's step at 1. The polynomial turns back
+// beyond the bound, where the sigmoid has long saturated.
+Value gelu_for_fp16(const Value& x) {
+  const Value square = min(x * x, 50.0F);
+  const Value exponent = x * fma(fma(square, 1.01426404e-3F, -0.10677573F), square, -2.30112133F);
+  return x * apply(Op::kFastReciprocal, {apply(Op::kFastExp2, {exponent}) + 1.0F});
+}
+
 Value basic(Op op, const Value& x, const Value& y, Accuracy accuracy) {
   if (accuracy != Accuracy::kHalfArithmetic) return apply(op, {x, y});
   return cast(apply(op, {cast(x, ElementType::kF16), cast(y, ElementType::kF16)}), ElementType::kF32);
@@ -109,7 +117,7 @@ Value on_floats(Function function, const Values& inputs, Accuracy accuracy, cons
     case Function::kSigmoid: return sigmoid(x);
     case Function::kHardSwish: return x * min(max(fma(x, 1.0F / 6, 0.5F), 0.0F), 1.0F);
     case Function::kElu: return select(x < 0.0F, apply(Op::kExp, {x}) - 1.0F, x);
-    case Function::kGelu: return gelu(x);
+    case Function::kGelu: return accuracy == Accuracy::kFloat ? gelu(x) : gelu_for_fp16(x);
     case Function::kGeluTanh: return gelu_tanh(x);
     case Function::kAdd: return basic(Op::kAdd, x, y, accuracy);
     case Function::kSub: return basic(Op::kSub, x, y, accuracy);

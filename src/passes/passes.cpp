@@ -44,6 +44,10 @@ constexpr auto kPasses = std::to_array<Pass>({
        if (options.tensor_cores) unfold_narrow_convolutions(graph);
      }},
     {"merge_sibling_matmuls", always<merge_sibling_matmuls>},
+    {"fuse_attention",
+     [](Graph& graph, const Options& options) {
+       if (options.attention) fuse_attention(graph, *options.attention);
+     }},
     {"split_long_attention",
      [](Graph& graph, const Options& options) { split_long_attention(graph, options.shared_elements); }},
     {"split_k", [](Graph& graph, const Options& options) { split_k(graph, options.compute_units); }},

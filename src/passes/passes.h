@@ -17,10 +17,19 @@ struct WinogradLimits {
   int64_t fewest_channels = 0;
 };
 
+// The attention that becomes one op. Any other stays as matmuls and a softmax.
+struct AttentionLimits {
+  int64_t min_queries = 1;
+  int64_t min_keys = 1;
+  int64_t max_head_size = 256;
+  int64_t max_score_steps = 8;
+};
+
 struct Options {
   bool tensor_cores = false;  // Matmuls and convolutions will run on tensor cores.
   bool fp16 = false;          // Float layers run in fp16, and not only quantized ones.
   std::optional<WinogradLimits> winograd;
+  std::optional<AttentionLimits> attention;
   int compute_units = 0;
   int64_t shared_elements = 0;  // Elements that fit in a workgroup's shared memory; 0 where caches are as fast.
 };
@@ -68,7 +77,10 @@ void use_winograd(Graph& graph, const WinogradLimits& limits);
 void unfold_narrow_convolutions(Graph& graph);
 // Matmuls of one input with several constant matrices, as for Q, K and V, become one matmul and slices of it.
 void merge_sibling_matmuls(Graph& graph);
-// Attention over many keys runs on chunks of keys that fit in shared memory, and then merges their results.
+// A matmul, a softmax and a matmul become an Attention op, with the masks, biases, scales and soft caps between them.
+void fuse_attention(Graph& graph, const AttentionLimits& limits);
+
+// Other attention over many keys runs on chunks of keys that fit in shared memory, and then merges their results.
 void split_long_attention(Graph& graph, int64_t shared_elements);
 // Split-K: a matmul with few results and a long K is cut along K, so that many workgroups share it.
 void split_k(Graph& graph, int compute_units);

@@ -6,7 +6,6 @@
 #include "base/arithmetic.h"
 #include "base/hash.h"
 #include "base/parallel.h"
-#include "compiler/codegen/generate.h"
 #include "runtime/exec/kernel_loader.h"
 
 namespace litefuse {
@@ -66,7 +65,7 @@ double TrialRunner::time(const Trial& trial, const LoadedKernel& kernel) {
   // Inputs, outputs and constants never share a scratch buffer, so that what a kernel reads stays finite.
   constexpr size_t kKinds = 3;
   const Graph& graph = trial.group->graph;
-  Launch launch{.kernel = &kernel, .workgroups = trial.plan.workgroups()};
+  Launch launch{.kernel = &kernel, .workgroups = trial.plan->workgroups};
   std::vector<std::unique_ptr<Buffer>> own;  // Images and constant memory are whole allocations.
   const auto bind_own = [&](std::unique_ptr<Buffer> buffer, int64_t bytes) {
     const std::vector<uint64_t> data = plausible_data(round_up(bytes, int64_t{sizeof(uint64_t)}));
@@ -85,19 +84,19 @@ double TrialRunner::time(const Trial& trial, const LoadedKernel& kernel) {
       }
     }
   }
-  if (const int64_t bytes = trial.plan.constants.bytes; bytes > 0) {
-    if (trial.plan.schedule.weight_memory == compiler::WeightMemory::kConstantSpace) {
+  if (const int64_t bytes = trial.plan->constant_bytes; bytes > 0) {
+    if (trial.plan->constant_space) {
       bind_own(device_.allocate(bytes, BufferUse::kResident), bytes);
     } else {
       launch.bindings.push_back(scratch(2, bytes));
     }
   }
-  for (const compiler::ConstantPlacement& placement : trial.plan.constants.places) {
-    if (placement.image) bind_image(placement.image->format);
+  for (const compiler::PackedConstant& constant : trial.plan->packed_constants(*trial.group)) {
+    if (constant.image) bind_image(*constant.image);
   }
 
   const int length =
-      std::clamp(static_cast<int>(kChainMicroseconds / trial.plan.microseconds), kShortestChain, kLongestChain);
+      std::clamp(static_cast<int>(kChainMicroseconds / trial.plan->microseconds), kShortestChain, kLongestChain);
   std::vector<Launch> chain(length, launch);
   for (int i = 1; i < length; ++i) chain[i].after = {i - 1};
   const std::unique_ptr<Recording> recording = device_.record(chain);
@@ -109,7 +108,7 @@ void TrialRunner::measure(std::span<Trial> trials) {
   KernelLoader loader(device_, "");
   std::vector<std::unique_ptr<LoadedKernel>> loaded(trials.size());
   parallel_for(trials.size(), [&](size_t i) {
-    attempt([&] { loaded[i] = loader.load(generate_kernel(*trials[i].group, trials[i].plan, device_.target())); });
+    attempt([&] { loaded[i] = loader.load(trials[i].plan->generate(*trials[i].group, device_.target(), 0)); });
   });
   for (size_t i = 0; i < trials.size(); ++i) {
     trials[i].microseconds = kFailedTrial;

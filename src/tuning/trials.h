@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/fusion/fusion_group.h"
-#include "compiler/schedule/kernel_plan.h"
+#include "compiler/strategy/strategy.h"
 #include "device/device.h"
 
 namespace litefuse {
@@ -15,7 +15,8 @@ constexpr double kFailedTrial = 1e12;
 
 struct Trial {
   const compiler::FusionGroup* group = nullptr;
-  compiler::KernelPlan plan;
+  compiler::Schedule schedule;
+  std::shared_ptr<const compiler::KernelPlan> plan;
   double microseconds = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "tuning/tuner.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <set>
 #include <thread>
@@ -25,18 +26,25 @@ constexpr size_t kLaterTrials = 8;
 
 // How much two schedules differ. Timing unlike schedules tells more than timing the cost model's near ties.
 int distance(const Schedule& a, const Schedule& b) {
-  int differences = 0;
-  for (const bool differs : {a.tile != b.tile, a.tile.back() != b.tile.back(), a.threads != b.threads,
-                             a.matrix != b.matrix, a.share_inputs != b.share_inputs, a.share_weights != b.share_weights,
-                             a.slots != b.slots, a.split != b.split, a.persistent != b.persistent}) {
-    differences += differs ? 1 : 0;
-  }
-  return differences;
+  const auto fields_of = [](Schedule schedule) {
+    std::vector<Shape> fields;
+    const auto add = [&]<typename Field>(std::string_view, const Field& field) {
+      if constexpr (std::is_same_v<Field, Shape>) {
+        fields.insert(fields.end(), {field, {field.back()}});  // The channels count twice.
+      } else {
+        fields.push_back({static_cast<int64_t>(field)});
+      }
+    };
+    std::visit([&](auto& kind) { kind.visit_fields(add); }, schedule);
+    return fields;
+  };
+  if (a.index() != b.index()) return std::numeric_limits<int>::max();
+  const std::vector<Shape> ours = fields_of(a);
+  return std::transform_reduce(ours.begin(), ours.end(), fields_of(b).begin(), 0, std::plus(), std::not_equal_to());
 }
 
-bool does_the_same(const compiler::KernelPlan& a, const compiler::KernelPlan& b) {
-  return a.schedule.tile == b.schedule.tile && a.schedule.slots == b.schedule.slots &&
-         a.schedule.threads == b.schedule.threads && a.workgroups() == b.workgroups() && a.work.counts == b.work.counts;
+bool does_the_same(const compiler::FusionGroup& group, const compiler::KernelPlan& a, const compiler::KernelPlan& b) {
+  return a.threads == b.threads && a.workgroups == b.workgroups && a.microseconds == b.microseconds && a.describe(group) == b.describe(group);
 }
 
 class Tuner {
@@ -61,7 +69,7 @@ class Tuner {
         runner_.measure(batch);
         seconds_per_trial_ = watch.seconds() / static_cast<double>(batch.size());
         for (const Trial& trial : batch)
-          measurements_[signature(*trial.group)][trial.plan.schedule] = trial.microseconds;
+          measurements_[signature(*trial.group)][trial.schedule] = trial.microseconds;
         done += batch.size();
         const double share = static_cast<double>(done) / static_cast<double>(trials.size());
         if (options_.report) options_.report(batch, (pass + share) / options_.passes);
@@ -126,7 +134,7 @@ class Tuner {
 
   std::vector<Schedule> first_schedules(const Fusion& fusion) const {
     constexpr double kTolerated = 1.4;
-    const std::vector<Candidate> found = search_schedules(fusion.group, target_, {});
+    const std::vector<Candidate> found = compiler::KernelPlanner(fusion.group, target_).search({});
     std::vector<Schedule> schedules;
     for (const Candidate& candidate : found) {
       if (candidate.microseconds > kTolerated * found.front().microseconds) break;
@@ -140,33 +148,34 @@ class Tuner {
   std::vector<Schedule> later_schedules(const Fusion& fusion, int pass) const {
     Schedule centre = fusion.best.schedule;
     std::vector<Schedule> schedules = {centre};
-    centre.variation = 0;
-    for (const Candidate& candidate : schedules_near(fusion.group, target_, centre)) {
+    auto* const tiled = std::get_if<compiler::TileSchedule>(&centre);
+    if (tiled != nullptr) tiled->variation = 0;
+    for (const Candidate& candidate : compiler::KernelPlanner(fusion.group, target_).search_near(centre)) {
       schedules.push_back(candidate.schedule);
-      if (schedules.size() % 3 != 0) continue;
+      if (tiled == nullptr || schedules.size() % 3 != 0) continue;
       schedules.push_back(centre);
-      schedules.back().variation = pass * 100UL + schedules.size();
+      std::get<compiler::TileSchedule>(schedules.back()).variation = pass * 100UL + schedules.size();
     }
     return schedules;
   }
 
   std::vector<Trial> propose_for(const Fusion& fusion, int pass) const {
     compiler::KernelPlanner planner(fusion.group, target_);
-    std::vector<compiler::KernelPlan> seen;
+    std::vector<std::shared_ptr<const compiler::KernelPlan>> seen;
     if (const auto known = measurements_.find(fusion.signature); known != measurements_.end()) {
       for (const auto& [schedule, microseconds] : known->second) {
-        if (std::optional<compiler::KernelPlan> plan = planner.plan(schedule)) seen.push_back(std::move(*plan));
+        if (auto plan = planner.plan(schedule)) seen.push_back(std::move(plan));
       }
     }
     const size_t wanted = kFirstTrials + kLaterTrials * pass;
     std::vector<Trial> trials;
     for (const Schedule& schedule : pass == 0 ? first_schedules(fusion) : later_schedules(fusion, pass)) {
       if (seen.size() >= wanted || trials.size() == kLaterTrials) break;
-      const std::optional<compiler::KernelPlan> plan = planner.plan(schedule);
+      const auto plan = planner.plan(schedule);
       if (!plan || plan->excess(target_) > 0) continue;
-      if (std::ranges::any_of(seen, [&](const auto& other) { return does_the_same(other, *plan); })) continue;
-      seen.push_back(*plan);
-      trials.push_back({&fusion.group, *plan});
+      if (std::ranges::any_of(seen, [&](const auto& other) { return does_the_same(fusion.group, *other, *plan); })) continue;
+      seen.push_back(plan);
+      trials.push_back({&fusion.group, schedule, plan});
     }
     return trials;
   }

@@ -17,15 +17,6 @@ using compiler::Schedule;
 constexpr std::string_view kFileTitle = "litefuse tuning, format ";
 constexpr std::string_view kFileFormat = "2";
 
-// Calls `visit` on every field. A field that is added to Schedule stops this from compiling until it is named here.
-template <typename Visit>
-void visit_fields(Schedule& schedule, const Visit& visit) {
-  auto& [tile, threads, matrix, share_inputs, share_weights, persistent, weight_memory, blocking, variation, slots,
-         split] = schedule;
-  visit(tile, threads, matrix, share_inputs, share_weights, persistent, weight_memory, blocking, variation, slots,
-        split);
-}
-
 template <typename T>
 void write_field(std::string& text, const T& value) {
   text += fmt::format(" {}", static_cast<uint64_t>(value));
@@ -48,17 +39,42 @@ void read_field(std::istream& in, Shape& shape) {
   for (in >> rank; in && shape.size() < rank;) read_field(in, shape.emplace_back());
 }
 
+// Format 2 has the fields of a TileSchedule, and two that only a GEMM set: its stages and its split along K.
 std::string to_text(Schedule schedule) {
   std::string text;
-  visit_fields(schedule, [&](const auto&... fields) { (write_field(text, fields), ...); });
+  const auto write = [&](std::string_view, const auto& field) { write_field(text, field); };
+  if (auto* tiled = std::get_if<compiler::TileSchedule>(&schedule)) {
+    tiled->visit_fields(write);
+    return text + " 0 1";
+  }
+  write_field(text, Shape{});
+  write_field(text, schedule.index());
+  std::visit([&](auto& kind) { kind.visit_fields(write); }, schedule);
   return text;
 }
 
 Schedule read_schedule(std::istream& in) {
+  const auto read = [&](std::string_view, auto& field) { read_field(in, field); };
   Schedule schedule;
-  visit_fields(schedule, [&](auto&... fields) { (read_field(in, fields), ...); });
-  if (schedule.threads < 1 || std::ranges::any_of(schedule.tile, [](int64_t extent) { return extent < 1; })) {
+  if ((in >> std::ws).peek() == '0') {
+    int index = 0;
+    in >> index >> index;
+    if (index == 1) schedule = compiler::GemmSchedule{};
+    if (index == 2) schedule = compiler::AttentionSchedule{};
+    std::visit([&](auto& kind) { kind.visit_fields(read); }, schedule);
+    return schedule;
+  }
+  auto& tiled = std::get<compiler::TileSchedule>(schedule);
+  tiled.visit_fields(read);
+  int stages = 0;
+  int split_k = 1;
+  in >> stages >> split_k;
+  if (tiled.threads < 1 || std::ranges::any_of(tiled.tile, [](int64_t extent) { return extent < 1; })) {
     in.setstate(std::ios::failbit);
+  }
+  if (in && stages > 0 && tiled.tile.size() == 2) {
+    return compiler::GemmSchedule{.rows = static_cast<int>(tiled.tile[0]), .columns = static_cast<int>(tiled.tile[1]),
+                                  .consumers = tiled.threads, .stages = stages, .split_k = split_k, .persistent = tiled.persistent};
   }
   return schedule;
 }

@@ -6,6 +6,7 @@
 namespace emulator = litefuse::emulator;
 
 #define __global__
+#define __grid_constant__
 #define __launch_bounds__(...)
 #define __cluster_dims__(...)
 
@@ -18,15 +19,17 @@ struct float4 { float x, y, z, w; };
 
 static const emulator::Services* services;
 
-// Other threads run during a wait, so threadIdx is set again after each.
+// Other threads run during a wait, so threadIdx and blockIdx are set again after each.
 static uint1 threadIdx;
 static uint1 blockIdx;
 
 #define WAIT_FOR(call)              \
   do {                              \
     const uint1 thread = threadIdx; \
+    const uint1 block = blockIdx; \
     services->call;                 \
     threadIdx = thread;             \
+    blockIdx = block; \
   } while (false)
 
 #define __uint_as_float(word) __builtin_bit_cast(float, (unsigned)(word))
@@ -148,32 +151,60 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 #define AWAIT_COPIES() services->await_copies()
 #define AWAIT_INPUTS() services->await_inputs()
 
-#define MBARRIER_INIT(signal, copies) services->mbarrier_init(signal, copies, __LINE__)
-#define BULK_COPY(to, to_offset, from, from_offset, bytes, signal) \
-  services->bulk_copy(ADDRESS(to, to_offset), ADDRESS(from, from_offset), bytes, signal, __LINE__)
-#define MBARRIER_WAIT(signal, parity) mbarrier_wait(signal, parity, __LINE__)
-inline void mbarrier_wait(long long signal, int parity, int line) { WAIT_FOR(mbarrier_wait(signal, parity, line)); }
-#define EXPECT(signal, bytes) services->expect(signal, bytes, __LINE__)
-#define SEND(to, offset, member, signal, ...)                            \
-  {                                                                      \
-    const float sent[] = {__VA_ARGS__};                                  \
-    services->send(ADDRESS(to, offset), member, signal, sent, __LINE__); \
-  }
-#define CLUSTER_BARRIER() barrier(__LINE__)
 #define COMMIT_COPIES() services->commit_copies()
 #define AWAIT_COPY_GROUPS(pending) services->await_copy_groups(pending)
-#define AWAIT_WGMMA(pending) services->await_wgmma(pending)
-#define HOLD_SUMS(sums)
 
-template <typename... Sums>
-void wgmma(int line, long long left, long long right, Sums&... sums) {
-  void* const pointers[] = {&sums...};
-  services->start_wgmma(left, right, pointers, sizeof...(Sums), line);
+#define MBARRIER_INIT(mbarrier, arrivals) services->mbarrier_init(mbarrier, arrivals, __LINE__)
+#define MBARRIER_ARRIVE(mbarrier) services->mbarrier_arrive(mbarrier, -1, 0, __LINE__)
+#define MBARRIER_ARRIVE_AT(mbarrier, rank) services->mbarrier_arrive(mbarrier, rank, 0, __LINE__)
+#define MBARRIER_EXPECT(mbarrier, bytes) services->mbarrier_arrive(mbarrier, -1, bytes, __LINE__)
+#define MBARRIER_TRACK(mbarrier) services->mbarrier_track(mbarrier, __LINE__)
+#define MBARRIER_WAIT(mbarrier, parity) mbarrier_wait(mbarrier, parity, __LINE__)
+inline void mbarrier_wait(long long mbarrier, int parity, int line) { WAIT_FOR(mbarrier_wait(mbarrier, parity, line)); }
+
+#define BULK_COPY(to, to_offset, from, from_offset, bytes, mbarrier) \
+  (MBARRIER_EXPECT(mbarrier, bytes), services->bulk_copy(ADDRESS(to, to_offset), ADDRESS(from, from_offset), bytes, mbarrier, -1, __LINE__))
+#define MULTICAST_COPY(to, to_offset, from, from_offset, bytes, mbarrier, mask) \
+  for (int rank = 0; (mask) >> rank != 0; ++rank) \
+  services->bulk_copy(ADDRESS(to, to_offset), ADDRESS(from, from_offset), bytes, mbarrier, rank, __LINE__)
+struct TensorMap {
+  explicit TensorMap(long long parameter) : address(parameter) {}
+  long long address;
+};
+#define PREFETCH_TENSOR_MAP(map) (void)(map)
+#define TENSOR_COPY_2(to, offset, map, bytes, mbarrier, ...) \
+  { \
+    const int origin[] = {__VA_ARGS__}; \
+    MBARRIER_EXPECT(mbarrier, bytes); \
+    services->tensor_copy(ADDRESS(to, offset), map.address, origin, mbarrier, __LINE__); \
+  }
+#define TENSOR_COPY_3 TENSOR_COPY_2
+#define TENSOR_COPY_4 TENSOR_COPY_2
+#define TENSOR_COPY_5 TENSOR_COPY_2
+#define SEND(to, offset, rank, mbarrier, ...) \
+  { \
+    const float sent[] = {__VA_ARGS__}; \
+    services->send(ADDRESS(to, offset), rank, mbarrier, sent, __LINE__); \
+  }
+
+#define RAISE_REGISTERS(count)
+#define LOWER_REGISTERS(count)
+#define PROXY_FENCE()
+#define HOLD_ACCUMULATOR(accumulator)
+template <typename... Operands>
+void wgmma(int line, int form, int fragments, Operands&&... operands) {
+  void* const pointers[] = {&operands...};
+  WAIT_FOR(start_wgmma(form, fragments, pointers, line));
 }
 #define WGMMA(...) wgmma(__LINE__, __VA_ARGS__)
+#define WGMMA_COMMIT() services->commit_wgmma()
+inline void await_wgmma(unsigned pending, int line) { WAIT_FOR(warp_op(emulator::WarpOp::kAwaitWgmma, &pending, line)); }
+#define AWAIT_WGMMA(pending) await_wgmma(pending, __LINE__)
 
 inline void barrier(int line) { WAIT_FOR(barrier(line)); }
 #define __syncthreads() barrier(__LINE__)
+#define PARTIAL_BARRIER(threads) WAIT_FOR(partial_barrier(threads, __LINE__))
+#define CLUSTER_BARRIER() WAIT_FOR(cluster_barrier(__LINE__))
 
 template <typename Word>
 Word __shfl_xor_sync(unsigned /*lanes*/, Word value, unsigned mask, int line = __builtin_LINE()) {

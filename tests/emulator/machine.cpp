@@ -16,28 +16,19 @@
 #include "base/error.h"
 #include "base/half.h"
 #include "emulator/fiber.h"
-#include "emulator/panels.h"
+#include "emulator/mbarrier.h"
 #include "emulator/warp.h"
+#include "emulator/wgmma.h"
 
 namespace litefuse::emulator {
 namespace {
 
 struct PendingCopy {
-  std::byte* to = nullptr;
-  std::array<std::byte, 16> data{};
-  int bytes = 0;
-  int batch = 0;
+  Delivery delivery;
+  int group = 0;
 };
 
-struct Signal {
-  int copies = 0;  // In each phase.
-  int phase = 0;
-  int64_t expected_bytes = 0;  // Of sends.
-  int64_t sent_bytes = 0;
-  std::vector<std::pair<std::byte*, std::span<const std::byte>>> pending;
-};
-
-enum class Stop : uint8_t { kBarrier, kWarpOp, kEnd, kFault };
+enum class Stop : uint8_t { kRunnable, kBarrier, kClusterBarrier, kMbarrier, kWarpOp, kEnd, kFault };
 
 struct Thread {
   Fiber fiber;
@@ -45,14 +36,19 @@ struct Thread {
   int member = 0;  // Of the cluster.
   bool awaited_inputs = false;
   std::vector<PendingCopy> copies;
-  int batches = 0;
-  std::deque<Wgmma> products;
+  int copy_groups = 0;
+  int wgmma_groups = 0;
+  std::deque<std::pair<int, Wgmma>> wgmmas;  // With their groups. A warp's first thread holds them.
 
   // Why and where it last paused.
   Stop stop = Stop::kEnd;
   int line = 0;
+  int barrier_threads = 0;
+  Mbarrier* mbarrier = nullptr;
+  int parity = 0;
   WarpOp op = WarpOp::kShuffleXor;
   unsigned* words = nullptr;
+  void* const* wgmma_operands = nullptr;
 };
 
 std::string describe_stop(const Thread& thread) {
@@ -70,6 +66,8 @@ class Machine::State {
     running = this;
     grid_ = &grid;
     while (std::ssize(threads_) < count_threads()) threads_.emplace_back();
+    cluster_.clear();
+    for (int i = 0; i < count_threads(); ++i) cluster_.push_back(&threads_[i]);
     for (const int64_t cluster : shuffled(grid.workgroups / grid.cluster)) {
       group_ = cluster * grid.cluster;
       run_cluster();
@@ -88,49 +86,88 @@ class Machine::State {
 
   int count_threads() const { return grid_->threads * grid_->cluster; }
 
-  // Its groups meet at each of their barriers.
   void run_cluster() {
     shared_.assign(grid_->shared_bytes * grid_->cluster, kPoison);
-    signals_.clear();
-    for (int i = 0; i < count_threads(); ++i) {
-      Thread& thread = threads_[i];
+    mbarriers_.clear();
+    const std::span<Thread*> all(cluster_);
+    for (size_t i = 0; i < all.size(); ++i) {
+      Thread& thread = *all[i];
       thread.id = i % grid_->threads;
-      thread.member = i / grid_->threads;
+      thread.member = static_cast<int>(i / grid_->threads);
       thread.awaited_inputs = !target_.dependent_launch;
       thread.copies.clear();
-      thread.products.clear();
+      thread.wgmmas.clear();
+      thread.stop = Stop::kRunnable;
       thread.fiber.start(&run_thread);
     }
-    const int64_t warps = ceil_div(count_threads(), kWarpSize);
-    do {
-      for (const int64_t warp : shuffled(warps)) run_warp(warp * kWarpSize);
-      for (int64_t warp = 1; warp < warps; ++warp) expect_same_stop(threads_[0], threads_[warp * kWarpSize]);
-    } while (threads_[0].stop == Stop::kBarrier);
-    for (const auto& [address, signal] : signals_) {
-      if (!signal.pending.empty()) report("it ends before a bulk copy has arrived");
+    for (bool moved = true; std::exchange(moved, false);) {
+      for (const int64_t warp : shuffled(ceil_div(count_threads(), kWarpSize)))
+        moved |= run_warp(all.subspan(warp * kWarpSize, std::min<size_t>(kWarpSize, all.size() - warp * kWarpSize)));
+      for (int member = 0; member < grid_->cluster; ++member)
+        moved |= pass_barrier(all.subspan(size_t{1} * member * grid_->threads, grid_->threads));
+      moved |= pass_cluster_barrier();
+    }
+    expect_all_ended();
+  }
+
+  void expect_all_ended() const {
+    for (const Thread* stuck : cluster_) {
+      if (stuck->stop == Stop::kEnd) continue;
+      if (stuck->stop == Stop::kMbarrier) report(describe_stop(*stuck) + " for an mbarrier phase that never ends");
+      // Those of its own warp first.
+      const size_t first = (size_t{1} * stuck->member * grid_->threads + stuck->id) / kWarpSize * kWarpSize;
+      for (size_t i = 0; i < cluster_.size(); ++i) expect_same_stop(*stuck, *cluster_[(first + i) % cluster_.size()]);
+      report(fmt::format("line {} needs a whole warp", stuck->line));
+    }
+    for (const auto& [address, mbarrier] : mbarriers_) {
+      if (mbarrier.has_deliveries()) report("it ends before a bulk copy has arrived");
     }
   }
 
-  // Up to the next barrier, or the end.
-  void run_warp(int64_t first) {
-    const std::vector<int64_t> lanes = shuffled(std::min<int64_t>(kWarpSize, count_threads() - first));
-    const Thread& leader = threads_[first + lanes[0]];
-    while (true) {
+  static bool all_stop_alike(std::span<Thread* const> threads, Stop stop) {
+    return std::ranges::all_of(threads, [&](const Thread* t) { return t->stop == stop && t->line == threads[0]->line; });
+  }
+
+  static bool wake(std::span<Thread* const> threads) {
+    for (Thread* thread : threads) thread->stop = Stop::kRunnable;
+    return !threads.empty();
+  }
+
+  static bool pass_barrier(std::span<Thread*> workgroup) {
+    if (workgroup[0]->stop != Stop::kBarrier) return false;
+    const std::span<Thread*> threads = workgroup.first(workgroup[0]->barrier_threads);
+    return all_stop_alike(threads, Stop::kBarrier) && wake(threads);
+  }
+
+  bool pass_cluster_barrier() const {
+    std::vector<Thread*> alive = cluster_;
+    std::erase_if(alive, [](const Thread* thread) { return thread->stop == Stop::kEnd; });
+    return all_stop_alike(alive, Stop::kClusterBarrier) && wake(alive);
+  }
+
+  // As far as it can go alone. Tells whether it moved.
+  bool run_warp(std::span<Thread*> warp) {
+    const std::vector<int64_t> lanes = shuffled(std::ssize(warp));
+    for (bool moved = false;;) {
       LaneWords words{};
       for (const int64_t lane : lanes) {
-        thread_ = &threads_[first + lane];
-        thread_->fiber.resume();
+        thread_ = warp[lane];
+        const bool wakes = thread_->stop == Stop::kMbarrier && thread_->mbarrier->has_ended(thread_->parity);
+        if (thread_->stop == Stop::kRunnable || wakes) {
+          thread_->fiber.resume();
+          moved = true;
+        }
         if (thread_->stop == Stop::kFault) report(fault_);
-        expect_same_stop(leader, *thread_);
         words[lane] = thread_->words;
       }
-      if (leader.stop != Stop::kWarpOp) return;
-      if (lanes.size() < kWarpSize) report(fmt::format("line {} needs a whole warp", leader.line));
-      run_warp_op(leader, words);
+      if (warp.size() < kWarpSize || !all_stop_alike(warp, Stop::kWarpOp)) return moved;
+      run_warp_op(warp, words);
+      wake(warp);
     }
   }
 
-  void run_warp_op(const Thread& leader, const LaneWords& words) {
+  void run_warp_op(std::span<Thread*> warp, const LaneWords& words) {
+    Thread& leader = *warp[0];
     switch (leader.op) {
       case WarpOp::kShuffleXor: shuffle_xor(words); break;
       case WarpOp::kMultiply8: multiply_matrices(words, 8, sums_); break;
@@ -141,7 +178,29 @@ class Machine::State {
         for (unsigned lane = 0; lane < kWarpSize; ++lane) words[lane][0] = lane;
         break;
       case WarpOp::kLoadMatrices: load_matrix_rows(leader.line, words); break;
+      case WarpOp::kStartWgmma: start_wgmma(warp); break;
+      case WarpOp::kAwaitWgmma:
+        const int end = leader.wgmma_groups - static_cast<int>(words[0][0]);
+        for (; !leader.wgmmas.empty() && leader.wgmmas.front().first < end; leader.wgmmas.pop_front())
+          leader.wgmmas.front().second.finish();
     }
+  }
+
+  void start_wgmma(std::span<Thread*> warp) {
+    Thread& leader = *warp[0];
+    const auto form = ir::WgmmaForm::decode(leader.words[0]);
+    const auto fragments = static_cast<int>(leader.words[1]);
+    std::array<void* const*, kWarpSize> operands{};
+    std::ranges::transform(warp, operands.begin(), &Thread::wgmma_operands);
+    const auto tile = [&](int operand, int64_t skipped, int64_t bytes) {
+      const int64_t offset = *static_cast<const int*>(operands[0][operand]) - kSharedStart + skipped;
+      if (offset % 1024 != 0 || offset < 0 || offset + bytes > grid_->shared_bytes)
+        report(fmt::format("line {}: a wgmma tile is misaligned, or outside shared memory", leader.line));
+      return std::span<const std::byte>(&shared_[place_of(leader.member, offset)], bytes);
+    };
+    constexpr int64_t kWarpRowsBytes = 16 * ir::kSwizzleBytes;
+    const auto left = form.left_in_registers ? std::span<const std::byte>() : tile(1, leader.id / kWarpSize % 4 * kWarpRowsBytes, kWarpRowsBytes);
+    leader.wgmmas.emplace_back(leader.wgmma_groups, Wgmma(form, fragments, operands, left, tile(0, 0, Wgmma::right_bytes(form, fragments))));
   }
 
   void load_matrix_rows(int line, const LaneWords& words) {
@@ -180,22 +239,25 @@ class Machine::State {
                          int line) { running->start_copy(to, from, bytes, guard, line); },
         .await_copies = [] { running->await_copies(INT32_MAX); },
         .await_inputs = [] { running->thread_->awaited_inputs = true; },
-        .commit_copies = [] { ++running->thread_->batches; },
-        .await_copy_groups = [](int pending) { running->await_copies(running->thread_->batches - pending); },
-        .mbarrier_init = [](long long signal, int copies, int line) { running->mbarrier_init(signal, copies, line); },
-        .bulk_copy = [](long long to, long long from, int bytes, long long signal,
-                        int line) { running->bulk_copy(to, from, bytes, signal, line); },
-        .mbarrier_wait = [](long long signal, int parity, int line) { running->mbarrier_wait(signal, parity, line); },
-        .expect = [](long long signal, int bytes,
-                     int line) { running->signal_at(signal, line).expected_bytes = bytes; },
-        .send = [](long long to, int member, long long signal, const float* four,
-                   int line) { running->send(to, member, signal, four, line); },
-        .start_wgmma =
-            [](long long left, long long right, void* const* sums, int fragments, int line) {
-              running->start_wgmma(left, right, {sums, sums + fragments}, line);
+        .commit_copies = [] { ++running->thread_->copy_groups; },
+        .await_copy_groups = [](int pending) { running->await_copies(running->thread_->copy_groups - pending); },
+        .mbarrier_init = [](long long address, int arrivals, int line) { running->mbarrier_init(address, arrivals, line); },
+        .mbarrier_arrive = [](long long address, int rank, int bytes, int line) { running->mbarrier_arrive(address, rank, bytes, line); },
+        .mbarrier_track = [](long long address, int line) { running->mbarrier_track(address, line); },
+        .mbarrier_wait = [](long long address, int parity, int line) { running->mbarrier_wait(address, parity, line); },
+        .bulk_copy = [](long long to, long long from, int bytes, long long mbarrier, int rank, int line) { running->bulk_copy(to, from, bytes, mbarrier, rank, line); },
+        .tensor_copy = [](long long to, long long map, const int* origin, long long mbarrier, int line) { running->tensor_copy(to, map, origin, mbarrier, line); },
+        .send = [](long long to, int rank, long long mbarrier, const float* four, int line) {
+              running->deliver(to, std::as_bytes(std::span(four, 4)), mbarrier, rank, line); },
+        .start_wgmma = [](int form, int fragments, void* const* operands, int line) {
+              std::array<unsigned, 2> words = {static_cast<unsigned>(form), static_cast<unsigned>(fragments)};
+              running->thread_->wgmma_operands = operands;
+              running->join_warp(WarpOp::kStartWgmma, words.data(), line);
             },
-        .await_wgmma = [](int pending) { running->await_wgmma(pending); },
-        .barrier = [](int line) { running->pause(Stop::kBarrier, line); },
+        .commit_wgmma = [] { ++running->thread_->wgmma_groups; },
+        .barrier = [](int line) { running->join_barrier(running->grid_->threads, line); },
+        .partial_barrier = [](int threads, int line) { running->join_barrier(threads, line); },
+        .cluster_barrier = [](int line) { running->pause(Stop::kClusterBarrier, line); },
         .warp_op = [](WarpOp op, unsigned* words, int line) { running->join_warp(op, words, line); },
         .texel_address = [](int parameter, unsigned x, unsigned y, unsigned z, int line) -> long long {
           return running->texel_address(parameter, x, y, z, line);
@@ -211,6 +273,11 @@ class Machine::State {
     thread_->stop = stop;
     thread_->line = line;
     thread_->fiber.pause();
+  }
+
+  void join_barrier(int threads, int line) {
+    thread_->barrier_threads = threads;
+    pause(Stop::kBarrier, line);
   }
 
   void join_warp(WarpOp op, unsigned* words, int line) {
@@ -313,79 +380,80 @@ class Machine::State {
 
   // The data may land at any moment until the wait, so neither the old nor the new value can be relied on.
   void start_copy(int64_t to, int64_t from, int bytes, bool guard, int line) {
-    PendingCopy copy{shared(to, bytes, line), {}, bytes, thread_->batches};
+    PendingCopy copy{{shared(to, bytes, line), std::vector<std::byte>(bytes)}, thread_->copy_groups};
     const Place source = global(from, bytes, line);
     if (guard && !thread_->awaited_inputs) expect_constant(*source.memory, line);
-    if (guard) std::memcpy(copy.data.data(), source.data, bytes);
-    std::fill_n(copy.to, bytes, kPoison);
-    thread_->copies.push_back(copy);
+    if (guard) std::copy_n(source.data, bytes, copy.delivery.data.begin());
+    std::fill_n(copy.delivery.to, bytes, kPoison);
+    thread_->copies.push_back(std::move(copy));
   }
 
-  void await_copies(int commit_copies) {
+  void await_copies(int end_group) {
     std::erase_if(thread_->copies, [&](const PendingCopy& copy) {
-      if (copy.batch < commit_copies) std::memcpy(copy.to, copy.data.data(), copy.bytes);
-      return copy.batch < commit_copies;
+      if (copy.group < end_group) copy.delivery.land();
+      return copy.group < end_group;
     });
   }
 
-  std::byte* shared_block(int64_t address, int64_t bytes, int line) {
-    shared(address + bytes - 16, 16, line);
-    return shared(address, 16, line);
-  }
+  int member_of(int rank) const { return rank < 0 ? thread_->member : rank; }
 
-  void mbarrier_init(int64_t address, int copies, int line) {
+  void mbarrier_init(int64_t address, int arrivals, int line) {
     shared(address, 8, line);
-    signals_[place_of(thread_->member, address)] = {copies};
+    mbarriers_.insert_or_assign({thread_->member, address}, Mbarrier(arrivals));
   }
 
-  Signal& signal_at(int64_t address, int line, std::optional<int> member = {}) {
-    const auto found = signals_.find(place_of(member.value_or(thread_->member), address));
-    if (found == signals_.end()) fault(line, "the signal is not open");
+  Mbarrier& mbarrier_at(int64_t address, int rank, int line) {
+    const auto found = mbarriers_.find({member_of(rank), address});
+    if (found == mbarriers_.end()) fault(line, "the mbarrier is not initialized");
     return found->second;
   }
 
-  void send(int64_t to, int member, int64_t signal, const float* four, int line) {
-    signal_at(signal, line, member).sent_bytes += 16;
-    std::memcpy(shared(to, 16, line) + place_of(member - thread_->member, 0), four, 16);
+  void mbarrier_arrive(int64_t address, int rank, int expected_bytes, int line) {
+    if (!mbarrier_at(address, rank, line).arrive(expected_bytes)) fault(line, "too many arrivals at an mbarrier");
   }
 
-  void bulk_copy(int64_t to, int64_t from, int bytes, int64_t address, int line) {
-    Signal& signal = signal_at(address, line);
-    if (std::ssize(signal.pending) == signal.copies) fault(line, "nobody has waited for the signal's last phase");
+  void mbarrier_track(int64_t address, int line) {
+    for (PendingCopy& copy : std::exchange(thread_->copies, {})) mbarrier_at(address, -1, line).add(std::move(copy.delivery), false);
+  }
+
+  void mbarrier_wait(int64_t address, int parity, int line) {
+    thread_->mbarrier = &mbarrier_at(address, -1, line);
+    thread_->parity = parity;
+    if (!thread_->mbarrier->has_ended(parity)) pause(Stop::kMbarrier, line);
+  }
+
+  void deliver(int64_t to, std::span<const std::byte> data, int64_t mbarrier, int rank, int line) {
+    shared(to + std::ssize(data) - 16, 16, line);
+    std::byte* const start = shared(to, 16, line) + place_of(member_of(rank) - thread_->member, 0);
+    std::fill_n(start, data.size(), kPoison);
+    mbarrier_at(mbarrier, rank, line).add({start, {data.begin(), data.end()}}, true);
+  }
+
+  void bulk_copy(int64_t to, int64_t from, int bytes, int64_t mbarrier, int rank, int line) {
     global(from + bytes - 16, 16, line);
     const Place source = global(from, 16, line);
     expect_constant(*source.memory, line);
-    signal.pending.emplace_back(shared_block(to, bytes, line), std::span(source.data, bytes));
-    std::fill_n(signal.pending.back().first, bytes, kPoison);
+    deliver(to, std::span(source.data, bytes), mbarrier, rank, line);
   }
 
-  // Warps take turns only at barriers, so one must lie between a bulk copy and the wait for it.
-  void mbarrier_wait(int64_t address, int parity, int line) {
-    Signal& signal = signal_at(address, line);
-    if (signal.expected_bytes > 0) {
-      pause(Stop::kBarrier, line);
-      if (signal.sent_bytes != signal.expected_bytes) fault(line, "other bytes were sent than the signal expects");
-      return;
+  // Tensor maps follow the parameters.
+  void tensor_copy(int64_t to, int64_t map_address, const int* origin, int64_t mbarrier, int line) {
+    expect_inputs(line);
+    const ir::TensorMap& map = grid_->tensor_maps.at(map_address / kParameterSpacing - 1 - grid_->parameters.size());
+    const auto size = static_cast<int>(byte_size(map.element));
+    std::vector<std::byte> box(map.box_rows * ir::kSwizzleBytes);
+    for (int64_t at = 0; at < std::ssize(box); at += size) {
+      const int64_t row = at / ir::kSwizzleBytes;
+      int64_t from = (map.parameter + 1) * kParameterSpacing + map.byte_offset;
+      bool is_inside = true;
+      for (size_t axis = 0; axis < map.extents.size(); ++axis) {
+        const int64_t index = origin[axis] + (axis == 0 ? at % ir::kSwizzleBytes / size : axis == 1 ? row : 0);
+        is_inside &= index >= 0 && index < map.extents[axis];
+        from += index * (axis == 0 ? size : map.byte_strides[axis - 1]);
+      }
+      if (is_inside) std::copy_n(global(from, size, line).data, size, &box[at ^ row % ir::kSwizzleRows * 16]);
     }
-    if (signal.phase % 2 != parity) return;
-    if (std::ssize(signal.pending) < signal.copies) fault(line, "a wait for bulk copies that have not begun");
-    for (const auto& [to, from] : std::exchange(signal.pending, {})) std::ranges::copy(from, to);
-    ++signal.phase;
-  }
-
-  // A product reads its panels at any time until the wait. One that changes in between gives NaN.
-  void start_wgmma(int64_t left, int64_t right, std::vector<void*> sums, int line) {
-    if (left % 1024 != 0) fault(line, "a panel is not aligned");
-    Wgmma product{shared_block(left, 64L * 128, line), shared_block(right, std::ssize(sums) * 1024, line),
-                  std::move(sums)};
-    product.first_reading = multiply_operand_tiles(product, thread_->id);
-    thread_->products.push_back(std::move(product));
-  }
-
-  void await_wgmma(int pending) {
-    for (auto& products = thread_->products; std::ssize(products) > pending; products.pop_front()) {
-      finish_product(products.front(), thread_->id);
-    }
+    deliver(to, box, mbarrier, -1, line);
   }
 
   static inline thread_local State* running = nullptr;
@@ -395,7 +463,8 @@ class Machine::State {
   std::minstd_rand random_;  // Never seeded, so that a failure repeats.
   std::deque<Thread> threads_;
   std::vector<std::byte> shared_;
-  std::map<int64_t, Signal> signals_;
+  std::vector<Thread*> cluster_;
+  std::map<std::pair<int, int64_t>, Mbarrier> mbarriers_;  // By workgroup and address.
   const Grid* grid_ = nullptr;
   int64_t group_ = 0;
   Thread* thread_ = nullptr;

@@ -9,6 +9,7 @@
 
 #include "emulator/faults.h"
 #include "emulator/services.h"
+#include "ir/kernel.h"
 #include "target/target.h"
 
 namespace litefuse::emulator {
@@ -37,6 +38,7 @@ struct Grid {
   int64_t shared_bytes = 0;
   std::vector<Window> parameters;
   int cluster = 1;
+  std::vector<ir::TensorMap> tensor_maps;
 };
 
 // Runs grids with a fiber for each thread. Groups, warps and lanes take their turns in shuffled order, and each goes

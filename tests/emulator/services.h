@@ -17,6 +17,8 @@ enum class WarpOp : unsigned char {
   kMultiply8,     // 4 sums, 2 of the left matrix, 1 of the right -> 4 sums
   kMultiply16,    // 4 sums, 4 of the left matrix, 2 of the right -> 4 sums
   kMultiplyRows,  // 2 sums, 2 floats of the left matrix, 2 of the right -> 2 sums; all 8x8, and dealt out in pairs
+  kStartWgmma,    // nothing: the services hold the operands
+  kAwaitWgmma,    // pending groups
   kAgree,         // 4 words, which must be the same in every lane -> the lane's number
 };
 
@@ -29,15 +31,20 @@ struct Services {
   void (*await_inputs)();
   void (*commit_copies)();
   void (*await_copy_groups)(int pending);
-  void (*mbarrier_init)(long long signal, int copies, int line);
-  void (*bulk_copy)(long long to, long long from, int bytes, long long signal, int line);
-  void (*mbarrier_wait)(long long signal, int parity, int line);
-  void (*expect)(long long signal, int bytes, int line);
-  void (*send)(long long to, int member, long long signal, const float* four, int line);
-  // Each of `sums` is four floats.
-  void (*start_wgmma)(long long left, long long right, void* const* sums, int fragments, int line);
-  void (*await_wgmma)(int pending);
+  void (*mbarrier_init)(long long mbarrier, int arrivals, int line);
+  // `rank` is -1 for the thread's own workgroup.
+  void (*mbarrier_arrive)(long long mbarrier, int rank, int expected_bytes, int line);
+  void (*mbarrier_track)(long long mbarrier, int line);
+  void (*mbarrier_wait)(long long mbarrier, int parity, int line);
+  void (*bulk_copy)(long long to, long long from, int bytes, long long mbarrier, int rank, int line);
+  void (*tensor_copy)(long long to, long long map, const int* origin, long long mbarrier, int line);
+  void (*send)(long long to, int rank, long long mbarrier, const float* four, int line);
+  // `operands` point at the right address, at the left address or fragments, and at accumulators of four floats.
+  void (*start_wgmma)(int form, int fragments, void* const* operands, int line);
+  void (*commit_wgmma)();
   void (*barrier)(int line);
+  void (*partial_barrier)(int threads, int line);
+  void (*cluster_barrier)(int line);
   void (*warp_op)(WarpOp op, unsigned* words, int line);
   long long (*texel_address)(int parameter, unsigned x, unsigned y, unsigned z, int line);
   float (*half_to_float)(unsigned short half);

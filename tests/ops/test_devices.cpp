@@ -79,7 +79,7 @@ std::vector<TestDevice> open_devices() {
   }
   if (!emulator::why_unavailable()) {
     const TestDevice h100 = emulated("h100", 1);
-    devices.insert(devices.end(), {h100, as_one_unit(h100), emulated("t4", 2)});
+    devices.insert(devices.end(), {h100, as_one_unit(h100), emulated("t4", 2), emulated("a100", 4)});
     const std::shared_ptr<Device> metal = fake_metal::find_devices({fake_metal::Gpu{}}).at(0).open();
     const TestDevice apple = {"emulated-metal", metal, metal->target(), 10};
     devices.insert(devices.end(), {apple, as_one_unit(apple, 25)});

@@ -17,7 +17,7 @@ struct TestDevice {
   std::function<void(ir::Kernel&)> adapt;  // If set, makes a kernel for `target` one that the device can run.
 };
 
-// Every device present, as in "cuda-0" and "opencl-0", and "emulated-h100", "emulated-t4" and "emulated-metal".
+// Every device present, as in "cuda-0" and "opencl-0", and "emulated-h100", "emulated-t4", "emulated-a100" and "emulated-metal".
 // Those of emulator/faults.h are named as in "emulated-faulty-no_int64".
 // Some come again with other targets: a CPU driver as "opencl-0-as-small" and "opencl-0-as-h100", and GPUs as in
 // "cuda-0-as-one-unit". For Vulkan's, see vulkan_devices.h.

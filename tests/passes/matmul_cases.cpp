@@ -195,6 +195,7 @@ std::vector<PassCase> matmul_pass_cases() {
            .options = {.compute_units = 1},
            .graphs = 30,
            .tolerance = kReordered},
+          {.pass = "fuse_attention", .build = long_attention, .options = {.attention = passes::AttentionLimits{}}, .tolerance = kReordered},
           {.pass = "split_long_attention",
            .build = long_attention,
            .options = {.shared_elements = 400},  // Parts of 16 keys.

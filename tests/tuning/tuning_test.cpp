@@ -234,7 +234,7 @@ TEST_F(Tuning, TravelsToTheSameGpuAlone) {
 TEST_F(Tuning, TheStoreKeepsEveryFieldAndBothWritersMeasurements) {
   const compiler::Compilation compilation(block(), device.target(), {});
   const TuningStore store(compilation, {}, folder);
-  const compiler::Schedule odd{.tile = {1, 2, 3},
+  const compiler::TileSchedule odd{.tile = {1, 2, 3},
                                .threads = 96,
                                .matrix = true,
                                .share_weights = true,
@@ -242,9 +242,10 @@ TEST_F(Tuning, TheStoreKeepsEveryFieldAndBothWritersMeasurements) {
                                .weight_memory = compiler::WeightMemory::kTexture,
                                .blocking = compiler::Blocking::kOne,
                                .variation = UINT64_MAX};
+  const compiler::GemmSchedule gemm{.rows = 128, .stages = 5, .producer = true};
   store.store_measurements({{" a\n1 ", {{odd, 0.1}}}});
-  store.store_measurements({{" a\n1 ", {{{}, 2.5}}}, {"b", {{odd, 3}, {{}, kFailedTrial}}}});
-  EXPECT_EQ(store.find_measurements(), (Measurements{{" a\n1 ", {{odd, 0.1}, {{}, 2.5}}}, {"b", {{odd, 3}}}}));
+  store.store_measurements({{" a\n1 ", {{gemm, 2.5}}}, {"b", {{odd, 3}, {gemm, kFailedTrial}}}});
+  EXPECT_EQ(store.find_measurements(), (Measurements{{" a\n1 ", {{odd, 0.1}, {gemm, 2.5}}}, {"b", {{odd, 3}}}}));
   EXPECT_TRUE(TuningStore(compilation, {.precision = Precision::kF16}, folder).find_measurements().empty());
 }
 

@@ -52,6 +52,14 @@ struct KernelNodeParams {
   ContextHandle context = nullptr;
 };
 
+struct alignas(64) EncodedTensorMap {
+  std::array<uint64_t, 16> words{};
+};
+constexpr int kTensorMapFloat16 = 6;
+constexpr int kTensorMapFloat32 = 7;
+constexpr int kTensorMapSwizzle128 = 3;
+constexpr int kTensorMapPromote128 = 2;
+
 struct EdgeData {
   uint8_t from_port = 0;
   uint8_t to_port = 0;
@@ -96,6 +104,8 @@ struct EdgeData {
   X(module_unload, cuModuleUnload, ModuleHandle)                                                                    \
   X(module_function, cuModuleGetFunction, FunctionHandle*, ModuleHandle, const char*)                               \
   X(function_set, cuFuncSetAttribute, FunctionHandle, int, int)                                                     \
+  X(tensor_map_encode, cuTensorMapEncodeTiled, EncodedTensorMap*, int, uint32_t, void*, const uint64_t*, const uint64_t*, \
+    const uint32_t*, const uint32_t*, int, int, int, int)                                                           \
   X(graph_create, cuGraphCreate, GraphHandle*, unsigned)                                                            \
   X(graph_destroy, cuGraphDestroy, GraphHandle)                                                                     \
   X(graph_add_kernel, cuGraphAddKernelNode_v2, NodeHandle*, GraphHandle, const NodeHandle*, size_t,                 \

@@ -3,10 +3,26 @@
 #include <vector>
 
 #include "backends/cuda/resources.h"
+#include "ir/wgmma.h"
 #include "base/error.h"
 
 namespace litefuse::cuda {
 namespace {
+
+EncodedTensorMap encode(const Driver& driver, const ir::TensorMap& map, Address parameter) {
+  const std::vector<uint64_t> extents(map.extents.begin(), map.extents.end());
+  const std::vector<uint64_t> strides(map.byte_strides.begin(), map.byte_strides.end());
+  const std::vector<uint32_t> ones(extents.size(), 1);
+  std::vector<uint32_t> box = ones;
+  box[0] = ir::kSwizzleBytes / byte_size(map.element);
+  box[1] = map.box_rows;
+  EncodedTensorMap encoded;
+  driver.check(driver.tensor_map_encode(&encoded, map.element == ElementType::kF16 ? kTensorMapFloat16 : kTensorMapFloat32,
+                   extents.size(), reinterpret_cast<void*>(parameter + map.byte_offset), extents.data(), strides.data(),
+                   box.data(), ones.data(), 0, kTensorMapSwizzle128, kTensorMapPromote128, 0),
+               "encode a tensor map");
+  return encoded;
+}
 
 NodeHandle add_kernel(const Driver& driver, GraphHandle graph, const Launch& launch,
                       std::span<const NodeHandle> after) {
@@ -17,7 +33,12 @@ NodeHandle add_kernel(const Driver& driver, GraphHandle graph, const Launch& lau
     addresses.push_back(dynamic_cast<const Memory&>(*binding.buffer).address() + binding.offset);
     arguments.push_back(&addresses.back());
   }
-  KernelNodeParams params = dynamic_cast<const Module&>(*launch.kernel).node_params(launch.workgroups);
+  const auto& module = dynamic_cast<const Module&>(*launch.kernel);
+  std::vector<EncodedTensorMap> maps;
+  maps.reserve(module.tensor_maps().size());
+  for (const ir::TensorMap& map : module.tensor_maps())
+    arguments.push_back(&maps.emplace_back(encode(driver, map, addresses.at(map.parameter))));
+  KernelNodeParams params = module.node_params(launch.workgroups);
   params.arguments = arguments.data();
   NodeHandle node = nullptr;
   driver.check(driver.graph_add_kernel(&node, graph, after.data(), after.size(), &params), "add a kernel to a graph");

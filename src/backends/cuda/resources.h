@@ -34,6 +34,7 @@ class Module final : public LoadedKernel {
 
   // Lacks the arguments.
   KernelNodeParams node_params(int64_t groups) const;
+  const std::vector<ir::TensorMap>& tensor_maps() const { return tensor_maps_; }
 
  private:
   Stream& stream_;
@@ -41,6 +42,7 @@ class Module final : public LoadedKernel {
   FunctionHandle function_ = nullptr;
   unsigned threads_;
   unsigned shared_bytes_;
+  std::vector<ir::TensorMap> tensor_maps_;
 };
 
 }  // namespace litefuse::cuda

@@ -13,13 +13,13 @@
 namespace litefuse::vulkan {
 namespace {
 
-const Pipeline& gemm_schedule_of(const Launch& launch) { return static_cast<const Pipeline&>(*launch.kernel); }
+const Pipeline& pipeline_of(const Launch& launch) { return static_cast<const Pipeline&>(*launch.kernel); }
 
 Owned<VkDescriptorPool> make_pool(VkDevice device, std::span<const Launch> launches) {
   // A pool may not be empty.
   std::map<VkDescriptorType, uint32_t> counts = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1}};
   for (const Launch& launch : launches) {
-    for (const VkDescriptorType type : gemm_schedule_of(launch).descriptors()) ++counts[type];
+    for (const VkDescriptorType type : pipeline_of(launch).descriptors()) ++counts[type];
   }
   std::vector<VkDescriptorPoolSize> sizes;
   sizes.reserve(counts.size());
@@ -32,7 +32,7 @@ Owned<VkDescriptorPool> make_pool(VkDevice device, std::span<const Launch> launc
 }
 
 VkDescriptorSet bind_arguments(const Context& context, VkDescriptorPool pool, const Launch& launch) {
-  const Pipeline& pipeline = gemm_schedule_of(launch);
+  const Pipeline& pipeline = pipeline_of(launch);
   ensure(launch.bindings.size() == pipeline.descriptors().size(), "a launch has the wrong number of arguments");
   VkDescriptorSetLayout layout = pipeline.set_layout();
   const VkDescriptorSetAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
@@ -79,7 +79,7 @@ Dispatch dispatch_of(const Context& context, const Launch& launch, VkDescriptorS
       ceil_div(launch.workgroups, int64_t{context.capabilities.general.limits.maxComputeWorkGroupCount[0]});
   const int64_t columns = ceil_div(launch.workgroups, rows);
   Dispatch dispatch{
-      &gemm_schedule_of(launch), arguments, {}, {static_cast<uint32_t>(columns), static_cast<uint32_t>(rows)}};
+      &pipeline_of(launch), arguments, {}, {static_cast<uint32_t>(columns), static_cast<uint32_t>(rows)}};
   // A part takes the rows that begin within it.
   const size_t axis = rows > 1 ? 1 : 0;
   const int64_t unit = rows > 1 ? columns : 1;

@@ -70,7 +70,7 @@ class FusionLister {
       if (best_.try_emplace(fusion.signature, Candidate{.microseconds = kInfinity}).second) fresh.push_back(&fusion);
     }
     parallel_for(fresh.size(), [&](size_t i) {
-      const std::vector<Candidate> found = search_schedules(fresh[i]->group, target_, options_);
+      const std::vector<Candidate> found = KernelPlanner(fresh[i]->group, target_).search(options_);
       if (!found.empty()) best_.at(fresh[i]->signature) = found.front();
     });
   }

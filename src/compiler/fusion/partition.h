@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compiler/fusion/fusion_group.h"
-#include "compiler/schedule/search.h"
+#include "compiler/planner.h"
 
 namespace litefuse::compiler {
 

@@ -171,7 +171,7 @@ class LayoutPlanner {
   void choose_images() {
     for (const Op& op : graph_.ops) {
       StorageLocation& location = layout_.locations[op.output];
-      if (claimed_.contains(op.output) || !is_float(location.element)) continue;
+      if (claimed_.contains(op.output) || !is_float(location.element) || op.as<op::Attention>() != nullptr) continue;
       location.image = lay_out_image(images_->storage, graph_.shape(op.output), location.element, images_->max_extent);
     }
   }

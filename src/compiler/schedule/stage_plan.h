@@ -25,7 +25,7 @@ struct StagePlan {
 struct StageSetting {
   const FusionGroup& group;
   const Target& target;
-  const Schedule& schedule;
+  const TileSchedule& schedule;
   const Work& coefficients;
   Occupancy occupancy;
   int64_t scratch_limit = 0;  // In bytes.

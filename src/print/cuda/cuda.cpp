@@ -61,7 +61,7 @@ const Vocabulary& cuda_vocabulary() {
                                                 {Op::kFastExp2, "fast_exp2({0})", "", kFastExp2},
                                                 {Op::kFastReciprocal, "fast_reciprocal({0})", "", kFastReciprocal},
                                                 {Op::kBitcast, "__uint_as_float({0})", "(int)__float_as_uint({0})"},
-                                                {Op::kBarrier, "__syncthreads();"},
+   {Op::kExit, "return;"},
                                                 {Op::kMatrixZero, "{{0.0f, 0.0f, 0.0f, 0.0f}}"},
                                             },
                                         .half = "unsigned"};
@@ -97,13 +97,18 @@ class CudaPrinter final : public CPrinter {
       parameters += fmt::format("{}\n    {}char* {}p{}", i == 0 ? "" : ",", parameter.written ? "" : "const ",
                                 parameter.constant ? "__restrict__ " : "", i);
     }
+    std::string prefetches;
+    for (size_t i = 0; i < kernel().tensor_maps.size(); ++i) {
+      parameters += fmt::format(",\n    const __grid_constant__ TensorMap map{}", i);
+      prefetches += fmt::format("  if (threadIdx.x == 0) PREFETCH_TENSOR_MAP(map{});\n", i);
+    }
     std::string bounds = std::to_string(kernel().threads);
     if (kernel().resident_workgroups > 0) bounds += fmt::format(", {}", kernel().resident_workgroups);
     if (kernel().cluster > 1) bounds += fmt::format(") __cluster_dims__({}, 1, 1", kernel().cluster);
     // A host compiler skips the PTX, which lets the emulator run this very text.
     return fmt::format(
         "#ifdef __CUDA_ARCH__\n{}{}#endif\n\nextern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n{}{}}}\n",
-        kernel().shared_bytes > 0 ? kSharedStart : "", helpers, bounds, kernel().name, parameters, declare_arrays(),
+        kernel().shared_bytes > 0 ? kSharedStart : "", helpers, bounds, kernel().name, parameters, declare_arrays() + prefetches,
         statements);
   }
 
@@ -165,47 +170,85 @@ class CudaPrinter final : public CPrinter {
         return define(instruction, fmt::format("{{{}, {}}}", field(value(operands[0]), instruction.integer / 2),
                                                field(value(operands[0]), instruction.integer / 2 + 1)));
       case Op::kMatrixElement: return define(instruction, field(value(operands[0]), instruction.integer));
+      case Op::kMakeFragment: return define(instruction, make_fragment(instruction));
+      case Op::kBarrier:
+        if (instruction.integer == 0) return "__syncthreads();";
+        return call(ptx::partial_barrier(), std::to_string(instruction.integer)) + ";";
+      case Op::kCommitCopies: return call(ptx::commit_copies(), "") + ";";
+      case Op::kAwaitCopyGroups: return call(ptx::await_copy_groups(), std::to_string(instruction.integer)) + ";";
       case Op::kKeep: return keep(operands);
       default: return hopper_statement(instruction) + ";";
     }
   }
 
   std::string hopper_statement(const Instruction& instruction) {
-    const std::vector<int>& operands = instruction.operands;
+    const std::span<const int> operands = instruction.operands;
     const std::string count = std::to_string(instruction.integer);
+    const auto mbarrier = [&](size_t operand) { return shared_address(operands[operand], 1, 0); };
     switch (instruction.op) {
-      case Op::kMbarrierInit: return call(ptx::mbarrier_init(), shared_address(operands[0], 1, 0) + ", " + count);
-      case Op::kBulkCopy:
-        return call(
-            ptx::bulk_copy(target_.architecture),
-            fmt::format("{}, {}, {}, {}", address(instruction.array, operands[0]),
-                        address(instruction.source, operands[1]),
-                        instruction.integer * byte_size(element_of(instruction)), shared_address(operands[2], 1, 0)));
-      case Op::kMbarrierWait:
-        return call(ptx::mbarrier_wait(), shared_address(operands[0], 1, 0) + ", " + value(operands[1]));
-      case Op::kMbarrierExpect: return call(ptx::expect(), shared_address(operands[0], 1, 0) + ", " + count);
-      case Op::kSend: {
-        std::string arguments = fmt::format("{}, {}, {}", address(instruction.array, operands[0]), value(operands[1]),
-                                            shared_address(operands[2], 1, 0));
-        for (const int sent : std::span(operands).subspan(3)) arguments += ", " + value(sent);
-        return call(ptx::send(), arguments);
+      case Op::kMbarrierInit: return call(ptx::mbarrier_init(), mbarrier(0) + ", " + count);
+      case Op::kMbarrierArrive: return call(ptx::mbarrier_arrive(operands.size() > 1), mbarrier(0) + more(operands.subspan(1)));
+      case Op::kMbarrierExpect: return call(ptx::mbarrier_expect(), mbarrier(0) + ", " + count);
+      case Op::kMbarrierTrack: return call(ptx::mbarrier_track(), mbarrier(0));
+      case Op::kMbarrierWait: return call(ptx::mbarrier_wait(), mbarrier(0) + more(operands.subspan(1)));
+      case Op::kBulkCopy: {
+        const std::string arguments =
+            fmt::format("{}, {}, {}, {}", address(instruction.array, operands[0]), address(instruction.source, operands[1]),
+                        instruction.integer * byte_size(element_of(instruction)), mbarrier(2));
+        if (!instruction.flag) return call(ptx::bulk_copy(target_.architecture), arguments);
+        return call(ptx::multicast_copy(), fmt::format("{}, {}", arguments, (1 << kernel().cluster) - 1));
       }
+      case Op::kTensorCopy:
+        use_helper(ptx::prefetch_tensor_map().definition);
+        return call(ptx::tensor_copy(operands.size() - 2),
+                    fmt::format("{}, map{}, {}, {}{}", address(instruction.array, operands[0]), count,
+                                kernel().tensor_maps[instruction.integer].box_rows * ir::kSwizzleBytes, mbarrier(1),
+                                more(operands.subspan(2))));
+      case Op::kSend:
+        return call(ptx::send(), fmt::format("{}, {}, {}{}", address(instruction.array, operands[0]), value(operands[1]),
+                                             mbarrier(2), more(operands.subspan(3))));
       case Op::kClusterBarrier: return call(ptx::cluster_barrier(), "");
-      case Op::kCommitCopies: return call(ptx::commit_copies(), "");
-      case Op::kAwaitCopyGroups: return call(ptx::await_copy_groups(), count);
-      case Op::kWgmma: {
-        const int64_t start = kernel().arrays[instruction.array].byte_offset;
-        std::string arguments = shared_address(operands[0], 2, start) + ", " + shared_address(operands[1], 2, start);
-        for (const int sum : std::span(operands).subspan(2)) arguments += ", " + value(sum);
-        return call(ptx::wgmma(std::ssize(operands) - 2), arguments);
-      }
+      case Op::kSetRegisters: return call(ptx::set_registers(instruction.flag), count);
+      case Op::kProxyFence: return call(ptx::proxy_fence(), "");
+      case Op::kWgmma: return wgmma(instruction);
+      case Op::kWgmmaCommit: return call(ptx::wgmma_commit(), "");
       case Op::kAwaitWgmma: {
         std::string text = call(ptx::await_wgmma(), count);
-        for (const int sum : operands) text += "; " + call(ptx::hold_sums(), value(sum));
+        for (const int accumulator : operands) text += "; " + call(ptx::hold_accumulator(), value(accumulator));
         return text;
       }
       default: internal_error("an instruction has no spelling in CUDA");
     }
+  }
+
+  // Further arguments, each after a comma.
+  std::string more(std::span<const int> results) {
+    std::string text;
+    for (const int result : results) text += ", " + value(result);
+    return text;
+  }
+
+  std::string wgmma(const Instruction& instruction) {
+    const std::span<const int> operands = instruction.operands;
+    const auto form = ir::WgmmaForm::decode(instruction.integer);
+    const int64_t fragments = std::ssize(operands) - 1 - (form.left_in_registers ? form.steps : 1);
+    const auto tile = [&](size_t operand) {
+      return shared_address(operands[operand], byte_size(element_of(instruction)), kernel().arrays[instruction.array].byte_offset);
+    };
+    use_helper(ptx::wgmma_instance(form, fragments).definition);
+    const std::string rest = form.left_in_registers ? more(operands.subspan(1)) : ", " + tile(1) + more(operands.subspan(2));
+    return call(ptx::wgmma(), fmt::format("{}, {}, {}{}", instruction.integer, fragments, tile(0), rest));
+  }
+
+  std::string make_fragment(const Instruction& instruction) {
+    const std::span<const int> floats = instruction.operands;
+    const size_t in_word = floats.size() / 4;
+    std::string words;
+    for (size_t i = 0; i < floats.size(); i += in_word) {
+      words += i == 0 ? "{" : ", ";
+      words += instruction.type.fragment == ir::Fragment::kAccumulator ? value(floats[i]) : pack(instruction.type.element, floats.subspan(i, in_word));
+    }
+    return words + "}";
   }
 
   std::string keep(const std::vector<int>& results) {

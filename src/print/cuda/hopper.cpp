@@ -1,40 +1,43 @@
 #include "print/cuda/hopper.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <vector>
 
 namespace litefuse::print::ptx {
 
 Helper mbarrier_init() {
-  return macro("MBARRIER_INIT", "signal, copies", "mbarrier.init.shared.b64 [%0], %1; fence.proxy.async.shared::cta;",
-               "", R"("r"(signal), "n"(copies))");
+  return macro("MBARRIER_INIT", "mbarrier, arrivals", "mbarrier.init.shared.b64 [%0], %1; fence.proxy.async.shared::cta;",
+               "", R"("r"(mbarrier), "n"(arrivals))");
 }
 
 // On sm_120 a copy to shared::cluster is a call into the driver, which then reserves gigabytes. shared::cta needs
 // PTX 8.6, which every compiler for Blackwell has.
 Helper bulk_copy(int architecture) {
-  return macro("BULK_COPY", "to, to_offset, from, from_offset, bytes, signal",
+  return macro("BULK_COPY", "to, to_offset, from, from_offset, bytes, mbarrier",
                fmt::format("mbarrier.arrive.expect_tx.shared.b64 _, [%5], %4; "
                            "cp.async.bulk.shared::{}.global.mbarrier::complete_tx::bytes [%0+%1], [%2+%3], %4, [%5];",
                            architecture >= 100 ? "cta" : "cluster"),
-               "", R"("r"(to), "n"(to_offset), "l"(from), "n"(from_offset), "n"(bytes), "r"(signal))");
+               "", R"("r"(to), "n"(to_offset), "l"(from), "n"(from_offset), "n"(bytes), "r"(mbarrier))");
 }
 
 Helper mbarrier_wait() {
-  return macro("MBARRIER_WAIT", "signal, parity",
+  return macro("MBARRIER_WAIT", "mbarrier, parity",
                "{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }", "",
-               R"("r"(signal), "r"(parity))");
+               R"("r"(mbarrier), "r"(parity))");
 }
 
-Helper expect() {
-  return macro("EXPECT", "signal, bytes", "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;", "",
-               R"("r"(signal), "n"(bytes))");
+Helper mbarrier_expect() {
+  return macro("MBARRIER_EXPECT", "mbarrier, bytes", "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;", "",
+               R"("r"(mbarrier), "n"(bytes))");
 }
 
 Helper send() {
-  return macro("SEND", "to, offset, member, signal, x, y, z, w",
+  return macro("SEND", "to, offset, rank, mbarrier, x, y, z, w",
                "{ .reg .u32 a, s; mapa.shared::cluster.u32 a, %0, %2; mapa.shared::cluster.u32 s, %3, %2; "
                "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [a+%1], {%4, %5, %6, %7}, [s]; }",
-               "", R"("r"(to), "n"(offset), "r"(member), "r"(signal), "f"(x), "f"(y), "f"(z), "f"(w))");
+               "", R"("r"(to), "n"(offset), "r"(rank), "r"(mbarrier), "f"(x), "f"(y), "f"(z), "f"(w))");
 }
 
 Helper cluster_barrier() {
@@ -42,44 +45,109 @@ Helper cluster_barrier() {
                "fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;", "", "");
 }
 
-Helper commit_copies() { return macro("COMMIT_COPIES", "", "cp.async.commit_group;", "", ""); }
-
-Helper await_copy_groups() {
-  return macro("AWAIT_COPY_GROUPS", "pending", "cp.async.wait_group %0; fence.proxy.async.shared::cta;", "",
-               R"("n"(pending))");
+Helper mbarrier_arrive(bool remote) {
+  if (!remote) return macro("MBARRIER_ARRIVE", "mbarrier", "mbarrier.arrive.shared.b64 _, [%0];", "", R"("r"(mbarrier))");
+  return macro("MBARRIER_ARRIVE_AT", "mbarrier, rank",
+               "{ .reg .u32 a; mapa.shared::cluster.u32 a, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [a]; }", "",
+               R"("r"(mbarrier), "r"(rank))");
 }
 
-// A descriptor has the address from bit 0, the distance between 8x8 blocks along the depth from bit 16, and that along
-// the rows from bit 32, all in units of 16 bytes. Bit 62 asks for the swizzle of 128 bytes.
-// In a cluster, the upper bits of an address name its group, and must not spill into those fields.
-Helper wgmma(int64_t fragments) {
-  constexpr int kSteps = 4;
-  constexpr uint64_t kLeftLayout = (1ULL << 62U) | (64ULL << 32U) | (1ULL << 16U);
-  constexpr uint64_t kRightLayout = (64ULL << 32U) | (8ULL << 16U);
-  std::string parameters = "left, right";
-  std::string registers;
-  std::string outputs;
-  for (int64_t i = 0; i < 4 * fragments; ++i) {
-    if (i % 4 == 0) parameters += fmt::format(", s{}", i / 4);
-    registers += fmt::format("{}%{}", i == 0 ? "" : ", ", i);
-    outputs += fmt::format(R"({}"+f"(s{}.{}))", i == 0 ? "" : ", ", i / 4, std::string_view("xyzw")[i % 4]);
+Helper mbarrier_track() {
+  return macro("MBARRIER_TRACK", "mbarrier", "cp.async.mbarrier.arrive.shared.b64 [%0];", "", R"("r"(mbarrier))");
+}
+
+Helper multicast_copy() {
+  return macro("MULTICAST_COPY", "to, to_offset, from, from_offset, bytes, mbarrier, mask",
+               "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
+               "[%0+%1], [%2+%3], %4, [%5], %6;", "",
+               R"("r"(to), "n"(to_offset), "l"(from), "n"(from_offset), "n"(bytes), "r"(mbarrier), "h"((short)(mask)))");
+}
+
+Helper tensor_copy(size_t rank) {
+  std::string parameters = "to, to_offset, map, bytes, mbarrier";
+  std::string inputs = R"("r"(to), "n"(to_offset), "l"(&map), "n"(bytes), "r"(mbarrier))";
+  std::string coordinates;
+  for (size_t i = 0; i < rank; ++i) {
+    parameters += fmt::format(", x{}", i);
+    inputs += fmt::format(R"(, "r"(x{}))", i);
+    coordinates += fmt::format("{}%{}", i == 0 ? "" : ", ", 5 + i);
   }
-  std::string code = "wgmma.fence.sync.aligned; ";
-  std::string inputs;
-  for (int step = 0; step < kSteps; ++step) {
-    const int64_t operand = 4 * fragments + 2L * step;
-    code += fmt::format("wgmma.mma_async.sync.aligned.m64n{}k16.f32.f16.f16 {{{}}}, %{}, %{}, 1, 1, 1, 0, 0; ",
-                        8 * fragments, registers, operand, operand + 1);
-    inputs += fmt::format(R"({}"l"(((left) & 0x3FFFF) / 16 + {:#x}ULL), "l"(((right) & 0x3FFFF) / 16 + {:#x}ULL))",
-                          step == 0 ? "" : ", ", kLeftLayout + 2UL * step, kRightLayout + 16UL * step);
+  return macro(fmt::format("TENSOR_COPY_{}", rank), parameters,
+               fmt::format("mbarrier.arrive.expect_tx.shared.b64 _, [%4], %3; cp.async.bulk.tensor.{}d.shared::cluster."
+                           "global.mbarrier::complete_tx::bytes [%0+%1], [%2, {{{}}}], [%4];", rank, coordinates),
+               "", inputs);
+}
+
+Helper prefetch_tensor_map() {
+  Helper helper = macro("PREFETCH_TENSOR_MAP", "map", "prefetch.tensormap [%0];", "", R"("l"(&map))");
+  helper.definition += "\nstruct __align__(64) TensorMap { unsigned long long words[16]; };";
+  return helper;
+}
+
+Helper partial_barrier() { return macro("PARTIAL_BARRIER", "threads", "bar.sync 1, %0;", "", R"("n"(threads))"); }
+
+Helper set_registers(bool raises) {
+  return macro(raises ? "RAISE_REGISTERS" : "LOWER_REGISTERS", "count",
+               fmt::format("setmaxnreg.{}.sync.aligned.u32 %0;", raises ? "inc" : "dec"), "", R"("n"(count))");
+}
+
+Helper proxy_fence() { return macro("PROXY_FENCE", "", "fence.proxy.async.shared::cta;", "", ""); }
+
+Helper wgmma() { return {"WGMMA", "#define WGMMA(form, fragments, ...) WGMMA_##form##_##fragments(__VA_ARGS__)"}; }
+
+// A descriptor has the address from bit 0, the leading byte offset from bit 16 and the stride from one block of eight
+// rows to the next from bit 32, all in units of 16 bytes. Bit 62 asks for the swizzle of 128 bytes.
+// In a cluster, the upper bits of an address name its workgroup, and must not spill into those fields.
+Helper wgmma_instance(const ir::WgmmaForm& form, int64_t fragments) {
+  constexpr uint64_t kSwizzled = (1ULL << 62U) | (64ULL << 32U) | (1ULL << 16U);
+  constexpr uint64_t kCoreMatrices = (64ULL << 32U) | (8ULL << 16U);
+  const bool transposed = form.right == ir::RightLayout::kTransposed;
+  const bool core_matrices = form.right == ir::RightLayout::kCoreMatrices;
+  const uint64_t right_step = core_matrices ? 16 : transposed ? 128 : 2;
+
+  std::vector<std::string> parameters = {"right"};
+  std::vector<std::string> operands;
+  const auto add_operand = [&](std::string text) {
+    operands.push_back(std::move(text));
+    return fmt::format("%{}", operands.size() - 1);
+  };
+  const auto add_descriptor = [&](std::string_view address, uint64_t bits) {
+    return add_operand(fmt::format(R"("l"((({}) & 0x3FFFF) / 16 + {:#x}ULL))", address, bits));
+  };
+  const auto add_fragment = [&](std::string_view constraint, const std::string& name) {
+    std::vector<std::string> fields;
+    for (const char field : std::string_view("xyzw"))
+      fields.push_back(add_operand(fmt::format(R"("{}"({}.{}))", constraint, name, field)));
+    return fmt::format("{}", fmt::join(fields, ", "));
+  };
+
+  std::vector<std::string> accumulators;
+  for (int64_t i = 0; i < fragments; ++i)
+    accumulators.push_back(add_fragment(form.overwrites ? "=f" : "+f", fmt::format("s{}", i)));
+  std::string code = "wgmma.fence.sync.aligned;";
+  for (uint64_t step = 0; step < form.steps; ++step) {
+    if (form.left_in_registers || step == 0) parameters.push_back(fmt::format("left{}", step));
+    const std::string left = form.left_in_registers ? "{" + add_fragment("r", parameters.back()) + "}"
+                                                    : add_descriptor("left0", kSwizzled + 2 * step);
+    const std::string right = add_descriptor("right", (core_matrices ? kCoreMatrices : kSwizzled) + right_step * step);
+    const std::string transposes = fmt::format("{}, {:d}", form.left_in_registers ? "" : ", 0", transposed);
+    code += fmt::format(" wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, {}, {}, {:d}, 1, 1{};", 8 * fragments,
+                        form.tf32 ? "k8.f32.tf32.tf32" : "k16.f32.f16.f16", fmt::join(accumulators, ", "), left, right,
+                        !form.overwrites || step > 0, form.tf32 ? "" : transposes);
   }
-  return macro("WGMMA", parameters, code + "wgmma.commit_group.sync.aligned;", outputs, inputs);
+  for (int64_t i = 0; i < fragments; ++i) parameters.push_back(fmt::format("s{}", i));
+  const auto inputs = operands.begin() + 4 * fragments;
+  return macro(fmt::format("WGMMA_{}_{}", form.encode(), fragments), fmt::format("{}", fmt::join(parameters, ", ")), code,
+               fmt::format("{}", fmt::join(operands.begin(), inputs, ", ")),
+               fmt::format("{}", fmt::join(inputs, operands.end(), ", ")));
 }
 
-Helper await_wgmma() {
-  return macro("AWAIT_WGMMA", "pending", "wgmma.wait_group.sync.aligned %0;", "", R"("n"(pending))");
-}
+Helper wgmma_commit() { return macro("WGMMA_COMMIT", "", "wgmma.commit_group.sync.aligned;", "", ""); }
 
-Helper hold_sums() { return macro("HOLD_SUMS", "s", "", R"("+f"(s.x), "+f"(s.y), "+f"(s.z), "+f"(s.w))", ""); }
+Helper await_wgmma() { return macro("AWAIT_WGMMA", "pending", "wgmma.wait_group.sync.aligned %0;", "", R"("n"(pending))"); }
+
+Helper hold_accumulator() {
+  return macro("HOLD_ACCUMULATOR", "s", "", R"("+f"(s.x), "+f"(s.y), "+f"(s.z), "+f"(s.w))", "");
+}
 
 }  // namespace litefuse::print::ptx

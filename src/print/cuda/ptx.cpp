@@ -83,6 +83,10 @@ Helper async_copy(int64_t bytes, bool guarded) {
                fmt::format(R"({}, "r"((guard) ? {} : 0))", inputs, bytes));
 }
 
+Helper commit_copies() { return macro("COMMIT_COPIES", "", "cp.async.commit_group;", "", ""); }
+
+Helper await_copy_groups() { return macro("AWAIT_COPY_GROUPS", "pending", "cp.async.wait_group %0;", "", R"("n"(pending))"); }
+
 Helper load_matrices(int64_t count, bool transposed) {
   return macro(fmt::format("LOAD_MATRICES_{}{}", count, transposed ? "_TRANSPOSED" : ""), "words, address, offset",
                fmt::format("ldmatrix.sync.aligned.m8n8.x{}{}.shared.b16 {}, [%{}+%{}];", count,

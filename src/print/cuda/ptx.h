@@ -34,6 +34,8 @@ Helper load(Space space, int64_t bytes, bool guarded);  // (words, address, offs
 Helper store(Space space, int64_t bytes);               // (address, offset, each word)
 // (shared address, offset, global address, offset[, guard]); a false guard gives zeros.
 Helper async_copy(int64_t bytes, bool guarded);
+Helper commit_copies();
+Helper await_copy_groups();  // (pending groups)
 Helper load_matrices(int64_t count, bool transposed);  // (words, shared address, offset)
 Helper prefetch();                                     // (address, offset)
 Helper select_word();                                  // (condition, a, b)

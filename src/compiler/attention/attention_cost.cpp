@@ -1,0 +1,73 @@
+// The cost model of flash attention.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/arithmetic.h"
+#include "compiler/attention/attention_plan.h"
+#include "compiler/cost/cost.h"
+
+namespace litefuse::compiler {
+namespace {
+
+using kernels::MmaKind;
+
+constexpr std::array<std::string_view, 4> kFamilies = {"attention_wgmma", "attention_mma_sync", "attention_cooperative", "attention_simt"};
+
+// Fitted on an H100 by bench/fit_cost_model.py. AttentionPlan::cost_terms counts them in this order.
+// clang-format off
+constexpr auto kCoefficients = std::to_array<CostCoefficient<kFamilies.size()>>({
+    {"launches",        Bound::kSerial,     {2600, 2200, 2200, 2200}},
+    {"merges",          Bound::kSerial,     {300, 300, 300, 400}},
+    {"fills",           Bound::kLatency,    {900, 900, 900, 900}},
+    {"steps",           Bound::kLatency,    {20, 60, 100, 60}},
+    {"fetches",         Bound::kLatency,    {300, 500, 500, 500}},
+    {"blocks",          Bound::kLatency,    {350, 200, 400, 100}},
+    {"warp_scores",     Bound::kLatency,    {0.45, 0.5, 0.8, 1}},
+    {"warp_multiplies", Bound::kLatency,    {0.002, 0.004, 0.004, 0.045}},
+    {"thread_vectors",  Bound::kLatency,    {10, 10, 10, 10}},
+    {"scores",          Bound::kArithmetic, {0.05, 0.06, 0.14, 0.06}},
+    {"multiplies",      Bound::kArithmetic, {0.0005, 0.0008, 0.0008, 0.008}},
+    {"block_outputs",   Bound::kArithmetic, {0.02, 0.02, 0.08, 0.008}},
+    {"fragment_bytes",  Bound::kArithmetic, {0, 0.004, 0.005, 0.001}},
+    {"stage_bytes",     Bound::kCache,      {0.02, 0.025, 0.025, 0.025}},
+});
+// clang-format on
+
+}  // namespace
+
+CostTerms AttentionPlan::cost_terms() const {
+  const kernels::Pipeline& pipeline = config.pipeline;
+  const double tiles = real(ceil_div(workgroups, compute_units));  // On the busiest unit.
+  const double waves = std::ceil(tiles / resident);
+  const double steps = real(pipeline.steps);
+  const double lead = pipeline.has_producer ? std::max(real(pipeline.stages - 2), 0.5) : real(pipeline.overlap().lead);
+  // For one workgroup.
+  const double blocks = steps * real(config.blocks_in_stage());
+  const double keys = steps * real(config.key_tile.outer);
+  const double channels = real(config.key_tile.k + config.value_tile.outer);
+  const double pairs = keys * real(config.tile_queries());
+  const double scores = pairs * (1 + 0.5 * score_steps) * (config.mma == MmaKind::kSimt ? config.team_threads : 1);
+  const double bytes = keys * channels * real(byte_size(config.key_tile.element));
+  const double warps = pipeline.consumers / 32.0;
+  const double gathering = pipeline.has_producer ? ((mapped[0] ? 0 : 0.5) + (mapped[1] ? 0 : 0.5)) / 128 : 1.0 / pipeline.consumers;
+  const size_t family = config.mma == MmaKind::kWgmma ? 0 : static_cast<size_t>(config.mma) - 1;
+  return weigh(kCoefficients, kFamilies, family,
+      {1,
+       waves * real(config.key_splits - 1),
+       waves,
+       waves * steps,
+       waves * steps / lead,
+       waves * blocks,
+       waves * scores / warps,
+       waves * pairs * channels / warps,
+       waves * bytes / 16 * gathering,
+       tiles * scores,
+       tiles * pairs * channels,
+       tiles * blocks * real(config.key_splits * config.tile_queries() * config.value_tile.outer),
+       tiles * bytes * real(config.query_teams),
+       tiles * bytes});
+}
+
+}  // namespace litefuse::compiler

@@ -1,0 +1,31 @@
+#include "compiler/cost/occupancy.h"
+
+#include <algorithm>
+
+#include "compiler/cost/cost.h"
+#include "ir/wgmma.h"
+
+namespace litefuse::compiler {
+
+std::optional<Residency> find_residency(const Target& target, int64_t shared_bytes, int64_t consumers,
+                                        int64_t consumer_registers, int64_t producer_registers, int wanted) {
+  constexpr int64_t kMaxRaisedRegisters = 240;
+  const auto whole = [](int64_t registers) { return registers / 8 * 8; };
+  const int64_t producers = producer_registers > 0 ? ir::kWarpgroupThreads : 0;
+  const int64_t threads = consumers + producers;
+  for (int count = std::min(resident_workgroups(target, threads, shared_bytes, 1), wanted); count > 0; --count) {
+    const int64_t at_launch = std::min(whole(kRegistersPerUnit / (threads * count)), kMaxRegisters);
+    const int64_t raised = std::min(whole((at_launch * threads - producer_registers * producers) / consumers), kMaxRaisedRegisters);
+    if (producers > 0 && raised > at_launch && raised >= consumer_registers)
+      return Residency{count, {static_cast<int>(producer_registers), static_cast<int>(raised)}, raised};
+    if (at_launch >= std::max(consumer_registers, producer_registers)) return Residency{count, {}, at_launch};
+  }
+  return std::nullopt;
+}
+
+double extra_launch_microseconds(const Target& target) {
+  constexpr double kFittedLaunch = 1240 * kCycle;
+  return cost_coefficients(target, false)[kLaunches] - kFittedLaunch;
+}
+
+}  // namespace litefuse::compiler

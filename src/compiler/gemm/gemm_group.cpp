@@ -1,0 +1,76 @@
+#include "compiler/gemm/gemm_group.h"
+
+#include <algorithm>
+
+#include "compiler/fusion/op_kinds.h"
+
+namespace litefuse::compiler {
+namespace {
+
+constexpr int64_t kVectorLanes = 8;
+
+// Whether each row of the left operand is one row of the tensor.
+bool reads_rows_in_place(const Op& op) {
+  const auto* conv = op.as<op::Conv>();
+  const auto is_pointwise = [](const WindowAxis& axis) { return axis == WindowAxis{.dilation = axis.dilation}; };
+  return conv == nullptr || (conv->groups == 1 && std::ranges::all_of(conv->window, is_pointwise));
+}
+
+GemmOperandSource describe_operand(const FusionGroup& group, TensorId id, const AccessCost& cost, const Shape& as) {
+  GemmOperandSource operand{id, cost, group.graph.shape(id).back() % kVectorLanes == 0};
+  const std::optional<StridedView> view = find_strided_view(group, id);
+  if (view && element_count(view->shape) == element_count(as)) operand.view = reshape(*view, as);
+  return operand;
+}
+
+bool measure(const Graph& graph, const Op& op, GemmGroup& gemm) {
+  const Shape& result = graph.shape(op.output);
+  const Shape& right = graph.shape(op.inputs[1]);
+  gemm.size = {1, element_count(result) / result.back(), result.back(), graph.shape(op.inputs[0]).back()};
+  if (const auto* matmul = op.as<op::MatMul>()) {
+    gemm.right_is_transposed = !matmul->transpose_b;
+    if (element_count(right) == gemm.size.k * gemm.size.n) return true;
+    gemm.batches = GemmBatches::kLeadingAxes;
+    gemm.size.batches = gemm.size.m / result[result.size() - 2];
+    gemm.size.m = result[result.size() - 2];
+    return true;
+  }
+  const auto* conv = op.as<op::Conv>();
+  if (conv == nullptr) return false;
+  gemm.size.k = element_count(right) / right.front();
+  if (conv->groups == 1) return true;
+  gemm.batches = GemmBatches::kGroups;
+  gemm.size.batches = conv->groups;
+  gemm.size.n /= conv->groups;
+  return gemm.size.n % kVectorLanes == 0 && right.back() % kVectorLanes == 0;
+}
+
+}  // namespace
+
+std::optional<GemmGroup> match_gemm(const FusionGroup& group, const Target& target) {
+  const Graph& graph = group.graph;
+  const auto anchor = std::ranges::find_if(graph.ops, is_anchor);
+  if (anchor == graph.ops.end() || !is_contraction(*anchor) || group.locations[group.result()].image) return std::nullopt;
+  const Stages stages = find_stages(group, target, {});
+  GemmGroup gemm{.op = stages.list[0].anchor};
+  if (stages.list.size() != 1 || !measure(graph, *anchor, gemm)) return std::nullopt;
+
+  const Stage& stage = stages.list[0];
+  const auto [batches, m, n, k] = gemm.size;
+  gemm.left = describe_operand(group, anchor->inputs[0], stage.left, {batches, m, k});
+  gemm.right = describe_operand(group, anchor->inputs[1], stage.right, gemm.right_is_transposed ? Shape{batches, k, n} : Shape{batches, n, k});
+  if (!reads_rows_in_place(*anchor)) gemm.left.view.reset();
+  gemm.right_is_weights = stages.roles[gemm.right.tensor].weights && gemm.batches == GemmBatches::kNone;
+  gemm.left_is_scattered = stage.dense_axis >= 0;
+  gemm.takes_fp16 = group.stores_fp16 && std::ranges::none_of(anchor->inputs, [&](TensorId id) { return group.ranges[id] == Range::kLarge; });
+  gemm.epilogue = stage.epilogue;
+  gemm.activation_bytes = count_activation_bytes(group);
+  for (const Role& role : stages.roles) gemm.elements.push_back(role.element);
+  if (gemm.takes_fp16 && graph.is_constant(gemm.right.tensor)) {
+    gemm.elements[gemm.right.tensor] = ElementType::kF16;
+    gemm.right.cost.bytes = 2;
+  }
+  return gemm;
+}
+
+}  // namespace litefuse::compiler

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/codegen/strided_view.h"
+#include "compiler/schedule/stages.h"
+#include "kernels/gemm/gemm_config.h"
+
+namespace litefuse::compiler {
+
+// How the batches of a GEMM map to the axes of the result.
+enum class GemmBatches : uint8_t {
+  kNone,         // The rows are all axes but the last.
+  kLeadingAxes,  // A matmul whose right operand has leading axes too.
+  kGroups,       // A grouped convolution: each group has its own run of the last axis.
+};
+
+struct GemmOperandSource {
+  TensorId tensor = -1;
+  AccessCost cost;
+  bool is_aligned = false;          // Along its rows in memory, in vectors of 16 bytes of fp16.
+  std::optional<StridedView> view;  // As [batches, rows in memory, their length].
+};
+
+// A fusion group seen as a GEMM: one matmul or convolution, views before it, and an elementwise epilogue.
+struct GemmGroup {
+  int op = -1;
+  kernels::GemmSize size;
+  GemmBatches batches = GemmBatches::kNone;
+  GemmOperandSource left;
+  GemmOperandSource right;
+  bool right_is_transposed = false;  // It is [K, N].
+  bool right_is_weights = false;     // A constant of the group, with no batches, which may be packed in any order.
+  bool left_is_scattered = false;    // Neighbours along K lie apart in memory.
+  bool takes_fp16 = false;           // Both operands may be rounded to it.
+  AccessCost epilogue;
+  double activation_bytes = 0;
+  std::vector<ElementType> elements;  // For each constant, as the group stores it.
+};
+
+std::optional<GemmGroup> match_gemm(const FusionGroup& group, const Target& target);
+
+}  // namespace litefuse::compiler

@@ -1,0 +1,68 @@
+#include "compiler/planner.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "compiler/attention/attention_strategy.h"
+#include "compiler/gemm/gemm_strategy.h"
+#include "compiler/schedule/tile_strategy.h"
+
+namespace litefuse::compiler {
+namespace {
+
+double penalty_for_variant(const FusionGroup& group, const KernelPlan& plan, std::optional<Variant> wanted) {
+  constexpr double kLastResort = 1e4;
+  if (!wanted || wanted == Variant::kWinograd) return 1;
+  const std::vector<Variant> variants = plan.variants(group);
+  return variants.empty() || std::ranges::count(variants, *wanted) > 0 ? 1 : kLastResort;
+}
+
+}  // namespace
+
+KernelPlanner::KernelPlanner(const FusionGroup& group, const Target& target) : group_(group), target_(target) {
+  for (const auto make : {make_tile_strategy, make_gemm_strategy, make_attention_strategy})
+    strategies_.push_back(make(group, target));
+}
+
+std::shared_ptr<const KernelPlan> KernelPlanner::plan(const Schedule& schedule) {
+  const std::unique_ptr<Strategy>& strategy = strategies_.at(schedule.index());
+  return strategy ? strategy->plan(schedule) : nullptr;
+}
+
+std::vector<Candidate> KernelPlanner::search(const SearchOptions& options) {
+  return collect(options, [&](const Evaluate& evaluate) {
+    for (const std::unique_ptr<Strategy>& strategy : strategies_) {
+      if (strategy) strategy->search(options, evaluate);
+    }
+  });
+}
+
+std::vector<Candidate> KernelPlanner::search_near(const Schedule& centre) {
+  const std::unique_ptr<Strategy>& strategy = strategies_.at(centre.index());
+  return collect({}, [&](const Evaluate& evaluate) {
+    if (strategy) strategy->search_near(centre, evaluate);
+  });
+}
+
+std::vector<Candidate> KernelPlanner::collect(const SearchOptions& options, const std::function<void(const Evaluate&)>& search) {
+  constexpr double kSpread = 4;
+  std::map<Schedule, double> costs;
+  search([&](const Schedule& schedule) {
+    const auto [entry, is_new] = costs.try_emplace(schedule, std::numeric_limits<double>::infinity());
+    const std::shared_ptr<const KernelPlan> planned = is_new ? plan(schedule) : nullptr;
+    if (!planned) return entry->second;
+    // The excess leads a descent toward plans that fit.
+    if (const int64_t excess = planned->excess(target_); excess > 0) return entry->second = kUnusable + static_cast<double>(excess);
+    return entry->second = planned->microseconds * penalty_for_variant(group_, *planned, options.variant) *
+                           noise(options.variation, costs.size(), kSpread);
+  });
+  std::vector<Candidate> usable;
+  for (const auto& [schedule, microseconds] : costs) {
+    if (microseconds < kUnusable) usable.push_back({schedule, microseconds});
+  }
+  std::ranges::stable_sort(usable, {}, &Candidate::microseconds);
+  return usable;
+}
+
+}  // namespace litefuse::compiler
