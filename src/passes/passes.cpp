@@ -48,8 +48,13 @@ constexpr auto kPasses = std::to_array<Pass>({
      [](Graph& graph, const Options& options) {
        if (options.attention) fuse_attention(graph, *options.attention);
      }},
+    {"round_inputs",
+     [](Graph& graph, const Options& options) {
+       if (options.tensor_cores && options.fp16) round_inputs(graph);
+     }},
     {"split_long_attention",
      [](Graph& graph, const Options& options) { split_long_attention(graph, options.shared_elements); }},
+    {"sink_reshapes", always<sink_reshapes>},
     {"split_k", [](Graph& graph, const Options& options) { split_k(graph, options.compute_units); }},
     {"separate_pools", always<separate_pools>},
     {"split_image_reductions", always<split_image_reductions>},

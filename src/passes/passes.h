@@ -80,6 +80,13 @@ void merge_sibling_matmuls(Graph& graph);
 // A matmul, a softmax and a matmul become an Attention op, with the masks, biases, scales and soft caps between them.
 void fuse_attention(Graph& graph, const AttentionLimits& limits);
 
+// Elementwise ops that follow a matmul or convolution after a reshape move ahead of it, and so into the epilogue.
+void sink_reshapes(Graph& graph);
+
+// A float input that a large matmul or attention reads many times is rounded to fp16 once, so that tiles of it can be
+// copied as they are.
+void round_inputs(Graph& graph);
+
 // Other attention over many keys runs on chunks of keys that fit in shared memory, and then merges their results.
 void split_long_attention(Graph& graph, int64_t shared_elements);
 // Split-K: a matmul with few results and a long K is cut along K, so that many workgroups share it.

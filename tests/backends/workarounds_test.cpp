@@ -110,12 +110,13 @@ TEST_P(Workarounds, ALaunchInPartsGivesTheSameBits) {
   net.output(net.pointwise(
       net.pool(Reduction::kMax, net.conv(net.input({1, 64, 64, 8}), 8, {same(3), same(3)}), {same(5), same(5)}), 4));
   const std::vector inputs = {Bytes::of(net.input_values()[0])};
-  const Outputs whole = run_on_device(*device, net.graph(), inputs);
   change_target([](Target& target) { target.max_submission_flops = 3e5; });
   Executable executable(*device, compile(net.graph(), device->target(), {}), {.poison = true});
   ASSERT_GT(split_into_submissions(executable.launches(), device->target()).size(), executable.launches().size());
-  EXPECT_TRUE(run_loaded(executable, net.graph(), inputs) == whole);
+  const Outputs in_parts = run_loaded(executable, net.graph(), inputs);
   EXPECT_GT(device->record(executable.launches())->time(2), 0);
+  change_target([](Target& target) { target.max_submission_flops = 0; });
+  EXPECT_TRUE(in_parts == run_on_device(*device, net.graph(), inputs));
 }
 
 // Two nested loops, each of which is short.

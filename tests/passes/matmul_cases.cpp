@@ -183,6 +183,34 @@ void long_attention(Net& n) {
   n.output(x);
 }
 
+// Layers whose results are reshaped before their activation, scale or shortcut, along with ops that cannot move.
+void reshaped_layers(Net& n) {
+  Random& random = n.random();
+  TensorId x = n.input({2, 3, 8});
+  for (int64_t repeat = random.between(1, 3); repeat > 0; --repeat) {
+    TensorId y = n.dense(n.reshape(x, {6, 8}), 8);
+    if (random.one_in(5)) n.output(y);
+    y = n.reshape(y, random.pick<Shape>({{2, 3, 8}, {2, 3, 8}, {2, 6, 4}}));
+    for (int64_t step = random.between(0, 2); step > 0; --step) {
+      const Shape shape = n.shape(y);
+      const auto other = random.pick<Shape>({shape, {1}, {shape.back()}, {2, 1, 1}, {1, 1, shape.back()}});
+      y = random.one_in(4) ? n.mul(y, n.apply(Function::kSigmoid, y)) : n.add(random.one_in(2) ? n.input(other) : n.constant(other), y);
+      if (random.one_in(5)) n.output(y);
+    }
+    x = n.reshape(y, {2, 3, 8});
+  }
+  n.output(x);
+}
+
+void large_inputs(Net& n) {
+  Random& random = n.random();
+  TensorId x = n.input({random.pick<int64_t>({128, 256, 256}), 1024});
+  if (random.one_in(4)) x = n.relu(x);
+  const TensorId few = random.one_in(2) ? n.input({2, 256}) : n.constant({2, 256});
+  const TensorId all = n.op(op::Broadcast{{512, 2, n.shape(x)[0]}}, {n.slice(few, 1, 0, n.shape(x)[0])});
+  n.output(n.matmul(n.reshape(all, {1024, n.shape(x)[0]}), x));
+}
+
 }  // namespace
 
 std::vector<PassCase> matmul_pass_cases() {
@@ -196,6 +224,8 @@ std::vector<PassCase> matmul_pass_cases() {
            .graphs = 30,
            .tolerance = kReordered},
           {.pass = "fuse_attention", .build = long_attention, .options = {.attention = passes::AttentionLimits{}}, .tolerance = kReordered},
+          {.pass = "sink_reshapes", .build = reshaped_layers},
+          {.pass = "round_inputs", .build = large_inputs, .options = {.tensor_cores = true, .fp16 = true}, .graphs = 6},
           {.pass = "split_long_attention",
            .build = long_attention,
            .options = {.shared_elements = 400},  // Parts of 16 keys.

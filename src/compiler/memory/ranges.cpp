@@ -79,6 +79,8 @@ Range op_range(const Graph& graph, const Op& op, const std::vector<Range>& range
       inherited = std::min(inherited, ranges[id]);
     }
   }
+  // A weighted mean of the values is as large as they are.
+  if (op.as<op::Attention>() != nullptr && ranges[op.inputs[2]] == Range::kLarge) return Range::kLarge;
   switch (op.traits().range) {
     case op::ResultRange::kOfInputs: return inherited;
     case op::ResultRange::kOfFirstInput: return ranges[op.inputs[0]];
