@@ -25,9 +25,9 @@ void print_trials(const std::string& model, std::span<const Trial> trials) {
   for (const Trial& trial : trials) {
     const compiler::KernelPlan& plan = *trial.plan;
     const compiler::CostTerms cost = plan.cost_terms();
-    fmt::print("trial,{},{:x},{:.3f},{:.3f},{},{},{},\"{}\",{}", model, std::hash<std::string>()(signature(*trial.group)),
-               trial.microseconds, plan.microseconds, plan.workgroups, plan.threads, plan.shared_bytes,
-               plan.describe(*trial.group), cost.family);
+    fmt::print("trial,{},{:x},{:.3f},{:.3f},{},{},{},\"{}\",{}", model,
+               std::hash<std::string>()(signature(*trial.group)), trial.microseconds, plan.microseconds,
+               plan.workgroups, plan.threads, plan.shared_bytes, plan.describe(*trial.group), cost.family);
     for (const compiler::CostTerm& term : cost.terms)
       fmt::print(",{} {} {:.6g} {:.6g}", term.name, static_cast<int>(term.bound), term.count, term.cycles_each);
     fmt::print("\n");
@@ -49,7 +49,8 @@ double profile(const std::string& label, Device& device, const Program& program)
 }
 
 // Times a spread of the GEMM and attention schedules of each kernel that the rules chose, however they are predicted.
-void sweep(const std::string& model, const compiler::Compilation& compilation, Device& device, size_t count, Measurements& done) {
+void sweep(const std::string& model, const compiler::Compilation& compilation, Device& device, size_t count,
+           Measurements& done) {
   constexpr double kTolerated = 1.8;
   const std::vector<compiler::Fusion> fusions = compilation.list_fusions();
   std::vector<Trial> trials;

@@ -40,8 +40,7 @@ void pack_block(const FusionGroup& group, const KernelPlan& plan, std::byte* blo
 }
 
 // For each dispatch, an earlier one whose block of constants has the same bytes, as in an unrolled loop, or itself.
-std::vector<size_t> find_twins(const std::vector<FusionGroup>& groups, const Plans& plans,
-                               const Program& program) {
+std::vector<size_t> find_twins(const std::vector<FusionGroup>& groups, const Plans& plans, const Program& program) {
   const auto plan_of = [&](size_t i) -> const KernelPlan& { return *plans[program.dispatches[i].kernel]; };
   std::map<std::pair<bool, std::vector<std::string_view>>, std::vector<size_t>> readers;
   for (size_t i = 0; i < groups.size(); ++i) {
@@ -68,8 +67,8 @@ std::vector<size_t> find_twins(const std::vector<FusionGroup>& groups, const Pla
 }
 
 // Blocks of constants share as few allocations as the device allows. Constant memory and images are whole allocations.
-void place_constants(const std::vector<FusionGroup>& groups, const Plans& plans, const std::vector<size_t>& twins, const Target& target,
-                     Program& program) {
+void place_constants(const std::vector<FusionGroup>& groups, const Plans& plans, const std::vector<size_t>& twins,
+                     const Target& target, Program& program) {
   const auto add_allocation = [&] {
     program.allocations.push_back({MemoryKind::kConstant, 0});
     return static_cast<int>(program.allocations.size()) - 1;
@@ -101,8 +100,7 @@ void place_constants(const std::vector<FusionGroup>& groups, const Plans& plans,
 
 // Weights too large to stay in L2 between runs are prefetched by the kernel before their own. Returns how many bytes
 // each kernel prefetches beyond its block of constants, and widens its argument to cover them.
-std::vector<int64_t> reach_next_constants(const Plans& plans, const Target& target,
-                                          Program& program) {
+std::vector<int64_t> reach_next_constants(const Plans& plans, const Target& target, Program& program) {
   constexpr int64_t kMaxPrefetchBytes = int64_t{8} << 20U;
   std::vector<int64_t> reach(plans.size());
   std::vector<std::pair<int, Argument*>> blocks;
@@ -125,8 +123,8 @@ std::vector<int64_t> reach_next_constants(const Plans& plans, const Target& targ
   return reach;
 }
 
-void fill_constants(const std::vector<FusionGroup>& groups, const Plans& plans,
-                    const std::vector<size_t>& twins, Program& program) {
+void fill_constants(const std::vector<FusionGroup>& groups, const Plans& plans, const std::vector<size_t>& twins,
+                    Program& program) {
   std::vector<std::byte*> blocks;
   for (Allocation& allocation : program.allocations) {
     const bool is_block = allocation.kind == MemoryKind::kConstant && !allocation.image;
@@ -234,8 +232,8 @@ Program Compilation::build() const {
 std::optional<Program> Compilation::build(const Choices& choices) const {
   Program program;
   std::vector<FusionGroup> groups;
-  Plans plans;  // For each kernel,
-  std::vector<size_t> examples;   // and a group that it computes.
+  Plans plans;                   // For each kernel,
+  std::vector<size_t> examples;  // and a group that it computes.
   std::map<std::pair<std::string, Schedule>, int> kernels;
   size_t cut = 0;
   for (const Choice& choice : choices) {
@@ -266,9 +264,8 @@ std::optional<Program> Compilation::build(const Choices& choices) const {
   place_constants(groups, plans, twins, target_, program);
   const std::vector<int64_t> reach = reach_next_constants(plans, target_, program);
   program.kernels.resize(plans.size());
-  parallel_for(plans.size(), [&](size_t i) {
-    program.kernels[i] = plans[i]->generate(groups[examples[i]], target_, reach[i]);
-  });
+  parallel_for(plans.size(),
+               [&](size_t i) { program.kernels[i] = plans[i]->generate(groups[examples[i]], target_, reach[i]); });
   fill_constants(groups, plans, twins, program);
   return program;
 }

@@ -45,7 +45,8 @@ std::vector<Candidate> KernelPlanner::search_near(const Schedule& centre) {
   });
 }
 
-std::vector<Candidate> KernelPlanner::collect(const SearchOptions& options, const std::function<void(const Evaluate&)>& search) {
+std::vector<Candidate> KernelPlanner::collect(const SearchOptions& options,
+                                              const std::function<void(const Evaluate&)>& search) {
   constexpr double kSpread = 4;
   std::map<Schedule, double> costs;
   search([&](const Schedule& schedule) {
@@ -53,7 +54,8 @@ std::vector<Candidate> KernelPlanner::collect(const SearchOptions& options, cons
     const std::shared_ptr<const KernelPlan> planned = is_new ? plan(schedule) : nullptr;
     if (!planned) return entry->second;
     // The excess leads a descent toward plans that fit.
-    if (const int64_t excess = planned->excess(target_); excess > 0) return entry->second = kUnusable + static_cast<double>(excess);
+    if (const int64_t excess = planned->excess(target_); excess > 0)
+      return entry->second = kUnusable + static_cast<double>(excess);
     return entry->second = planned->microseconds * penalty_for_variant(group_, *planned, options.variant) *
                            noise(options.variation, costs.size(), kSpread);
   });

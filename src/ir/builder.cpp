@@ -188,7 +188,8 @@ void KernelBuilder::issue_loads(std::span<const Value> values, int registers) {
     const Node& node = pool_->node(id);
     if (node.op != Op::kReadImage && !is_global_load_of(&node, node.type.element)) {
       for (const int operand : node.operands) visit(operand);
-    } else if ((registers -= static_cast<int>(ceil_div(node.type.lanes * byte_size(node.type.element), int64_t{4}))) >= 0) {
+    } else if ((registers -= static_cast<int>(ceil_div(node.type.lanes * byte_size(node.type.element), int64_t{4}))) >=
+               0) {
       pin.operands.push_back(id);
     }
   };

@@ -19,7 +19,8 @@ class Linearizer {
     for (Instruction& statement : statements) {
       for (int& operand : statement.operands) operand = emit_node(operand, block);
       if (statement.op == kPin) continue;
-      if (statement.op == Op::kBarrier || statement.op == Op::kSubgroupBarrier || statement.op == Op::kMbarrierArrive) ++barriers_;
+      if (statement.op == Op::kBarrier || statement.op == Op::kSubgroupBarrier || statement.op == Op::kMbarrierArrive)
+        ++barriers_;
       const int node = statement.result;
       if (node >= 0) statement.result = define(node);
       statement.body = emit_block(std::move(statement.body));

@@ -42,7 +42,8 @@ class AttentionMatcher {
   const Op* sole_producer(TensorId id) const { return uses_[id] == 1 ? producer_of_(id) : nullptr; }
 
   bool keeps_keys(const Op* op) const {
-    return op != nullptr && op->as<op::Reshape>() != nullptr && graph_.shape(op->inputs[0]).back() == graph_.shape(op->output).back();
+    return op != nullptr && op->as<op::Reshape>() != nullptr &&
+           graph_.shape(op->inputs[0]).back() == graph_.shape(op->output).back();
   }
 
   // Whether the op's second input is that reduction of its first, along the keys.
@@ -86,10 +87,13 @@ class AttentionMatcher {
       return true;
     }
     const auto* elementwise = op->as<op::Elementwise>();
-    if (elementwise == nullptr || elementwise->function == kCast || elementwise->function == kBitcast || steps_left == 0) return false;
+    if (elementwise == nullptr || elementwise->function == kCast || elementwise->function == kBitcast ||
+        steps_left == 0)
+      return false;
     for (size_t i = 0; i < op->inputs.size(); ++i) {
       const Tensor& input = graph_.tensors[op->inputs[i]];
-      const bool may_be_scores = is_float(input.type) && element_count(input.shape) == element_count(graph_.shape(op->output));
+      const bool may_be_scores =
+          is_float(input.type) && element_count(input.shape) == element_count(graph_.shape(op->output));
       if (!may_be_scores || !find_scoring(sole_producer(op->inputs[i]), steps_left - 1)) continue;
       steps_.push_back({op, i});
       return true;
@@ -101,13 +105,16 @@ class AttentionMatcher {
     const Shape& scores = graph_.shape(scoring_->output);
     const Shape& result = graph_.shape(weighing_.output);
     const int64_t queries = scores[scores.size() - 2];
-    const bool keeps_matrices = result[result.size() - 2] == queries && element_count(result) / result.back() == element_count(scores) / scores.back();
+    const bool keeps_matrices = result[result.size() - 2] == queries &&
+                                element_count(result) / result.back() == element_count(scores) / scores.back();
     const int64_t head_size = std::max(graph_.shape(scoring_->inputs[0]).back(), result.back());
-    return keeps_matrices && queries >= limits.min_queries && scores.back() >= limits.min_keys && head_size <= limits.max_head_size &&
-           std::ssize(steps_) <= limits.max_score_steps;
+    return keeps_matrices && queries >= limits.min_queries && scores.back() >= limits.min_keys &&
+           head_size <= limits.max_head_size && std::ssize(steps_) <= limits.max_score_steps;
   }
 
-  TensorId as_shape(TensorId id, const Shape& shape) const { return graph_.shape(id) == shape ? id : writer_.reshape(id, shape); }
+  TensorId as_shape(TensorId id, const Shape& shape) const {
+    return graph_.shape(id) == shape ? id : writer_.reshape(id, shape);
+  }
 
   TensorId with_rank(TensorId id) const {
     Shape shape = graph_.shape(id);

@@ -22,7 +22,8 @@ struct Layer {
 std::optional<Layer> match_layer(const Graph& graph, const Op& last, const ProducerOf& producer_of) {
   const bool has_bias = applies(&last, Function::kAdd);
   const Op* matmul = has_bias ? producer_of(last.inputs[0]) : &last;
-  if (matmul == nullptr || matmul->as<op::MatMul>() == nullptr || !matmul->as<op::MatMul>()->transpose_b) return std::nullopt;
+  if (matmul == nullptr || matmul->as<op::MatMul>() == nullptr || !matmul->as<op::MatMul>()->transpose_b)
+    return std::nullopt;
   const Layer layer{matmul->inputs[0], matmul->inputs[1], has_bias ? std::optional(last.inputs[1]) : std::nullopt};
   const Shape& weights = graph.shape(layer.weights);
   const bool fits = graph.is_constant(layer.weights) && weights.size() == 2 && weights[0] % kColumnMultiple == 0 &&
@@ -43,7 +44,8 @@ TensorId add_merged_layer(Graph& graph, const std::vector<Layer>& layers, const 
   const TensorId all = writer.add(op::MatMul{true}, {layers[0].input, fold(graph, op::Concat{0}, weights)});
   if (std::ranges::none_of(layers, [](const Layer& layer) { return layer.bias.has_value(); })) return all;
   const Shape shape = {std::ssize(biases)};
-  return writer.apply(Function::kAdd, {all, graph.add_constant(ElementType::kF32, shape, Bytes::of(std::move(biases)))});
+  return writer.apply(Function::kAdd,
+                      {all, graph.add_constant(ElementType::kF32, shape, Bytes::of(std::move(biases)))});
 }
 
 }  // namespace

@@ -37,7 +37,9 @@ void round_inputs(Graph& graph) {
     std::vector<TensorId> inputs = op.inputs;
     for (size_t i = 0; i < rereads.size(); ++i) {
       const TensorId id = inputs[i];
-      if (rereads[i] < kMinRereads || element_count(graph.shape(id)) < kMinElements || !is_view_of_an_input(graph, id, producer_of)) continue;
+      if (rereads[i] < kMinRereads || element_count(graph.shape(id)) < kMinElements ||
+          !is_view_of_an_input(graph, id, producer_of))
+        continue;
       // Unlike a view, this is computed and stored, as fp16.
       if (!copies.contains(id)) copies[id] = writer.apply(Function::kMul, {id, writer.number(1)});
       inputs[i] = copies[id];

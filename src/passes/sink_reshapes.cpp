@@ -30,9 +30,11 @@ void sink_reshapes(Graph& graph) {
       sources[op.output] = op.inputs[0];
     is_epilogue[op.output] = op.traits().is_contraction;
     if (op.as<op::Elementwise>() == nullptr) return std::nullopt;
-    const auto reshaped = std::ranges::find_if(op.inputs, [&](TensorId id) { return sources.contains(id) && graph.shape(id) == shape; });
+    const auto reshaped =
+        std::ranges::find_if(op.inputs, [&](TensorId id) { return sources.contains(id) && graph.shape(id) == shape; });
     if (reshaped == op.inputs.end()) {
-      is_epilogue[op.output] = std::ranges::any_of(op.inputs, [&](TensorId id) { return is_in(is_epilogue, id) && graph.shape(id) == shape; });
+      is_epilogue[op.output] = std::ranges::any_of(
+          op.inputs, [&](TensorId id) { return is_in(is_epilogue, id) && graph.shape(id) == shape; });
       return std::nullopt;
     }
 
@@ -44,7 +46,9 @@ void sink_reshapes(Graph& graph) {
     for (TensorId id : op.inputs) {
       const Shape wanted = *operand_shape(graph.shape(id), shape, layer);
       if (sources.contains(id)) id = sources.at(id);
-      inputs.push_back(graph.shape(id) == wanted ? id : graph.is_constant(id) ? fold(graph, op::Reshape{wanted}, {id}) : writer.reshape(id, wanted));
+      inputs.push_back(graph.shape(id) == wanted ? id
+                       : graph.is_constant(id)   ? fold(graph, op::Reshape{wanted}, {id})
+                                                 : writer.reshape(id, wanted));
     }
     const TensorId moved = writer.add(op.attributes, inputs);
     const TensorId result = writer.reshape(moved, shape);

@@ -44,7 +44,8 @@ int distance(const Schedule& a, const Schedule& b) {
 }
 
 bool does_the_same(const compiler::FusionGroup& group, const compiler::KernelPlan& a, const compiler::KernelPlan& b) {
-  return a.threads == b.threads && a.workgroups == b.workgroups && a.microseconds == b.microseconds && a.describe(group) == b.describe(group);
+  return a.threads == b.threads && a.workgroups == b.workgroups && a.microseconds == b.microseconds &&
+         a.describe(group) == b.describe(group);
 }
 
 class Tuner {
@@ -68,8 +69,7 @@ class Tuner {
         const Stopwatch watch;
         runner_.measure(batch);
         seconds_per_trial_ = watch.seconds() / static_cast<double>(batch.size());
-        for (const Trial& trial : batch)
-          measurements_[signature(*trial.group)][trial.schedule] = trial.microseconds;
+        for (const Trial& trial : batch) measurements_[signature(*trial.group)][trial.schedule] = trial.microseconds;
         done += batch.size();
         const double share = static_cast<double>(done) / static_cast<double>(trials.size());
         if (options_.report) options_.report(batch, (pass + share) / options_.passes);
@@ -173,7 +173,8 @@ class Tuner {
       if (seen.size() >= wanted || trials.size() == kLaterTrials) break;
       const auto plan = planner.plan(schedule);
       if (!plan || plan->excess(target_) > 0) continue;
-      if (std::ranges::any_of(seen, [&](const auto& other) { return does_the_same(fusion.group, *other, *plan); })) continue;
+      if (std::ranges::any_of(seen, [&](const auto& other) { return does_the_same(fusion.group, *other, *plan); }))
+        continue;
       seen.push_back(plan);
       trials.push_back({&fusion.group, schedule, plan});
     }

@@ -73,8 +73,12 @@ Schedule read_schedule(std::istream& in) {
     in.setstate(std::ios::failbit);
   }
   if (in && stages > 0 && tiled.tile.size() == 2) {
-    return compiler::GemmSchedule{.rows = static_cast<int>(tiled.tile[0]), .columns = static_cast<int>(tiled.tile[1]),
-                                  .consumers = tiled.threads, .stages = stages, .split_k = split_k, .persistent = tiled.persistent};
+    return compiler::GemmSchedule{.rows = static_cast<int>(tiled.tile[0]),
+                                  .columns = static_cast<int>(tiled.tile[1]),
+                                  .consumers = tiled.threads,
+                                  .stages = stages,
+                                  .split_k = split_k,
+                                  .persistent = tiled.persistent};
   }
   return schedule;
 }

@@ -77,7 +77,7 @@ TEST(CostModel, TensorCoresWinALargeGemm) {
             predicted_us(graph, target, {.precision = Precision::kF32F16, .variant = Variant::kBlocked}));
 }
 
-TEST(CostModel, ChoosesWgmmaForALargeGemmInFp16OnHopperAlone) {
+TEST(CostModel, ChoosesWgmmaForALargeGemmOnHopperAlone) {
   const auto uses_wgmma = [](const char* name, Precision precision) {
     const Target& target = named_target(name);
     return std::ranges::any_of(compile(gemm(4096, 1024, 1024), target, {.precision = precision}).kernels,
@@ -87,7 +87,7 @@ TEST(CostModel, ChoosesWgmmaForALargeGemmInFp16OnHopperAlone) {
   };
   EXPECT_TRUE(uses_wgmma("h100", Precision::kF32F16));
   EXPECT_TRUE(uses_wgmma("h100", Precision::kF16));
-  EXPECT_FALSE(uses_wgmma("h100", Precision::kF32));
+  EXPECT_TRUE(uses_wgmma("h100", Precision::kF32));
   EXPECT_FALSE(uses_wgmma("a100", Precision::kF32F16));
 }
 

@@ -26,10 +26,10 @@ static uint1 blockIdx;
 #define WAIT_FOR(call)              \
   do {                              \
     const uint1 thread = threadIdx; \
-    const uint1 block = blockIdx; \
+    const uint1 block = blockIdx;   \
     services->call;                 \
     threadIdx = thread;             \
-    blockIdx = block; \
+    blockIdx = block;               \
   } while (false)
 
 #define __uint_as_float(word) __builtin_bit_cast(float, (unsigned)(word))
@@ -163,27 +163,28 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 inline void mbarrier_wait(long long mbarrier, int parity, int line) { WAIT_FOR(mbarrier_wait(mbarrier, parity, line)); }
 
 #define BULK_COPY(to, to_offset, from, from_offset, bytes, mbarrier) \
-  (MBARRIER_EXPECT(mbarrier, bytes), services->bulk_copy(ADDRESS(to, to_offset), ADDRESS(from, from_offset), bytes, mbarrier, -1, __LINE__))
+  (MBARRIER_EXPECT(mbarrier, bytes),                                 \
+   services->bulk_copy(ADDRESS(to, to_offset), ADDRESS(from, from_offset), bytes, mbarrier, -1, __LINE__))
 #define MULTICAST_COPY(to, to_offset, from, from_offset, bytes, mbarrier, mask) \
-  for (int rank = 0; (mask) >> rank != 0; ++rank) \
+  for (int rank = 0; (mask) >> rank != 0; ++rank)                               \
   services->bulk_copy(ADDRESS(to, to_offset), ADDRESS(from, from_offset), bytes, mbarrier, rank, __LINE__)
 struct TensorMap {
   explicit TensorMap(long long parameter) : address(parameter) {}
   long long address;
 };
 #define PREFETCH_TENSOR_MAP(map) (void)(map)
-#define TENSOR_COPY_2(to, offset, map, bytes, mbarrier, ...) \
-  { \
-    const int origin[] = {__VA_ARGS__}; \
-    MBARRIER_EXPECT(mbarrier, bytes); \
+#define TENSOR_COPY_2(to, offset, map, bytes, mbarrier, ...)                             \
+  {                                                                                      \
+    const int origin[] = {__VA_ARGS__};                                                  \
+    MBARRIER_EXPECT(mbarrier, bytes);                                                    \
     services->tensor_copy(ADDRESS(to, offset), map.address, origin, mbarrier, __LINE__); \
   }
 #define TENSOR_COPY_3 TENSOR_COPY_2
 #define TENSOR_COPY_4 TENSOR_COPY_2
 #define TENSOR_COPY_5 TENSOR_COPY_2
-#define SEND(to, offset, rank, mbarrier, ...) \
-  { \
-    const float sent[] = {__VA_ARGS__}; \
+#define SEND(to, offset, rank, mbarrier, ...)                            \
+  {                                                                      \
+    const float sent[] = {__VA_ARGS__};                                  \
     services->send(ADDRESS(to, offset), rank, mbarrier, sent, __LINE__); \
   }
 
@@ -198,7 +199,9 @@ void wgmma(int line, int form, int fragments, Operands&&... operands) {
 }
 #define WGMMA(...) wgmma(__LINE__, __VA_ARGS__)
 #define WGMMA_COMMIT() services->commit_wgmma()
-inline void await_wgmma(unsigned pending, int line) { WAIT_FOR(warp_op(emulator::WarpOp::kAwaitWgmma, &pending, line)); }
+inline void await_wgmma(unsigned pending, int line) {
+  WAIT_FOR(warp_op(emulator::WarpOp::kAwaitWgmma, &pending, line));
+}
 #define AWAIT_WGMMA(pending) await_wgmma(pending, __LINE__)
 
 inline void barrier(int line) { WAIT_FOR(barrier(line)); }

@@ -125,7 +125,8 @@ class Machine::State {
   }
 
   static bool all_stop_alike(std::span<Thread* const> threads, Stop stop) {
-    return std::ranges::all_of(threads, [&](const Thread* t) { return t->stop == stop && t->line == threads[0]->line; });
+    return std::ranges::all_of(threads,
+                               [&](const Thread* t) { return t->stop == stop && t->line == threads[0]->line; });
   }
 
   static bool wake(std::span<Thread* const> threads) {
@@ -199,8 +200,10 @@ class Machine::State {
       return std::span<const std::byte>(&shared_[place_of(leader.member, offset)], bytes);
     };
     constexpr int64_t kWarpRowsBytes = 16 * ir::kSwizzleBytes;
-    const auto left = form.left_in_registers ? std::span<const std::byte>() : tile(1, leader.id / kWarpSize % 4 * kWarpRowsBytes, kWarpRowsBytes);
-    leader.wgmmas.emplace_back(leader.wgmma_groups, Wgmma(form, fragments, operands, left, tile(0, 0, Wgmma::right_bytes(form, fragments))));
+    const auto left = form.left_in_registers ? std::span<const std::byte>()
+                                             : tile(1, leader.id / kWarpSize % 4 * kWarpRowsBytes, kWarpRowsBytes);
+    leader.wgmmas.emplace_back(leader.wgmma_groups,
+                               Wgmma(form, fragments, operands, left, tile(0, 0, Wgmma::right_bytes(form, fragments))));
   }
 
   void load_matrix_rows(int line, const LaneWords& words) {
@@ -241,15 +244,20 @@ class Machine::State {
         .await_inputs = [] { running->thread_->awaited_inputs = true; },
         .commit_copies = [] { ++running->thread_->copy_groups; },
         .await_copy_groups = [](int pending) { running->await_copies(running->thread_->copy_groups - pending); },
-        .mbarrier_init = [](long long address, int arrivals, int line) { running->mbarrier_init(address, arrivals, line); },
-        .mbarrier_arrive = [](long long address, int rank, int bytes, int line) { running->mbarrier_arrive(address, rank, bytes, line); },
+        .mbarrier_init = [](long long address, int arrivals,
+                            int line) { running->mbarrier_init(address, arrivals, line); },
+        .mbarrier_arrive = [](long long address, int rank, int bytes,
+                              int line) { running->mbarrier_arrive(address, rank, bytes, line); },
         .mbarrier_track = [](long long address, int line) { running->mbarrier_track(address, line); },
         .mbarrier_wait = [](long long address, int parity, int line) { running->mbarrier_wait(address, parity, line); },
-        .bulk_copy = [](long long to, long long from, int bytes, long long mbarrier, int rank, int line) { running->bulk_copy(to, from, bytes, mbarrier, rank, line); },
-        .tensor_copy = [](long long to, long long map, const int* origin, long long mbarrier, int line) { running->tensor_copy(to, map, origin, mbarrier, line); },
-        .send = [](long long to, int rank, long long mbarrier, const float* four, int line) {
-              running->deliver(to, std::as_bytes(std::span(four, 4)), mbarrier, rank, line); },
-        .start_wgmma = [](int form, int fragments, void* const* operands, int line) {
+        .bulk_copy = [](long long to, long long from, int bytes, long long mbarrier, int rank,
+                        int line) { running->bulk_copy(to, from, bytes, mbarrier, rank, line); },
+        .tensor_copy = [](long long to, long long map, const int* origin, long long mbarrier,
+                          int line) { running->tensor_copy(to, map, origin, mbarrier, line); },
+        .send = [](long long to, int rank, long long mbarrier, const float* four,
+                   int line) { running->deliver(to, std::as_bytes(std::span(four, 4)), mbarrier, rank, line); },
+        .start_wgmma =
+            [](int form, int fragments, void* const* operands, int line) {
               std::array<unsigned, 2> words = {static_cast<unsigned>(form), static_cast<unsigned>(fragments)};
               running->thread_->wgmma_operands = operands;
               running->join_warp(WarpOp::kStartWgmma, words.data(), line);
@@ -413,7 +421,8 @@ class Machine::State {
   }
 
   void mbarrier_track(int64_t address, int line) {
-    for (PendingCopy& copy : std::exchange(thread_->copies, {})) mbarrier_at(address, -1, line).add(std::move(copy.delivery), false);
+    for (PendingCopy& copy : std::exchange(thread_->copies, {}))
+      mbarrier_at(address, -1, line).add(std::move(copy.delivery), false);
   }
 
   void mbarrier_wait(int64_t address, int parity, int line) {

@@ -77,7 +77,8 @@ int64_t Wgmma::right_bytes(const ir::WgmmaForm& form, int fragments) {
 }
 
 void Wgmma::finish() const {
-  const bool changed = !std::ranges::equal(tiles_[0], tiles_at_start_[0]) || !std::ranges::equal(tiles_[1], tiles_at_start_[1]);
+  const bool changed =
+      !std::ranges::equal(tiles_[0], tiles_at_start_[0]) || !std::ranges::equal(tiles_[1], tiles_at_start_[1]);
   const int k = form_.steps * step_k(form_);
   std::vector<float> right(k);
   for (int column = 0; column < 8 * fragments_; ++column) {

@@ -6,9 +6,9 @@
 #include <array>
 #include <cmath>
 
+#include "base/files.h"
 #include "base/half.h"
 #include "base/hash.h"
-#include "base/files.h"
 #include "runtime/exec/executable.h"
 
 namespace litefuse::test {
@@ -20,7 +20,6 @@ constexpr double kElementTolerances = 10;
 double tolerance(Precision precision) { return std::array{1e-5, 3e-3, 1e-2}.at(static_cast<size_t>(precision)); }
 
 int exhaustive_seeds() { return std::stoi(environment("LITEFUSE_TEST_ALL").value_or("0")); }
-
 
 uint64_t seed_of(std::string_view name) {
   uint64_t seed = 0;

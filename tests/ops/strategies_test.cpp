@@ -44,7 +44,9 @@ Case attention(const char* name, const Heads& h) {
             const auto heads = [&](int64_t tokens, int64_t count) {
               return n.transpose(stored(n, {h.queries[0], tokens, count, size}), {0, 2, 1, 3});
             };
-            const auto cached = [&] { return h.transposed ? stored(n, {h.queries[0], h.key_heads, size, h.keys}) : heads(h.keys, h.key_heads); };
+            const auto cached = [&] {
+              return h.transposed ? stored(n, {h.queries[0], h.key_heads, size, h.keys}) : heads(h.keys, h.key_heads);
+            };
             const TensorId queries = heads(h.queries[2], h.queries[1]);
             TensorId scores = n.mul(n.matmul(queries, cached(), !h.transposed), n.scalar(0.4F));
             if (h.on_scores) scores = h.on_scores(n, scores);
@@ -77,16 +79,35 @@ TensorId grouped_queries(Net& n) {
 
 std::vector<Case> strategy_cases() {
   return {
-      {"gemm_weights", [](Net& n) { return n.apply(kGelu, n.dense(stored(n, {300, 328}), 136)); }},
-      {"gemm_residual", [](Net& n) {
+      {"gemm_weights",
+       [](Net& n) {
+         return n.apply(kGelu, n.dense(stored(n, {300, 328}), 136));
+       }},
+      {"gemm_residual",
+       [](Net& n) {
          const TensorId x = stored(n, {2, 70, 192});
          return n.add(x, n.matmul(x, n.weights({192, 192}, 192)));
        }},
-      {"gemm_odd_sizes", [](Net& n) { return n.dense(n.input({67, 133}), 45); }},
-      {"gemm_batches", [](Net& n) { return n.matmul(stored(n, {3, 70, 104}), stored(n, {3, 72, 104}), true); }},
-      {"gemm_batches_k_major", [](Net& n) { return n.matmul(stored(n, {2, 1, 40, 136}), stored(n, {2, 136, 88})); }},
-      {"gemm_convolution", [](Net& n) { return n.relu(n.conv(stored(n, {2, 13, 11, 24}), 48, {same(3), same(3, 2)})); }},
-      {"gemm_groups", [](Net& n) { return n.conv(stored(n, {1, 12, 12, 48}), 72, {same(3), same(3)}, 3); }},
+      {"gemm_odd_sizes",
+       [](Net& n) {
+         return n.dense(n.input({67, 133}), 45);
+       }},
+      {"gemm_batches",
+       [](Net& n) {
+         return n.matmul(stored(n, {3, 70, 104}), stored(n, {3, 72, 104}), true);
+       }},
+      {"gemm_batches_k_major",
+       [](Net& n) {
+         return n.matmul(stored(n, {2, 1, 40, 136}), stored(n, {2, 136, 88}));
+       }},
+      {"gemm_convolution",
+       [](Net& n) {
+         return n.relu(n.conv(stored(n, {2, 13, 11, 24}), 48, {same(3), same(3, 2)}));
+       }},
+      {"gemm_groups",
+       [](Net& n) {
+         return n.conv(stored(n, {1, 12, 12, 48}), 72, {same(3), same(3)}, 3);
+       }},
       attention("attention_plain", {{1, 2, 150, 64}, 333, 2}),
       attention("attention_narrow", {{2, 2, 40, 24}, 130, 1}),
       attention("attention_wide", {{1, 1, 70, 128}, 192, 1}),
@@ -101,10 +122,12 @@ std::vector<Case> strategy_cases() {
 // Schedules of one kind take the same paths through the generator.
 std::string kind_of(const Schedule& schedule) {
   if (const auto* s = std::get_if<compiler::GemmSchedule>(&schedule)) {
-    return fmt::format("{} {} {} {} {} {} {} {}", name(s->mma), s->producer, s->tensor_maps, s->multicast, s->persistent, s->split_k > 1, s->stages == 1, s->consumers > 128);
+    return fmt::format("{} {} {} {} {} {} {} {}", name(s->mma), s->producer, s->tensor_maps, s->multicast,
+                       s->persistent, s->split_k > 1, s->stages == 1, s->consumers > 128);
   }
   const auto& s = std::get<compiler::AttentionSchedule>(schedule);
-  return fmt::format("{} {} {} {} {} {}", name(s.mma), s.team_threads, s.team_queries, s.key_splits > 1, s.blocks > 1, s.stages == 1);
+  return fmt::format("{} {} {} {} {} {}", name(s.mma), s.team_threads, s.team_queries, s.key_splits > 1, s.blocks > 1,
+                     s.stages == 1);
 }
 
 // Programs that differ in the schedule of the graph's last kernel.
@@ -114,7 +137,8 @@ std::vector<compiler::Choices> vary_last_kernel(const compiler::Compilation& com
   compiler::Choices choices = compilation.cheapest(fusions);
   const compiler::Fusion& last = *std::ranges::find(fusions, compilation.last_cut(), &compiler::Fusion::end_cut);
   std::map<std::string, std::vector<Schedule>> kinds;
-  for (const auto& [schedule, microseconds] : compiler::KernelPlanner(last.group, compilation.target()).search({.variant = Variant::kPipelined})) {
+  for (const auto& [schedule, microseconds] :
+       compiler::KernelPlanner(last.group, compilation.target()).search({.variant = Variant::kPipelined})) {
     if (!std::holds_alternative<compiler::TileSchedule>(schedule)) kinds[kind_of(schedule)].push_back(schedule);
   }
   std::vector<compiler::Choices> programs;
@@ -138,7 +162,9 @@ TEST_P(StrategyCase, Matches) {
     data.outputs = reference::run(net.graph(), data.inputs);
     for (const TestDevice& device : test_devices()) {
       if (exhaustive_seeds() == 0 && !net.random().one_in(device.sampling)) continue;
-      const compiler::Compilation compilation(net.graph(), device.target, {.precision = precision, .storage = Storage::kBuffer, .variant = Variant::kPipelined});
+      const compiler::Compilation compilation(
+          net.graph(), device.target,
+          {.precision = precision, .storage = Storage::kBuffer, .variant = Variant::kPipelined});
       const std::vector<compiler::Choices> programs = vary_last_kernel(compilation, net.random());
       EXPECT_TRUE(!programs.empty() || device.target.max_buffers < 8) << device.name << " has only tile schedules";
       for (const compiler::Choices& choices : programs) {
@@ -151,7 +177,8 @@ TEST_P(StrategyCase, Matches) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Strategies, StrategyCase, ::testing::ValuesIn(strategy_cases()), [](const auto& info) { return info.param.name; });
+INSTANTIATE_TEST_SUITE_P(Strategies, StrategyCase, ::testing::ValuesIn(strategy_cases()),
+                         [](const auto& info) { return info.param.name; });
 
 // The relative L2 error against the reference's sums in double. What is not finite must be the same.
 double matmul_error(Device& device, const Net& net, const compiler::GemmSchedule& schedule) {
@@ -186,7 +213,12 @@ TEST(Tf32Split, HasAtMostTwiceTheErrorOfFmaAtEveryExponent) {
   int runs = 0;
   for (const TestDevice& device : test_devices()) {
     if (!device.target.wgmma || device.target.name != device.device->target().name) continue;
-    for (const auto& [k, input, weights, lowest] : {Scales{96, 1, 1, -1}, {1024, 1, 1, -1}, {1024, 1, 1, 0}, {256, 0x1p-120F, 0x1p110F, -1}, {256, 0x1.FFFFFEp127F, 0x1p-120F, -1}, {256, 0x1p-60F, 0x1p-60F, -1}}) {
+    for (const auto& [k, input, weights, lowest] : {Scales{96, 1, 1, -1},
+                                                    {1024, 1, 1, -1},
+                                                    {1024, 1, 1, 0},
+                                                    {256, 0x1p-120F, 0x1p110F, -1},
+                                                    {256, 0x1.FFFFFEp127F, 0x1p-120F, -1},
+                                                    {256, 0x1p-60F, 0x1p-60F, -1}}) {
       Net n(k);
       const auto draw = [&, low = lowest, length = k](float scale) {
         std::vector<float> values = n.random().floats(64 * length, low, 1);
@@ -199,8 +231,10 @@ TEST(Tf32Split, HasAtMostTwiceTheErrorOfFmaAtEveryExponent) {
       x[2 * k] = -input;
       const TensorId left = n.input_of({64, k}, x);
       n.output(n.matmul(left, n.constant_of({64, k}, draw(weights)), true));
-      const double split = matmul_error(*device.device, n, {.mma = kernels::MmaKind::kWgmmaTf32x3, .k_tile = 32, .producer = true});
-      const double fma = matmul_error(*device.device, n, {.mma = kernels::MmaKind::kSimt, .k_tile = 16, .consumers = 256, .team_columns = 16});
+      const double split =
+          matmul_error(*device.device, n, {.mma = kernels::MmaKind::kWgmmaTf32x3, .k_tile = 32, .producer = true});
+      const double fma = matmul_error(
+          *device.device, n, {.mma = kernels::MmaKind::kSimt, .k_tile = 16, .consumers = 256, .team_columns = 16});
       EXPECT_LE(split, 2 * fma) << device.name << ", K " << k << ", inputs up to " << input;
       RecordProperty(fmt::format("error_ratio_{}", runs), fmt::format("{:.2f}", split / fma));
       ++runs;

@@ -194,7 +194,8 @@ void reshaped_layers(Net& n) {
     for (int64_t step = random.between(0, 2); step > 0; --step) {
       const Shape shape = n.shape(y);
       const auto other = random.pick<Shape>({shape, {1}, {shape.back()}, {2, 1, 1}, {1, 1, shape.back()}});
-      y = random.one_in(4) ? n.mul(y, n.apply(Function::kSigmoid, y)) : n.add(random.one_in(2) ? n.input(other) : n.constant(other), y);
+      y = random.one_in(4) ? n.mul(y, n.apply(Function::kSigmoid, y))
+                           : n.add(random.one_in(2) ? n.input(other) : n.constant(other), y);
       if (random.one_in(5)) n.output(y);
     }
     x = n.reshape(y, {2, 3, 8});
@@ -223,7 +224,10 @@ std::vector<PassCase> matmul_pass_cases() {
            .options = {.compute_units = 1},
            .graphs = 30,
            .tolerance = kReordered},
-          {.pass = "fuse_attention", .build = long_attention, .options = {.attention = passes::AttentionLimits{}}, .tolerance = kReordered},
+          {.pass = "fuse_attention",
+           .build = long_attention,
+           .options = {.attention = passes::AttentionLimits{}},
+           .tolerance = kReordered},
           {.pass = "sink_reshapes", .build = reshaped_layers},
           {.pass = "round_inputs", .build = large_inputs, .options = {.tensor_cores = true, .fp16 = true}, .graphs = 6},
           {.pass = "split_long_attention",

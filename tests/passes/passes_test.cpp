@@ -196,7 +196,7 @@ TEST(Passes, DumpTheGraphAfterEachThatChangesIt) {
   EXPECT_TRUE(files[1].string().ends_with("_fold_padding.txt"));
   EXPECT_EQ(read_whole_file(files[0]),
             "%0: float32 [1, 4, 2] = input 0\n"
-            "%1: float32 [1, 7, 2] = pad(%0) before [0, 1, 0] after [0, 2, 0] value 0  # pad, op 0\n"
+            "%1: float32 [1, 7, 2] = pad(%0) before [0, 1, 0] value 0  # pad, op 0\n"
             "%2: float32 [5, 3, 2] = constant\n"
             "%3: float32 [1, 5, 5] = conv(%1, %2) window (size 3) groups 1  # conv, op 1\n"
             "output 0 = %3\n");

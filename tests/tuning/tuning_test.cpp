@@ -235,13 +235,13 @@ TEST_F(Tuning, TheStoreKeepsEveryFieldAndBothWritersMeasurements) {
   const compiler::Compilation compilation(block(), device.target(), {});
   const TuningStore store(compilation, {}, folder);
   const compiler::TileSchedule odd{.tile = {1, 2, 3},
-                               .threads = 96,
-                               .matrix = true,
-                               .share_weights = true,
-                               .persistent = true,
-                               .weight_memory = compiler::WeightMemory::kTexture,
-                               .blocking = compiler::Blocking::kOne,
-                               .variation = UINT64_MAX};
+                                   .threads = 96,
+                                   .matrix = true,
+                                   .share_weights = true,
+                                   .persistent = true,
+                                   .weight_memory = compiler::WeightMemory::kTexture,
+                                   .blocking = compiler::Blocking::kOne,
+                                   .variation = UINT64_MAX};
   const compiler::GemmSchedule gemm{.rows = 128, .stages = 5, .producer = true};
   store.store_measurements({{" a\n1 ", {{odd, 0.1}}}});
   store.store_measurements({{" a\n1 ", {{gemm, 2.5}}}, {"b", {{odd, 3}, {gemm, kFailedTrial}}}});

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "backends/cuda/resources.h"
-#include "ir/wgmma.h"
 #include "base/error.h"
+#include "ir/wgmma.h"
 
 namespace litefuse::cuda {
 namespace {
@@ -17,9 +17,10 @@ EncodedTensorMap encode(const Driver& driver, const ir::TensorMap& map, Address 
   box[0] = ir::kSwizzleBytes / byte_size(map.element);
   box[1] = map.box_rows;
   EncodedTensorMap encoded;
-  driver.check(driver.tensor_map_encode(&encoded, map.element == ElementType::kF16 ? kTensorMapFloat16 : kTensorMapFloat32,
-                   extents.size(), reinterpret_cast<void*>(parameter + map.byte_offset), extents.data(), strides.data(),
-                   box.data(), ones.data(), 0, kTensorMapSwizzle128, kTensorMapPromote128, 0),
+  driver.check(driver.tensor_map_encode(
+                   &encoded, map.element == ElementType::kF16 ? kTensorMapFloat16 : kTensorMapFloat32, extents.size(),
+                   reinterpret_cast<void*>(parameter + map.byte_offset), extents.data(), strides.data(), box.data(),
+                   ones.data(), 0, kTensorMapSwizzle128, kTensorMapPromote128, 0),
                "encode a tensor map");
   return encoded;
 }

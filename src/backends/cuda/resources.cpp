@@ -57,7 +57,7 @@ Module::Module(Stream& stream, const KernelSource& source, const std::string& bi
       module_(stream.context()),
       threads_(static_cast<unsigned>(source.threads)),
       shared_bytes_(static_cast<unsigned>(source.shared_bytes)),
- tensor_maps_(source.tensor_maps) {
+      tensor_maps_(source.tensor_maps) {
   const CurrentContext current(stream.context());
   const Driver& driver = stream.driver();
   const auto check = [&](Result result, const char* action) {

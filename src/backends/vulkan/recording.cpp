@@ -78,8 +78,7 @@ Dispatch dispatch_of(const Context& context, const Launch& launch, VkDescriptorS
   const int64_t rows =
       ceil_div(launch.workgroups, int64_t{context.capabilities.general.limits.maxComputeWorkGroupCount[0]});
   const int64_t columns = ceil_div(launch.workgroups, rows);
-  Dispatch dispatch{
-      &pipeline_of(launch), arguments, {}, {static_cast<uint32_t>(columns), static_cast<uint32_t>(rows)}};
+  Dispatch dispatch{&pipeline_of(launch), arguments, {}, {static_cast<uint32_t>(columns), static_cast<uint32_t>(rows)}};
   // A part takes the rows that begin within it.
   const size_t axis = rows > 1 ? 1 : 0;
   const int64_t unit = rows > 1 ? columns : 1;

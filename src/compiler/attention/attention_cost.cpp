@@ -13,7 +13,8 @@ namespace {
 
 using kernels::MmaKind;
 
-constexpr std::array<std::string_view, 4> kFamilies = {"attention_wgmma", "attention_mma_sync", "attention_cooperative", "attention_simt"};
+constexpr std::array<std::string_view, 4> kFamilies = {"attention_wgmma", "attention_mma_sync", "attention_cooperative",
+                                                       "attention_simt"};
 
 // Fitted on an H100 by bench/fit_cost_model.py. AttentionPlan::cost_terms counts them in this order.
 // clang-format off
@@ -51,23 +52,15 @@ CostTerms AttentionPlan::cost_terms() const {
   const double scores = pairs * (1 + 0.5 * score_steps) * (config.mma == MmaKind::kSimt ? config.team_threads : 1);
   const double bytes = keys * channels * real(byte_size(config.key_tile.element));
   const double warps = pipeline.consumers / 32.0;
-  const double gathering = pipeline.has_producer ? ((mapped[0] ? 0 : 0.5) + (mapped[1] ? 0 : 0.5)) / 128 : 1.0 / pipeline.consumers;
+  const double gathering =
+      pipeline.has_producer ? ((mapped[0] ? 0 : 0.5) + (mapped[1] ? 0 : 0.5)) / 128 : 1.0 / pipeline.consumers;
   const size_t family = config.mma == MmaKind::kWgmma ? 0 : static_cast<size_t>(config.mma) - 1;
   return weigh(kCoefficients, kFamilies, family,
-      {1,
-       waves * real(config.key_splits - 1),
-       waves,
-       waves * steps,
-       waves * steps / lead,
-       waves * blocks,
-       waves * scores / warps,
-       waves * pairs * channels / warps,
-       waves * bytes / 16 * gathering,
-       tiles * scores,
-       tiles * pairs * channels,
-       tiles * blocks * real(config.key_splits * config.tile_queries() * config.value_tile.outer),
-       tiles * bytes * real(config.query_teams),
-       tiles * bytes});
+               {1, waves * real(config.key_splits - 1), waves, waves * steps, waves * steps / lead, waves * blocks,
+                waves * scores / warps, waves * pairs * channels / warps, waves * bytes / 16 * gathering,
+                tiles * scores, tiles * pairs * channels,
+                tiles * blocks * real(config.key_splits * config.tile_queries() * config.value_tile.outer),
+                tiles * bytes * real(config.query_teams), tiles * bytes});
 }
 
 }  // namespace litefuse::compiler

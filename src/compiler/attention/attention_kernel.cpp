@@ -20,9 +20,11 @@ Value read_matrix(const kernels::Source& source, Coords batch, const Index& row,
   return read_or(source, batch, 0);
 }
 
-kernels::AttentionOperand operand_of(KernelFrame& frame, TensorId id, bool keys_are_rows, const std::optional<MappedOperand>& mapped) {
+kernels::AttentionOperand operand_of(KernelFrame& frame, TensorId id, bool keys_are_rows,
+                                     const std::optional<MappedOperand>& mapped) {
   kernels::AttentionOperand operand;
-  operand.at = [source = frame.expressions().source(id), keys_are_rows](const Coords& batch, const Index& key, const Index& channel) {
+  operand.at = [source = frame.expressions().source(id), keys_are_rows](const Coords& batch, const Index& key,
+                                                                        const Index& channel) {
     return keys_are_rows ? read_matrix(source, batch, key, channel) : read_matrix(source, batch, channel, key);
   };
   if (!mapped) return operand;
@@ -46,8 +48,9 @@ ir::Kernel AttentionPlan::generate(const FusionGroup& group, const Target& targe
   const auto& attention = *op.as<op::Attention>();
   const Expressions& expressions = frame.expressions();
   kernels::AttentionProblem problem{
-      .query = [source = expressions.source(op.inputs[0])](const Coords& batch, const Index& query, const Index& channel) {
-            return read_matrix(source, batch, query, channel); },
+      .query = [source = expressions.source(op.inputs[0])](
+                   const Coords& batch, const Index& query,
+                   const Index& channel) { return read_matrix(source, batch, query, channel); },
       .keys = operand_of(frame, op.inputs[1], attention.transpose_keys, mapped[0]),
       .values = operand_of(frame, op.inputs[2], !attention.transpose_values, mapped[1]),
       .scale = attention.scale,
@@ -65,7 +68,8 @@ ir::Kernel AttentionPlan::generate(const FusionGroup& group, const Target& targe
           const kernels::Source source = expressions.source(op.inputs[input]);
           arguments.push_back(source.at(kernels::broadcast_coords(at, source.shape)));
         }
-        score = kernels::evaluate(step.function, arguments, ElementType::kF32, ElementType::kF32, kernels::Accuracy::kFloat, target.arithmetic);
+        score = kernels::evaluate(step.function, arguments, ElementType::kF32, ElementType::kF32,
+                                  kernels::Accuracy::kFloat, target.arithmetic);
       }
       return score;
     };

@@ -21,7 +21,8 @@ using kernels::MmaKind;
 constexpr int kMaxStageKeys = 256;
 
 bool is_well_formed(const AttentionSchedule& s, const Target& target) {
-  for (const int field : {s.team_threads, s.team_queries, s.query_teams, s.key_splits, s.block_keys, s.blocks, s.stages}) {
+  for (const int field :
+       {s.team_threads, s.team_queries, s.query_teams, s.key_splits, s.block_keys, s.blocks, s.stages}) {
     if (field < 1 || field > kMaxStageKeys) return false;
   }
   const int threads = s.team_threads * s.query_teams * s.key_splits;
@@ -32,11 +33,15 @@ bool is_well_formed(const AttentionSchedule& s, const Target& target) {
   }
   if (s.mma == MmaKind::kSimt) {
     // Shuffles need whole subgroups, also where only one split runs.
-    const bool can_shuffle = s.team_threads <= target.subgroup_size && s.team_threads * s.query_teams % target.subgroup_size == 0;
-    return std::has_single_bit(static_cast<unsigned>(s.team_threads)) && (s.team_threads == 1 || can_shuffle) && s.team_queries <= 4 && s.block_keys % 4 == 0;
+    const bool can_shuffle =
+        s.team_threads <= target.subgroup_size && s.team_threads * s.query_teams % target.subgroup_size == 0;
+    return std::has_single_bit(static_cast<unsigned>(s.team_threads)) && (s.team_threads == 1 || can_shuffle) &&
+           s.team_queries <= 4 && s.block_keys % 4 == 0;
   }
-  if (has_producer) return s.team_threads == ir::kWarpgroupThreads && s.team_queries == ir::kWgmmaRows && s.block_keys % 64 == 0;
-  return s.team_threads == target.subgroup_size && s.team_queries % target.matrix->m == 0 && s.team_queries <= 2 * target.matrix->m && s.block_keys % 16 == 0;
+  if (has_producer)
+    return s.team_threads == ir::kWarpgroupThreads && s.team_queries == ir::kWgmmaRows && s.block_keys % 64 == 0;
+  return s.team_threads == target.subgroup_size && s.team_queries % target.matrix->m == 0 &&
+         s.team_queries <= 2 * target.matrix->m && s.block_keys % 16 == 0;
 }
 
 std::optional<MappedOperand> map_operand(const FusionGroup& group, TensorId id, const kernels::TileFormat& format) {
@@ -56,10 +61,12 @@ std::optional<MappedOperand> map_operand(const FusionGroup& group, TensorId id, 
 int64_t count_registers(const AttentionConfig& config, bool has_score_steps) {
   const int64_t head = config.key_tile.k;
   const int64_t scores = config.block_keys * (config.mma == MmaKind::kSimt ? config.team_threads : 1);
-  const int64_t in_row = config.mma == MmaKind::kSimt ? head + scores
-                         : config.mma == MmaKind::kCooperative ? config.value_tile.outer + scores : head / 2 + scores * 3 / 2;
+  const int64_t in_row = config.mma == MmaKind::kSimt          ? head + scores
+                         : config.mma == MmaKind::kCooperative ? config.value_tile.outer + scores
+                                                               : head / 2 + scores * 3 / 2;
   const int64_t waiting = config.pipeline.async_copies ? 0 : config.stage_bytes() / 4 / config.threads();
-  return (in_row + config.value_tile.outer) * config.team_queries / config.team_threads + waiting + (has_score_steps ? 32 : 16);
+  return (in_row + config.value_tile.outer) * config.team_queries / config.team_threads + waiting +
+         (has_score_steps ? 32 : 16);
 }
 
 AttentionConfig configure(const FusionGroup& group, const Target& target, const AttentionSchedule& schedule) {
@@ -85,7 +92,8 @@ AttentionConfig configure(const FusionGroup& group, const Target& target, const 
           .query_teams = schedule.query_teams,
           .key_splits = schedule.key_splits,
           .block_keys = schedule.block_keys,
-          .key_tile = {element, stage_keys, round_up(group.graph.shape(op.inputs[0]).back(), unit), layout, !attention.transpose_keys},
+          .key_tile = {element, stage_keys, round_up(group.graph.shape(op.inputs[0]).back(), unit), layout,
+                       !attention.transpose_keys},
           .value_tile = {element, round_up(result.back(), unit), stage_keys, layout, !attention.transpose_values},
           .pipeline = {.stages = schedule.stages,
                        .steps = ceil_div(key_count, stage_keys),
@@ -99,16 +107,19 @@ AttentionConfig configure(const FusionGroup& group, const Target& target, const 
 
 MmaKind attention_mma(const FusionGroup& group, const Target& target) {
   const std::vector<TensorId>& inputs = group.graph.ops.back().inputs;
-  const bool takes_fp16 = std::none_of(inputs.begin(), inputs.begin() + 3, [&](TensorId id) { return group.ranges[id] == Range::kLarge; }) &&
+  const bool takes_fp16 = std::none_of(inputs.begin(), inputs.begin() + 3,
+                                       [&](TensorId id) { return group.ranges[id] == Range::kLarge; }) &&
                           group.ranges[group.result()] != Range::kLarge;
   if (!takes_fp16 || !target.matrix) return MmaKind::kSimt;
   if (target.matrix->known_lanes) return target.wgmma ? MmaKind::kWgmma : MmaKind::kMmaSync;
   return target.subgroup_size % target.matrix->m == 0 ? MmaKind::kCooperative : MmaKind::kSimt;
 }
 
-std::shared_ptr<const AttentionPlan> plan_attention(const FusionGroup& group, const Target& target, const AttentionSchedule& schedule) {
+std::shared_ptr<const AttentionPlan> plan_attention(const FusionGroup& group, const Target& target,
+                                                    const AttentionSchedule& schedule) {
   const MmaKind fastest = attention_mma(group, target);
-  const bool is_offered = schedule.mma == fastest || schedule.mma == MmaKind::kSimt || (schedule.mma == MmaKind::kMmaSync && fastest == MmaKind::kWgmma);
+  const bool is_offered = schedule.mma == fastest || schedule.mma == MmaKind::kSimt ||
+                          (schedule.mma == MmaKind::kMmaSync && fastest == MmaKind::kWgmma);
   if (!is_offered || !is_well_formed(schedule, target)) return nullptr;
   const Op& op = group.graph.ops.back();
   auto plan = std::make_shared<AttentionPlan>();
@@ -118,15 +129,17 @@ std::shared_ptr<const AttentionPlan> plan_attention(const FusionGroup& group, co
 
   int64_t producer_registers = 0;
   if (config.pipeline.has_producer) {
-    plan->mapped = {map_operand(group, op.inputs[1], config.key_tile), map_operand(group, op.inputs[2], config.value_tile)};
+    plan->mapped = {map_operand(group, op.inputs[1], config.key_tile),
+                    map_operand(group, op.inputs[2], config.value_tile)};
     producer_registers = plan->mapped[0] && plan->mapped[1] ? 24 : 72;
   }
   // Plain threads may spill, so that there is a kernel for every head size.
   const int64_t needed = count_registers(config, plan->score_steps > 0);
   const auto wanted = static_cast<int>(std::min<int64_t>(ceil_div(plan->workgroups, target.compute_units), 16));
   const bool may_spill = schedule.mma == MmaKind::kSimt;
-  const std::optional<Residency> residency = find_residency(target, config.shared_bytes(), config.pipeline.consumers,
-      may_spill ? std::min(needed, kMaxRegisters) : needed, producer_registers, wanted);
+  const std::optional<Residency> residency =
+      find_residency(target, config.shared_bytes(), config.pipeline.consumers,
+                     may_spill ? std::min(needed, kMaxRegisters) : needed, producer_registers, wanted);
   if (!residency) return nullptr;
   config.pipeline.registers = residency->shares;
   plan->resident = residency->workgroups;
@@ -140,12 +153,14 @@ std::shared_ptr<const AttentionPlan> plan_attention(const FusionGroup& group, co
   plan->iterations = config.pipeline.steps * (schedule.blocks + 2) + schedule.key_splits + 3;
   plan->compute_units = target.compute_units;
   const double spilling = std::max(real(needed) / real(kMaxRegisters), 1.0);
-  plan->microseconds = plan->cost_terms().cycles() * spilling * spilling * kCycle + (target.dependent_launch ? 0 : extra_launch_microseconds(target));
+  plan->microseconds = plan->cost_terms().cycles() * spilling * spilling * kCycle +
+                       (target.dependent_launch ? 0 : extra_launch_microseconds(target));
   return fits_bindings(group, target, plan->constant_bytes > 0) ? plan : nullptr;
 }
 
 std::string AttentionPlan::describe(const FusionGroup& /*group*/) const {
-  std::string text = fmt::format("flash attention, {}x{} queries by {}x{} keys", config.query_teams, config.team_queries, config.blocks_in_stage(), config.block_keys);
+  std::string text = fmt::format("flash attention, {}x{} queries by {}x{} keys", config.query_teams,
+                                 config.team_queries, config.blocks_in_stage(), config.block_keys);
   if (config.key_splits > 1) text += fmt::format(", keys split {}", config.key_splits);
   text += fmt::format(": {}, {} stages", name(config.mma), config.pipeline.stages);
   return mapped[0] || mapped[1] ? text + ", TMA" : text;

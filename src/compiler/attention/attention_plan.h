@@ -37,6 +37,7 @@ class AttentionPlan final : public KernelPlan {
 kernels::MmaKind attention_mma(const FusionGroup& group, const Target& target);
 
 // Null if the group or the target cannot take the schedule.
-std::shared_ptr<const AttentionPlan> plan_attention(const FusionGroup& group, const Target& target, const AttentionSchedule& schedule);
+std::shared_ptr<const AttentionPlan> plan_attention(const FusionGroup& group, const Target& target,
+                                                    const AttentionSchedule& schedule);
 
 }  // namespace litefuse::compiler

@@ -32,20 +32,24 @@ class AttentionStrategy final : public Strategy {
   std::vector<int> stage_counts() const { return target_.async_copies ? std::vector{2, 3} : std::vector{1, 2}; }
 
   static void search_warpgroups(const Evaluate& evaluate) {
-    for (const auto& [query_teams, key_splits] : {std::pair{1, 1}, {2, 1}, {3, 1}, {1, 2}, {1, 3}, {2, 2}, {4, 1}, {1, 4}}) {
+    for (const auto& [query_teams, key_splits] :
+         {std::pair{1, 1}, {2, 1}, {3, 1}, {1, 2}, {1, 3}, {2, 2}, {4, 1}, {1, 4}}) {
       for (const int block_keys : {64, 128}) {
         for (const int stages : {2, 3, 4})
-          evaluate(AttentionSchedule{MmaKind::kWgmma, ir::kWarpgroupThreads, ir::kWgmmaRows, query_teams, key_splits, block_keys, 1, stages});
+          evaluate(AttentionSchedule{MmaKind::kWgmma, ir::kWarpgroupThreads, ir::kWgmmaRows, query_teams, key_splits,
+                                     block_keys, 1, stages});
       }
     }
   }
 
   void search_subgroups(MmaKind mma, const Evaluate& evaluate) const {
     for (const int queries : {target_.matrix->m, 2 * target_.matrix->m}) {
-      for (const auto& [query_teams, key_splits] : {std::pair{1, 1}, {2, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {1, 4}, {2, 4}}) {
+      for (const auto& [query_teams, key_splits] :
+           {std::pair{1, 1}, {2, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {1, 4}, {2, 4}}) {
         for (const int block_keys : {16, 32, 64}) {
           for (const int stages : stage_counts())
-            evaluate(AttentionSchedule{mma, target_.subgroup_size, queries, query_teams, key_splits, block_keys, 1, stages});
+            evaluate(
+                AttentionSchedule{mma, target_.subgroup_size, queries, query_teams, key_splits, block_keys, 1, stages});
         }
       }
     }
@@ -53,7 +57,8 @@ class AttentionStrategy final : public Strategy {
 
   void search_threads(const Evaluate& evaluate) const {
     for (const auto& [lanes, queries] : {std::pair{1, 1}, {2, 2}, {4, 2}, {4, 4}, {8, 2}, {8, 4}, {16, 4}}) {
-      for (const auto& [threads, key_splits] : {std::pair{32, 1}, {64, 1}, {128, 1}, {256, 1}, {64, 2}, {128, 2}, {32, 4}, {64, 4}, {32, 8}}) {
+      for (const auto& [threads, key_splits] :
+           {std::pair{32, 1}, {64, 1}, {128, 1}, {256, 1}, {64, 2}, {128, 2}, {32, 4}, {64, 4}, {32, 8}}) {
         for (const int blocks : {1, 4, 8}) {
           for (const int stages : stage_counts())
             evaluate(AttentionSchedule{MmaKind::kSimt, lanes, queries, threads / lanes, key_splits, 4, blocks, stages});
@@ -70,7 +75,8 @@ class AttentionStrategy final : public Strategy {
 
 std::unique_ptr<Strategy> make_attention_strategy(const FusionGroup& group, const Target& target) {
   const std::vector<Op>& ops = group.graph.ops;
-  const bool matches = ops.back().as<op::Attention>() != nullptr && group.graph.outputs.size() == 1 && std::all_of(ops.begin(), ops.end() - 1, is_view);
+  const bool matches = ops.back().as<op::Attention>() != nullptr && group.graph.outputs.size() == 1 &&
+                       std::all_of(ops.begin(), ops.end() - 1, is_view);
   return matches ? std::make_unique<AttentionStrategy>(group, target) : nullptr;
 }
 

@@ -10,7 +10,8 @@
 
 namespace litefuse::compiler {
 
-KernelFrame::KernelFrame(std::string name, const FusionGroup& group, const KernelPlan& plan, const Target& target, int64_t next_bytes)
+KernelFrame::KernelFrame(std::string name, const FusionGroup& group, const KernelPlan& plan, const Target& target,
+                         int64_t next_bytes)
     : group_(group),
       plan_(plan),
       target_(target),
@@ -37,7 +38,8 @@ KernelFrame::KernelFrame(std::string name, const FusionGroup& group, const Kerne
 
 kernels::Buffer KernelFrame::declare_buffer(TensorId id, bool written) {
   const StorageLocation& location = group_.locations[id];
-  return {k_.global(k_.add_parameter({.written = written}), 0, location.element), group_.graph.shape(id), location.embeddings};
+  return {k_.global(k_.add_parameter({.written = written}), 0, location.element), group_.graph.shape(id),
+          location.embeddings};
 }
 
 int KernelFrame::parameter_of(TensorId input) const {
@@ -54,7 +56,8 @@ kernels::Sink KernelFrame::output(TensorId id, std::function<ir::Value(const ker
   return write_buffer(k_, output_buffers_.at(id), std::move(owns));
 }
 
-void KernelFrame::prefetch(const ir::Memory& words, const ir::Index& first, int64_t bytes, const ir::Index& reader, int64_t readers) {
+void KernelFrame::prefetch(const ir::Memory& words, const ir::Index& first, int64_t bytes, const ir::Index& reader,
+                           int64_t readers) {
   constexpr int64_t kCacheLineBytes = 128;
   const int64_t lines = ceil_div(bytes, kCacheLineBytes);
   const int64_t share = ceil_div(lines, readers);
@@ -66,7 +69,8 @@ void KernelFrame::prefetch(const ir::Memory& words, const ir::Index& first, int6
 void KernelFrame::await_inputs() {
   if (!target_.dependent_launch) return;
   if (next_bytes_ > 0) {
-    prefetch(constants(round_up(plan_.constant_bytes, kArgumentAlignment), ElementType::kI32), 0, next_bytes_, k_.workgroup_id(), plan_.workgroups);
+    prefetch(constants(round_up(plan_.constant_bytes, kArgumentAlignment), ElementType::kI32), 0, next_bytes_,
+             k_.workgroup_id(), plan_.workgroups);
   }
   k_.await_inputs();
   // Any sooner, and many kernels would pile up and spread their workgroups unevenly over the device.
@@ -86,7 +90,8 @@ bool fits_bindings(const FusionGroup& group, const Target& target, bool has_cons
   const auto written = std::ranges::count_if(graph.outputs, is_image);
   const auto read = std::ranges::count_if(graph.inputs, is_image);
   const auto buffers = std::ssize(graph.inputs) + std::ssize(graph.outputs) - read - written + (has_constants ? 1 : 0);
-  return written <= target.max_written_images && read + constant_images <= target.max_images && buffers <= target.max_buffers;
+  return written <= target.max_written_images && read + constant_images <= target.max_images &&
+         buffers <= target.max_buffers;
 }
 
 }  // namespace litefuse::compiler

@@ -15,7 +15,8 @@ namespace litefuse::compiler {
 class KernelFrame {
  public:
   // The group, the plan and the target must outlive it.
-  KernelFrame(std::string name, const FusionGroup& group, const KernelPlan& plan, const Target& target, int64_t next_bytes);
+  KernelFrame(std::string name, const FusionGroup& group, const KernelPlan& plan, const Target& target,
+              int64_t next_bytes);
 
   ir::KernelBuilder& builder() { return k_; }
   Expressions& expressions() { return expressions_; }
@@ -30,7 +31,8 @@ class KernelFrame {
   kernels::Sink output(TensorId id, std::function<ir::Value(const kernels::Coords&)> owns = nullptr);
 
   // Brings `bytes` from the word `first` on into the cache. `readers` workgroups share the work.
-  void prefetch(const ir::Memory& words, const ir::Index& first, int64_t bytes, const ir::Index& reader, int64_t readers);
+  void prefetch(const ir::Memory& words, const ir::Index& first, int64_t bytes, const ir::Index& reader,
+                int64_t readers);
   // All threads call it, before they first touch an input or an output.
   void await_inputs();
 

@@ -44,19 +44,22 @@ std::optional<StridedView> find_strided_view(const FusionGroup& group, TensorId 
       view.strides[axis] = slice->step[axis] * source->strides[axis];
     } else if (op->as<op::Broadcast>() == nullptr) {
       return std::nullopt;
-    } else if (const size_t added = shape.size() - source->shape.size(); axis >= added && source->shape[axis - added] > 1) {
+    } else if (const size_t added = shape.size() - source->shape.size();
+               axis >= added && source->shape[axis - added] > 1) {
       view.strides[axis] = source->strides[axis - added];
     }
   }
   return view;
 }
 
-std::optional<ir::TensorMap> tensor_map_of(const StridedView& view, ElementType element, const std::vector<size_t>& outer_axes) {
+std::optional<ir::TensorMap> tensor_map_of(const StridedView& view, ElementType element,
+                                           const std::vector<size_t>& outer_axes) {
   constexpr size_t kMaxOuterAxes = 3;
   constexpr int64_t kAlignment = 16;
   const int64_t size = byte_size(element);
   ir::TensorMap map{.byte_offset = view.offset * size, .element = element, .extents = {view.shape.back()}};
-  if (view.element != element || view.strides.back() != 1 || map.byte_offset % kAlignment != 0 || outer_axes.size() > kMaxOuterAxes) {
+  if (view.element != element || view.strides.back() != 1 || map.byte_offset % kAlignment != 0 ||
+      outer_axes.size() > kMaxOuterAxes) {
     return std::nullopt;
   }
   std::vector<size_t> axes = outer_axes;

@@ -25,6 +25,7 @@ std::optional<StridedView> reshape(const StridedView& view, const Shape& shape);
 
 // Over the last two axes and then `outer_axes`. Nothing if TMA cannot read that as `element`. The caller sets the
 // parameter and the box.
-std::optional<ir::TensorMap> tensor_map_of(const StridedView& view, ElementType element, const std::vector<size_t>& outer_axes);
+std::optional<ir::TensorMap> tensor_map_of(const StridedView& view, ElementType element,
+                                           const std::vector<size_t>& outer_axes);
 
 }  // namespace litefuse::compiler

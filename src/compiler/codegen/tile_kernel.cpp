@@ -57,8 +57,8 @@ class Generator {
   }
 
   void run_stages() {
-    const bool waits_for_tiles =
-        plan_.tiles_per_workgroup == 1 && stages_.roles[stages_.list[0].root].outside && stages_.roles[stages_.list[0].root].shared;
+    const bool waits_for_tiles = plan_.tiles_per_workgroup == 1 && stages_.roles[stages_.list[0].root].outside &&
+                                 stages_.roles[stages_.list[0].root].shared;
     const bool needs_barrier = prepare();
     hoist(waits_for_tiles ? ir::Hoist::kFirstIndices : ir::Hoist::kGlobal);
     if (needs_barrier) k_.barrier();
@@ -113,7 +113,7 @@ class Generator {
       });
     } else if (target_.dependent_launch) {
       frame_.prefetch(from, first, section.bytes, k_.workgroup_id() / (section.sliced ? plan_.regions.grid.back() : 1),
-               section.sliced ? plan_.workgroups_per_slice : plan_.workgroups);
+                      section.sliced ? plan_.workgroups_per_slice : plan_.workgroups);
     }
   }
 

@@ -35,10 +35,12 @@ struct CostCoefficient {
 
 template <size_t kFamilies, size_t kTerms>
 CostTerms weigh(const std::array<CostCoefficient<kFamilies>, kTerms>& table,
-                const std::array<std::string_view, kFamilies>& families, size_t family, const std::array<double, kTerms>& counts) {
+                const std::array<std::string_view, kFamilies>& families, size_t family,
+                const std::array<double, kTerms>& counts) {
   CostTerms cost{.family = families.at(family)};
   cost.terms.reserve(kTerms);
-  for (size_t i = 0; i < kTerms; ++i) cost.terms.push_back({table[i].name, table[i].bound, counts[i], table[i].cycles.at(family)});
+  for (size_t i = 0; i < kTerms; ++i)
+    cost.terms.push_back({table[i].name, table[i].bound, counts[i], table[i].cycles.at(family)});
   return cost;
 }
 

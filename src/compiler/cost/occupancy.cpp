@@ -15,7 +15,8 @@ std::optional<Residency> find_residency(const Target& target, int64_t shared_byt
   const int64_t threads = consumers + producers;
   for (int count = std::min(resident_workgroups(target, threads, shared_bytes, 1), wanted); count > 0; --count) {
     const int64_t at_launch = std::min(whole(kRegistersPerUnit / (threads * count)), kMaxRegisters);
-    const int64_t raised = std::min(whole((at_launch * threads - producer_registers * producers) / consumers), kMaxRaisedRegisters);
+    const int64_t raised =
+        std::min(whole((at_launch * threads - producer_registers * producers) / consumers), kMaxRaisedRegisters);
     if (producers > 0 && raised > at_launch && raised >= consumer_registers)
       return Residency{count, {static_cast<int>(producer_registers), static_cast<int>(raised)}, raised};
     if (at_launch >= std::max(consumer_registers, producer_registers)) return Residency{count, {}, at_launch};

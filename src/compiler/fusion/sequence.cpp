@@ -80,8 +80,9 @@ bool continues(const Graph& graph, const Layout& layout, const Sequence& sequenc
   // Each op of the chain may be written, and its constants take one more binding.
   const int max_buffers = std::min(kMaxBuffers, layout.max_bindings - 1);
   const bool takes_epilogue = graph.ops[layout.producers[previous]].as<op::Attention>() == nullptr;
-  return op.as<op::Elementwise>() != nullptr && takes_epilogue && position - cut < std::min(kMaxOpsBetweenCuts, layout.max_outputs) &&
-         !layout.isolated.contains(previous) && buffers_needed(graph, layout, sequence, cut, position) <= max_buffers &&
+  return op.as<op::Elementwise>() != nullptr && takes_epilogue &&
+         position - cut < std::min(kMaxOpsBetweenCuts, layout.max_outputs) && !layout.isolated.contains(previous) &&
+         buffers_needed(graph, layout, sequence, cut, position) <= max_buffers &&
          std::ranges::count(op.inputs, previous) > 0 && graph.shape(previous) == graph.shape(op.output) &&
          std::ranges::all_of(op.inputs, is_direct);
 }

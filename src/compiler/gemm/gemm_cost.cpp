@@ -13,7 +13,8 @@ namespace {
 
 using kernels::MmaKind;
 
-constexpr std::array<std::string_view, 6> kFamilies = {"gemm_wgmma", "gemm_tf32", "gemm_mma_sync", "gemm_cooperative", "gemm_simt", "gemm_producer"};
+constexpr std::array<std::string_view, 6> kFamilies = {"gemm_wgmma",       "gemm_tf32", "gemm_mma_sync",
+                                                       "gemm_cooperative", "gemm_simt", "gemm_producer"};
 
 // Fitted on an H100 by bench/fit_cost_model.py. GemmPlan::cost_terms counts them in this order.
 // clang-format off
@@ -57,7 +58,8 @@ CostTerms GemmPlan::cost_terms() const {
   const double tiles = real(ceil_div(config.tiles() * config.split_k, units));
   const double waves = std::ceil(tiles / resident);
   const double steps = real(pipeline.steps);
-  const double lead = pipeline.has_producer ? real(std::min(pipeline.stages - 1, pipeline.steps)) : real(pipeline.overlap().lead);
+  const double lead =
+      pipeline.has_producer ? real(std::min(pipeline.stages - 1, pipeline.steps)) : real(pipeline.overlap().lead);
   const double tile_sums = real(config.left.outer * config.right.outer);
   const double multiplies = tile_sums * steps * real(config.left.k);
   const double outputs = tiles * tile_sums / config.split_k;
@@ -69,15 +71,21 @@ CostTerms GemmPlan::cost_terms() const {
   const double left_bytes = steps * real(config.left.outer * config.left.k) * size;
   const double right_bytes = steps * real(config.right.outer * config.right.k) * size;
   const bool transposes_right = gemm->right_is_transposed && !config.right.transposed;
-  const double gathered = left_bytes * gather_effort(left_loader, gemm->left_is_scattered) + right_bytes * gather_effort(right_loader, transposes_right);
-  const double mapped = (left_loader == Loader::kTensorMap ? left_bytes : 0) + (right_loader == Loader::kTensorMap ? right_bytes : 0);
+  const double gathered = left_bytes * gather_effort(left_loader, gemm->left_is_scattered) +
+                          right_bytes * gather_effort(right_loader, transposes_right);
+  const double mapped =
+      (left_loader == Loader::kTensorMap ? left_bytes : 0) + (right_loader == Loader::kTensorMap ? right_bytes : 0);
   // The first stages of weights arrive before the kernel's inputs do.
-  const double packed = right_loader != Loader::kPacked ? 0 : right_bytes * real(config.right_parts()) * std::max(1 - lead / (steps * waves), 0.0) / (pipeline.multicasts ? 2 : 1);
+  const double packed = right_loader != Loader::kPacked
+                            ? 0
+                            : right_bytes * real(config.right_parts()) * std::max(1 - lead / (steps * waves), 0.0) /
+                                  (pipeline.multicasts ? 2 : 1);
   const double fragment_bytes = left_bytes * real(config.team_columns) + right_bytes * real(config.team_rows());
   const int loading_threads = pipeline.has_producer ? 128 : pipeline.consumers;
 
   const auto [batches, m, n, k] = config.size;
-  const double bytes = std::min(gemm->activation_bytes, real(batches * m) * (real(n) * (size + epilogue_bytes) + size * real(k)));
+  const double bytes =
+      std::min(gemm->activation_bytes, real(batches * m) * (real(n) * (size + epilogue_bytes) + size * real(k)));
   const bool is_split = config.split_k > 1;
   const std::array<double, kCoefficients.size()> counts = {
       1,
@@ -101,7 +109,8 @@ CostTerms GemmPlan::cost_terms() const {
       outputs * (size + epilogue_bytes),
       bytes * std::clamp(0.75 * bytes / kCacheBytes - 0.5, 0.0, 1.0),
   };
-  const size_t family = config.mma == MmaKind::kWgmma && pipeline.has_producer ? kFamilies.size() - 1 : static_cast<size_t>(config.mma);
+  const size_t family =
+      config.mma == MmaKind::kWgmma && pipeline.has_producer ? kFamilies.size() - 1 : static_cast<size_t>(config.mma);
   return weigh(kCoefficients, kFamilies, family, counts);
 }
 

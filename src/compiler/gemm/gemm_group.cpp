@@ -50,7 +50,8 @@ bool measure(const Graph& graph, const Op& op, GemmGroup& gemm) {
 std::optional<GemmGroup> match_gemm(const FusionGroup& group, const Target& target) {
   const Graph& graph = group.graph;
   const auto anchor = std::ranges::find_if(graph.ops, is_anchor);
-  if (anchor == graph.ops.end() || !is_contraction(*anchor) || group.locations[group.result()].image) return std::nullopt;
+  if (anchor == graph.ops.end() || !is_contraction(*anchor) || group.locations[group.result()].image)
+    return std::nullopt;
   const Stages stages = find_stages(group, target, {});
   GemmGroup gemm{.op = stages.list[0].anchor};
   if (stages.list.size() != 1 || !measure(graph, *anchor, gemm)) return std::nullopt;
@@ -58,11 +59,14 @@ std::optional<GemmGroup> match_gemm(const FusionGroup& group, const Target& targ
   const Stage& stage = stages.list[0];
   const auto [batches, m, n, k] = gemm.size;
   gemm.left = describe_operand(group, anchor->inputs[0], stage.left, {batches, m, k});
-  gemm.right = describe_operand(group, anchor->inputs[1], stage.right, gemm.right_is_transposed ? Shape{batches, k, n} : Shape{batches, n, k});
+  gemm.right = describe_operand(group, anchor->inputs[1], stage.right,
+                                gemm.right_is_transposed ? Shape{batches, k, n} : Shape{batches, n, k});
   if (!reads_rows_in_place(*anchor)) gemm.left.view.reset();
   gemm.right_is_weights = stages.roles[gemm.right.tensor].weights && gemm.batches == GemmBatches::kNone;
   gemm.left_is_scattered = stage.dense_axis >= 0;
-  gemm.takes_fp16 = group.stores_fp16 && std::ranges::none_of(anchor->inputs, [&](TensorId id) { return group.ranges[id] == Range::kLarge; });
+  gemm.takes_fp16 = group.stores_fp16 && std::ranges::none_of(anchor->inputs, [&](TensorId id) {
+                      return group.ranges[id] == Range::kLarge;
+                    });
   gemm.epilogue = stage.epilogue;
   gemm.activation_bytes = count_activation_bytes(group);
   for (const Role& role : stages.roles) gemm.elements.push_back(role.element);

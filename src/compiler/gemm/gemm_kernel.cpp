@@ -31,8 +31,10 @@ class GemmGenerator {
         frame_.bind_constant(constant);
       }
     }
-    if (plan_.left_loader == Loader::kTensorMap) problem.left.tensor_map = add_tensor_map(gemm_.left, plan_.config.left);
-    if (plan_.right_loader == Loader::kTensorMap) problem.right.tensor_map = add_tensor_map(gemm_.right, plan_.config.right);
+    if (plan_.left_loader == Loader::kTensorMap)
+      problem.left.tensor_map = add_tensor_map(gemm_.left, plan_.config.left);
+    if (plan_.right_loader == Loader::kTensorMap)
+      problem.right.tensor_map = add_tensor_map(gemm_.right, plan_.config.right);
     problem.left.at = [&](const Index& batch, const Index& row, const Index& k) {
       return read(gemm_.left, factors(output_at(batch, row, 0), k).left, k);
     };
@@ -61,7 +63,8 @@ class GemmGenerator {
   // Rows beyond the last lie outside the result.
   Coords output_at(const Index& batch, const Index& row, const Index& column) const {
     const bool has_leading_axes = gemm_.batches == GemmBatches::kLeadingAxes;
-    Coords at = kernels::unflatten(has_leading_axes ? batch : row, Shape(shape_.begin(), shape_.end() - (has_leading_axes ? 2 : 1)));
+    Coords at = kernels::unflatten(has_leading_axes ? batch : row,
+                                   Shape(shape_.begin(), shape_.end() - (has_leading_axes ? 2 : 1)));
     if (has_leading_axes) at.push_back(row);
     at.push_back(gemm_.batches == GemmBatches::kGroups ? batch * gemm_.size.n + column : column);
     return at;
@@ -73,7 +76,8 @@ class GemmGenerator {
     const int64_t channels = contraction_.depth;
     const Index tap = clamp(k / channels, 0, element_count(contraction_.window) - 1);
     const bool is_padded = config.split_k * config.pipeline.steps * config.left.k > config.size.k;
-    return contraction_.factors(output, kernels::unflatten(tap, contraction_.window), is_padded ? k - tap * channels : k % channels);
+    return contraction_.factors(output, kernels::unflatten(tap, contraction_.window),
+                                is_padded ? k - tap * channels : k % channels);
   }
 
   Value read(const GemmOperandSource& operand, const Coords& at, const Index& k) {

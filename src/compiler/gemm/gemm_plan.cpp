@@ -31,9 +31,9 @@ bool is_in_range(const GemmSchedule& s, const Target& target) {
   const auto within = [](int value, int highest) { return value >= 1 && value <= highest; };
   const bool needs_hopper = s.split_k > 1 || s.producer || s.tensor_maps || s.multicast;
   return within(s.rows, kMaxTileExtent) && within(s.columns, kMaxTileExtent) && within(s.k_tile, kMaxTileExtent) &&
-         within(s.consumers + (s.producer ? ir::kWarpgroupThreads : 0), target.max_workgroup_threads) && s.consumers > 0 &&
-         within(s.team_columns, s.consumers) && within(s.stages, kMaxStages) && s.split_k >= 1 && kMaxCluster % s.split_k == 0 &&
-         (s.stages > 1 || !target.async_copies) && (is_wgmma(s.mma) || !needs_hopper) &&
+         within(s.consumers + (s.producer ? ir::kWarpgroupThreads : 0), target.max_workgroup_threads) &&
+         s.consumers > 0 && within(s.team_columns, s.consumers) && within(s.stages, kMaxStages) && s.split_k >= 1 &&
+         kMaxCluster % s.split_k == 0 && (s.stages > 1 || !target.async_copies) && (is_wgmma(s.mma) || !needs_hopper) &&
          (s.split_k == 1 || !(s.persistent || s.multicast)) && (s.producer || !s.multicast);
 }
 
@@ -43,13 +43,17 @@ bool divides_evenly(const GemmConfig& config) {
   MmaShape unit = config.fragment;
   if (is_wgmma(config.mma)) unit = {ir::kWgmmaRows, kFragmentColumns, static_cast<int>(config.left.pitch())};
   if (config.mma == MmaKind::kSimt) unit = {1, 4, 4};
-  if (is_wgmma(config.mma) && (config.team_columns > 1 || config.left.k * byte_size(config.left.element) != ir::kSwizzleBytes)) return false;
+  if (is_wgmma(config.mma) &&
+      (config.team_columns > 1 || config.left.k * byte_size(config.left.element) != ir::kSwizzleBytes))
+    return false;
   if (config.mma == MmaKind::kWgmmaTf32x3 && config.left.outer != config.team_rows() * unit.m) return false;
-  return config.left.outer % (config.team_rows() * unit.m) == 0 && config.right.outer % (config.team_columns * unit.n) == 0 && config.left.k % unit.k == 0;
+  return config.left.outer % (config.team_rows() * unit.m) == 0 &&
+         config.right.outer % (config.team_columns * unit.n) == 0 && config.left.k % unit.k == 0;
 }
 
 int64_t accumulators_of(const GemmConfig& config) {
-  return config.left.outer * config.right.outer / config.pipeline.consumers * (config.mma == MmaKind::kWgmmaTf32x3 ? 3 : 1);
+  return config.left.outer * config.right.outer / config.pipeline.consumers *
+         (config.mma == MmaKind::kWgmmaTf32x3 ? 3 : 1);
 }
 
 // Beside the accumulators: fragments, addresses, the epilogue, and loads that wait in registers.
@@ -57,8 +61,10 @@ int64_t working_registers(const GemmPlan& plan) {
   const GemmConfig& config = plan.config;
   int64_t registers = config.mma == MmaKind::kWgmma ? 56 : 72;
   for (const auto& [loader, format] : {std::pair(plan.left_loader, config.left), {plan.right_loader, config.right}}) {
-    const bool waits_in_registers = loader == Loader::kConvert || (loader == Loader::kCopy && !config.pipeline.async_copies);
-    if (waits_in_registers && !is_wgmma(config.mma)) registers += format.outer * format.k * byte_size(format.element) / 4 / config.threads();
+    const bool waits_in_registers =
+        loader == Loader::kConvert || (loader == Loader::kCopy && !config.pipeline.async_copies);
+    if (waits_in_registers && !is_wgmma(config.mma))
+      registers += format.outer * format.k * byte_size(format.element) / 4 / config.threads();
   }
   return registers;
 }
@@ -74,7 +80,8 @@ void choose_loaders(GemmPlan& plan, const GemmSchedule& schedule) {
   GemmConfig& config = plan.config;
   const auto choose = [&](const GemmOperandSource& operand, const kernels::TileFormat& format, bool is_scattered) {
     if (schedule.tensor_maps && plan.tensor_map(operand, format)) return Loader::kTensorMap;
-    const bool is_copied = operand.cost.bytes == real(byte_size(format.element)) && operand.cost.reads == 1 && operand.is_aligned && !is_scattered;
+    const bool is_copied = operand.cost.bytes == real(byte_size(format.element)) && operand.cost.reads == 1 &&
+                           operand.is_aligned && !is_scattered;
     return is_copied ? Loader::kCopy : Loader::kConvert;
   };
   plan.left_loader = choose(gemm.left, config.left, gemm.left_is_scattered);
@@ -102,8 +109,10 @@ bool loaders_fit(const GemmPlan& plan, const GemmSchedule& schedule) {
   const GemmConfig& config = plan.config;
   const bool has_map = plan.left_loader == Loader::kTensorMap || plan.right_loader == Loader::kTensorMap;
   const int64_t columns = config.right.outer / config.team_columns;
-  return has_map == schedule.tensor_maps && (config.interleave == 1 || columns % (config.interleave * kFragmentColumns) == 0) &&
-         (schedule.split_k == 1 || config.interleave > 1) && (!schedule.multicast || plan.right_loader == Loader::kPacked);
+  return has_map == schedule.tensor_maps &&
+         (config.interleave == 1 || columns % (config.interleave * kFragmentColumns) == 0) &&
+         (schedule.split_k == 1 || config.interleave > 1) &&
+         (!schedule.multicast || plan.right_loader == Loader::kPacked);
 }
 
 // Gives false if the schedule's persistence changes nothing, or if its registers do not suffice.
@@ -119,7 +128,8 @@ bool fill_device(GemmPlan& plan, const Target& target, const GemmSchedule& sched
   if (!residency) return false;
   plan.resident = residency->workgroups;
   const int64_t wanted = config.tiles() * config.split_k;
-  const int64_t capacity = std::max<int64_t>(int64_t{target.compute_units} * plan.resident / pipeline.cluster, 1) * pipeline.cluster;
+  const int64_t capacity =
+      std::max<int64_t>(int64_t{target.compute_units} * plan.resident / pipeline.cluster, 1) * pipeline.cluster;
   if (schedule.persistent && wanted <= capacity) return false;
   config.workgroups = schedule.persistent ? capacity : wanted;
   pipeline.iterations = ceil_div(wanted, config.workgroups);
@@ -144,13 +154,15 @@ bool can_multiply_by(MmaKind mma, const GemmGroup& gemm, const Target& target) {
     case MmaKind::kWgmma: return has_fp16 && target.wgmma;
     case MmaKind::kWgmmaTf32x3: return !has_fp16 && target.wgmma && gemm.size.k >= kMinSplitK;
     case MmaKind::kMmaSync: return has_fp16 && target.matrix->known_lanes && !target.wgmma;
-    case MmaKind::kCooperative: return has_fp16 && !target.matrix->known_lanes && target.subgroup_size % target.matrix->m == 0;
+    case MmaKind::kCooperative:
+      return has_fp16 && !target.matrix->known_lanes && target.subgroup_size % target.matrix->m == 0;
     case MmaKind::kSimt: return !has_fp16;
     default: return false;
   }
 }
 
-std::shared_ptr<const GemmPlan> plan_gemm(const FusionGroup& group, std::shared_ptr<const GemmGroup> gemm, const Target& target, const GemmSchedule& schedule) {
+std::shared_ptr<const GemmPlan> plan_gemm(const FusionGroup& group, std::shared_ptr<const GemmGroup> gemm,
+                                          const Target& target, const GemmSchedule& schedule) {
   if (!can_multiply_by(schedule.mma, *gemm, target) || !is_in_range(schedule, target)) return nullptr;
   const bool floats = schedule.mma == MmaKind::kSimt || schedule.mma == MmaKind::kWgmmaTf32x3;
   const ElementType element = floats ? ElementType::kF32 : ElementType::kF16;
@@ -184,13 +196,17 @@ std::shared_ptr<const GemmPlan> plan_gemm(const FusionGroup& group, std::shared_
   plan->workgroups = config.workgroups;
   plan->shared_bytes = config.shared_bytes();
   plan->constant_bytes = plan->constant_block(group).bytes;
-  plan->iterations = config.pipeline.iterations * (config.pipeline.steps * (schedule.mma == MmaKind::kSimt ? schedule.k_tile / 4 + 2 : 1) + 3) + 1;
+  plan->iterations = config.pipeline.iterations *
+                         (config.pipeline.steps * (schedule.mma == MmaKind::kSimt ? schedule.k_tile / 4 + 2 : 1) + 3) +
+                     1;
   plan->compute_units = target.compute_units;
-  plan->microseconds = plan->cost_terms().cycles() * kCycle + (target.dependent_launch ? 0 : extra_launch_microseconds(target));
+  plan->microseconds =
+      plan->cost_terms().cycles() * kCycle + (target.dependent_launch ? 0 : extra_launch_microseconds(target));
   return fits_bindings(group, target, plan->constant_bytes > 0) ? plan : nullptr;
 }
 
-std::optional<ir::TensorMap> GemmPlan::tensor_map(const GemmOperandSource& operand, const kernels::TileFormat& format) const {
+std::optional<ir::TensorMap> GemmPlan::tensor_map(const GemmOperandSource& operand,
+                                                  const kernels::TileFormat& format) const {
   std::optional<ir::TensorMap> map = operand.view ? tensor_map_of(*operand.view, format.element, {0}) : std::nullopt;
   if (map) map->box_rows = format.rows();
   return map;

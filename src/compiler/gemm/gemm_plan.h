@@ -20,7 +20,9 @@ enum class Loader : uint8_t {
 class GemmPlan final : public KernelPlan {
  public:
   ir::Kernel generate(const FusionGroup& group, const Target& target, int64_t next_bytes) const override;
-  std::vector<PackedConstant> packed_constants(const FusionGroup& group) const override { return constant_block(group).constants; }
+  std::vector<PackedConstant> packed_constants(const FusionGroup& group) const override {
+    return constant_block(group).constants;
+  }
   std::vector<Variant> variants(const FusionGroup& /*group*/) const override { return {Variant::kPipelined}; }
   std::string describe(const FusionGroup& group) const override;
   CostTerms cost_terms() const override;
@@ -34,12 +36,13 @@ class GemmPlan final : public KernelPlan {
   Loader left_loader = Loader::kCopy;
   Loader right_loader = Loader::kCopy;
   int compute_units = 1;
-  int resident = 1;  // Workgroups that a compute unit could hold.
+  int resident = 1;      // Workgroups that a compute unit could hold.
   int launch_bound = 1;  // As Kernel::resident_workgroups.
 };
 
 // Null if the group or the target cannot take the schedule.
-std::shared_ptr<const GemmPlan> plan_gemm(const FusionGroup& group, std::shared_ptr<const GemmGroup> gemm, const Target& target, const GemmSchedule& schedule);
+std::shared_ptr<const GemmPlan> plan_gemm(const FusionGroup& group, std::shared_ptr<const GemmGroup> gemm,
+                                          const Target& target, const GemmSchedule& schedule);
 
 // Whether the target has the instruction, and it is accurate enough for the group.
 bool can_multiply_by(kernels::MmaKind mma, const GemmGroup& gemm, const Target& target);

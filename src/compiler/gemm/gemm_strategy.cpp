@@ -23,12 +23,34 @@ struct TileShape {
 };
 
 // Teams are subgroups.
-constexpr auto kSubgroupTiles = std::to_array<TileShape>({
-    {32, 32, 2, 2}, {64, 16, 4, 1}, {64, 32, 2, 2}, {32, 64, 2, 2}, {64, 48, 4, 1}, {64, 64, 2, 2}, {64, 64, 2, 4}, {128, 32, 4, 1}, {64, 96, 2, 2},
-    {64, 128, 2, 2}, {64, 128, 2, 4}, {128, 64, 2, 2}, {128, 64, 4, 2}, {128, 96, 4, 2}, {128, 128, 2, 2}, {128, 128, 4, 2}, {256, 128, 4, 2}});
+constexpr auto kSubgroupTiles = std::to_array<TileShape>({{32, 32, 2, 2},
+                                                          {64, 16, 4, 1},
+                                                          {64, 32, 2, 2},
+                                                          {32, 64, 2, 2},
+                                                          {64, 48, 4, 1},
+                                                          {64, 64, 2, 2},
+                                                          {64, 64, 2, 4},
+                                                          {128, 32, 4, 1},
+                                                          {64, 96, 2, 2},
+                                                          {64, 128, 2, 2},
+                                                          {64, 128, 2, 4},
+                                                          {128, 64, 2, 2},
+                                                          {128, 64, 4, 2},
+                                                          {128, 96, 4, 2},
+                                                          {128, 128, 2, 2},
+                                                          {128, 128, 4, 2},
+                                                          {256, 128, 4, 2}});
 // Teams are threads.
-constexpr auto kSimtTiles = std::to_array<TileShape>({
-    {32, 32, 8, 8}, {32, 32, 16, 8}, {64, 32, 16, 8}, {32, 64, 8, 16}, {64, 64, 16, 16}, {64, 64, 8, 16}, {128, 32, 16, 8}, {128, 64, 16, 16}, {128, 64, 16, 8}, {128, 128, 16, 16}});
+constexpr auto kSimtTiles = std::to_array<TileShape>({{32, 32, 8, 8},
+                                                      {32, 32, 16, 8},
+                                                      {64, 32, 16, 8},
+                                                      {32, 64, 8, 16},
+                                                      {64, 64, 16, 16},
+                                                      {64, 64, 8, 16},
+                                                      {128, 32, 16, 8},
+                                                      {128, 64, 16, 16},
+                                                      {128, 64, 16, 8},
+                                                      {128, 128, 16, 16}});
 
 class GemmStrategy final : public Strategy {
  public:
@@ -46,17 +68,21 @@ class GemmStrategy final : public Strategy {
       if (can_multiply_by(mma, *gemm_, target_)) search_warpgroup_tiles(mma, evaluate);
     }
     for (const MmaKind mma : {MmaKind::kMmaSync, MmaKind::kCooperative}) {
-      if (can_multiply_by(mma, *gemm_, target_)) search_tiles(mma, kSubgroupTiles, target_.subgroup_size, {32, 64, 128}, evaluate);
+      if (can_multiply_by(mma, *gemm_, target_))
+        search_tiles(mma, kSubgroupTiles, target_.subgroup_size, {32, 64, 128}, evaluate);
     }
-    if (can_multiply_by(MmaKind::kSimt, *gemm_, target_)) search_tiles(MmaKind::kSimt, kSimtTiles, 1, {16, 32}, evaluate);
+    if (can_multiply_by(MmaKind::kSimt, *gemm_, target_))
+      search_tiles(MmaKind::kSimt, kSimtTiles, 1, {16, 32}, evaluate);
   }
 
  private:
-  void search_tiles(MmaKind mma, std::span<const TileShape> tiles, int team_threads, std::initializer_list<int> k_tiles, const Evaluate& evaluate) const {
+  void search_tiles(MmaKind mma, std::span<const TileShape> tiles, int team_threads, std::initializer_list<int> k_tiles,
+                    const Evaluate& evaluate) const {
     for (const auto& [rows, columns, team_rows, team_columns] : tiles) {
       for (const int k_tile : k_tiles) {
         for (const int stages : target_.async_copies ? std::vector{2, 3, 4} : std::vector{1, 2})
-          evaluate(GemmSchedule{mma, rows, columns, k_tile, team_rows * team_columns * team_threads, team_columns, stages});
+          evaluate(
+              GemmSchedule{mma, rows, columns, k_tile, team_rows * team_columns * team_threads, team_columns, stages});
       }
     }
   }

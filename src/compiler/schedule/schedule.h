@@ -59,9 +59,9 @@ struct GemmSchedule {
   int consumers = 128;   // Threads that multiply.
   int team_columns = 1;  // Their teams side by side along N.
   int stages = 3;
-  int split_k = 1;          // Workgroups of a cluster that share a tile.
-  bool persistent = false;  // Workgroups stay for many tiles.
-  bool producer = false;    // One more warpgroup does the loads.
+  int split_k = 1;           // Workgroups of a cluster that share a tile.
+  bool persistent = false;   // Workgroups stay for many tiles.
+  bool producer = false;     // One more warpgroup does the loads.
   bool tensor_maps = false;  // Operands that are strided tensors come by TMA.
   bool multicast = false;    // Two workgroups of a cluster share each tile of the weights.
 

@@ -117,8 +117,9 @@ Shape ordered_shape(const FusionGroup& group, const Stages& stages, const Consta
   return shape;
 }
 
-std::vector<PackedConstant> list_packed_constants(const FusionGroup& group, const Stages& stages, const Regions& regions,
-    const ConstantLayout& layout, const std::vector<kernels::MmaSchedule>& schedules) {
+std::vector<PackedConstant> list_packed_constants(const FusionGroup& group, const Stages& stages,
+                                                  const Regions& regions, const ConstantLayout& layout,
+                                                  const std::vector<kernels::MmaSchedule>& schedules) {
   std::vector<PackedConstant> list;
   for (const ConstantPlacement& place : layout.places) {
     const Section& section = layout.sections.at(place.section);

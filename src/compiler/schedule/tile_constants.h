@@ -9,16 +9,15 @@
 #include "compiler/schedule/stages.h"
 #include "compiler/strategy/constant_block.h"
 #include "kernels/mma_stage.h"
-#include "kernels/mma_stage.h"
 
 // A kernel's constants lie in one block, cut and ordered for its tiles, so that a group fetches its own in one sweep.
 namespace litefuse::compiler {
 
 enum class ConstantForm : uint8_t {
-  kWhole,         // Dense, as any tensor.
-  kBox,           // The region that a tile needs, with its axes in `order`.
-  kFragments,     // That region, in the order of matrix fragments.
-  kImage,         // All of it, with its axes in `order`, in a texture of its own.
+  kWhole,      // Dense, as any tensor.
+  kBox,        // The region that a tile needs, with its axes in `order`.
+  kFragments,  // That region, in the order of matrix fragments.
+  kImage,      // All of it, with its axes in `order`, in a texture of its own.
 };
 
 // A part of the block. A sliced one has a copy for each place along the last axis of the grid.
@@ -56,7 +55,8 @@ std::vector<int64_t> box_order(const FusionGroup& group, const Stages& stages, c
 Shape ordered_shape(const FusionGroup& group, const Stages& stages, const ConstantPlacement& place);
 
 // `schedules` holds one for each op, and matters for those on tensor cores.
-std::vector<PackedConstant> list_packed_constants(const FusionGroup& group, const Stages& stages, const Regions& regions,
-    const ConstantLayout& layout, const std::vector<kernels::MmaSchedule>& schedules);
+std::vector<PackedConstant> list_packed_constants(const FusionGroup& group, const Stages& stages,
+                                                  const Regions& regions, const ConstantLayout& layout,
+                                                  const std::vector<kernels::MmaSchedule>& schedules);
 
 }  // namespace litefuse::compiler

@@ -28,7 +28,8 @@ bool is_well_formed(const TileSchedule& schedule, const Shape& shape, const Targ
 // An upper bound, for the busiest thread.
 int64_t count_iterations(const TilePlan& plan) {
   // The loops that fetch weights and clear tiles move 16 bytes in each thread.
-  const int64_t setup = plan.shared_bytes / (kVectorBytes * plan.schedule.threads) + 8 + 2 * std::ssize(plan.placements);
+  const int64_t setup =
+      plan.shared_bytes / (kVectorBytes * plan.schedule.threads) + 8 + 2 * std::ssize(plan.placements);
   int64_t per_tile = 2;
   for (const StagePlan& stage : plan.stage_plans) per_tile += stage.iterations;
   return setup + plan.tiles_per_workgroup * per_tile;
@@ -65,7 +66,7 @@ void place_in_shared_memory(TilePlan& plan) {
     const bool follows_inputs =
         i > 0 && plan.stages->roles[stages[i - 1].root].outside && !plan.stages->roles[stage.root].outside;
     plan.placements[i].barrier_before = follows_inputs || std::ranges::any_of(stage.operand_tiles, is_fresh) ||
-                                    (!splits && std::ranges::any_of(stage.epilogue_tiles, is_fresh));
+                                        (!splits && std::ranges::any_of(stage.epilogue_tiles, is_fresh));
     if (plan.placements[i].barrier_before) ++epoch;
     for (const TensorId id : stage.operand_tiles) blocks[tile_of[id]].last = epoch;
     blocks[2 * i + 1] = {plan.stage_plans[i].scratch_bytes, epoch, epoch + 1};

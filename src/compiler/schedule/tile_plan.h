@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "compiler/schedule/tile_constants.h"
 #include "compiler/cost/cost.h"
 #include "compiler/fusion/fusion_group.h"
 #include "compiler/schedule/regions.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/stage_plan.h"
 #include "compiler/schedule/stages.h"
+#include "compiler/schedule/tile_constants.h"
 #include "compiler/strategy/strategy.h"
 
 namespace litefuse::compiler {

@@ -33,7 +33,8 @@ std::vector<int64_t> tile_sizes(int64_t extent, int64_t unit) {
 
 class Search {
  public:
-  Search(const FusionGroup& group, const Target& target, bool tensor_cores, const SearchOptions& options, const Evaluate& evaluate)
+  Search(const FusionGroup& group, const Target& target, bool tensor_cores, const SearchOptions& options,
+         const Evaluate& evaluate)
       : group_(group),
         target_(target),
         evaluate_(evaluate),
@@ -103,11 +104,11 @@ class Search {
   TileSchedule start(int width, bool shared, bool keep_rows = false) const {
     constexpr int64_t kLargestStart = 4096;
     TileSchedule schedule{.threads = std::min(256, thread_counts_.back()),
-                      .matrix = matrix_ && shared,
-                      .share_inputs = shared,
-                      .share_weights = shared,
-                      .blocking = blocking(),
-                      .variation = variation_};
+                          .matrix = matrix_ && shared,
+                          .share_inputs = shared,
+                          .share_weights = shared,
+                          .blocking = blocking(),
+                          .variation = variation_};
     for (const std::vector<int64_t>& sizes : sizes_) schedule.tile.push_back(sizes.back());
     schedule.tile.back() = sizes_.back()[width];
     const Shape& tile = schedule.tile;
@@ -137,8 +138,8 @@ class Search {
     for (const int threads : thread_counts_) {
       add([&](TileSchedule& s) { return std::exchange(s.threads, threads) != threads; });
     }
-    for (const auto flag :
-         {&TileSchedule::matrix, &TileSchedule::share_inputs, &TileSchedule::share_weights, &TileSchedule::persistent}) {
+    for (const auto flag : {&TileSchedule::matrix, &TileSchedule::share_inputs, &TileSchedule::share_weights,
+                            &TileSchedule::persistent}) {
       add([&](TileSchedule& s) {
         s.*flag = !(s.*flag);
         if (s.share_weights) s.weight_memory = WeightMemory::kBuffer;
@@ -183,7 +184,8 @@ class Search {
 
 class TileStrategy final : public Strategy {
  public:
-  TileStrategy(const FusionGroup& group, const Target& target) : group_(group), target_(target), planner_(group, target) {}
+  TileStrategy(const FusionGroup& group, const Target& target)
+      : group_(group), target_(target), planner_(group, target) {}
 
   std::shared_ptr<const KernelPlan> plan(const Schedule& schedule) override {
     std::optional<TilePlan> plan = planner_.plan(std::get<TileSchedule>(schedule));
@@ -207,7 +209,8 @@ class TileStrategy final : public Strategy {
 }  // namespace
 
 std::unique_ptr<Strategy> make_tile_strategy(const FusionGroup& group, const Target& target) {
-  const bool has_attention = std::ranges::any_of(group.graph.ops, [](const Op& op) { return op.as<op::Attention>() != nullptr; });
+  const bool has_attention =
+      std::ranges::any_of(group.graph.ops, [](const Op& op) { return op.as<op::Attention>() != nullptr; });
   return has_attention ? nullptr : std::make_unique<TileStrategy>(group, target);
 }
 

@@ -9,7 +9,9 @@
 
 namespace litefuse::kernels {
 
-int AttentionConfig::threads() const { return pipeline.consumers + (pipeline.has_producer ? ir::kWarpgroupThreads : 0); }
+int AttentionConfig::threads() const {
+  return pipeline.consumers + (pipeline.has_producer ? ir::kWarpgroupThreads : 0);
+}
 
 int64_t AttentionConfig::workgroups() const { return element_count(batch) * ceil_div(queries, tile_queries()); }
 

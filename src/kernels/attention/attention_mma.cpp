@@ -77,7 +77,8 @@ class FragmentAttention final : public AttentionMma {
   Values as_left_fragments(const Values& elements) const {
     Values fragments;
     for (size_t first = 0; first < elements.size(); first += 8)
-      fragments.push_back(k_.make_fragment(ir::Fragment::kLeft, ElementType::kF16, std::span(elements).subspan(first, 8)));
+      fragments.push_back(
+          k_.make_fragment(ir::Fragment::kLeft, ElementType::kF16, std::span(elements).subspan(first, 8)));
     return fragments;
   }
 
@@ -139,7 +140,8 @@ class CooperativeAttention final : public ScalarOutputs {
     for (const TileWrite& write : gather_tile(queries_, {k.thread_id(), k.threads()}, read))
       k.when(write.guard, [&] { k.store_or_copy(write.memory, write.address, write.lanes); });
     for (size_t row = 0; row < fragment_rows(); ++row) {
-      for (const Index& column : layout_.own_columns(config.value_tile.outer, config.scratch_width())) add_output(row, column);
+      for (const Index& column : layout_.own_columns(config.value_tile.outer, config.scratch_width()))
+        add_output(row, column);
     }
   }
 
@@ -159,7 +161,8 @@ class CooperativeAttention final : public ScalarOutputs {
   }
 
   void accumulate(const Values& row_scales, const RowEntries& weights, const OperandTile& values) override {
-    const OperandTile tile{config_.probability_tile(), k_.shared(config_.scratch_offset(), 0, ElementType::kF16), scratch_ / 2};
+    const OperandTile tile{config_.probability_tile(), k_.shared(config_.scratch_offset(), 0, ElementType::kF16),
+                           scratch_ / 2};
     const size_t lanes = layout_.vector_lanes(config_.scratch_width());
     for (size_t first = 0; first < weights.size(); first += lanes) {
       Values vector;
@@ -187,8 +190,10 @@ class CooperativeAttention final : public ScalarOutputs {
     const ir::Memory scratch = k_.shared(config_.scratch_offset(), 0, ElementType::kF32);
     RowEntries entries;
     for (size_t row = 0; row < fragment_rows(); ++row) {
-      for (const ResultVector& vector : sums.read(static_cast<int64_t>(row), config_.scratch_width(), scratch, scratch_ / 4)) {
-        for (int64_t i = 0; i < std::ssize(vector.lanes); ++i) entries.push_back({row, vector.column + i, vector.lanes[i]});
+      for (const ResultVector& vector :
+           sums.read(static_cast<int64_t>(row), config_.scratch_width(), scratch, scratch_ / 4)) {
+        for (int64_t i = 0; i < std::ssize(vector.lanes); ++i)
+          entries.push_back({row, vector.column + i, vector.lanes[i]});
       }
     }
     return entries;
@@ -241,7 +246,8 @@ class SimtAttention final : public ScalarOutputs {
     for (const RowEntry& weight : weights) {
       for (RowEntry& sum : sums) {
         if (sum.row != weight.row) continue;
-        sum.value = k_.let(fma(weight.value, k_.load(values.memory, values.address(sum.column, weight.column)), sum.value));
+        sum.value =
+            k_.let(fma(weight.value, k_.load(values.memory, values.address(sum.column, weight.column)), sum.value));
       }
     }
     for (size_t i = 0; i < sums.size(); ++i) k_.assign(variables_[i].value, sums[i].value);
@@ -264,7 +270,8 @@ Index attention_team(const KernelBuilder& k, const AttentionConfig& config) {
   return clamp(k.thread_id() / config.team_threads, 0, config.query_teams * config.key_splits - 1);
 }
 
-std::unique_ptr<AttentionMma> make_attention_mma(KernelBuilder& k, const AttentionConfig& config, const OperandReader& read) {
+std::unique_ptr<AttentionMma> make_attention_mma(KernelBuilder& k, const AttentionConfig& config,
+                                                 const OperandReader& read) {
   switch (config.mma) {
     case MmaKind::kSimt: return std::make_unique<SimtAttention>(k, config, read);
     case MmaKind::kCooperative: return std::make_unique<CooperativeAttention>(k, config, read);

@@ -35,7 +35,8 @@ class AttentionMma {
 };
 
 // It loads the queries, which `read` gives for a row of the workgroup's tile.
-std::unique_ptr<AttentionMma> make_attention_mma(KernelBuilder& k, const AttentionConfig& config, const OperandReader& read);
+std::unique_ptr<AttentionMma> make_attention_mma(KernelBuilder& k, const AttentionConfig& config,
+                                                 const OperandReader& read);
 
 // Of the calling thread. Teams that take the same keys are neighbours.
 Index attention_team(const KernelBuilder& k, const AttentionConfig& config);

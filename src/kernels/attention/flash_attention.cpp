@@ -40,7 +40,10 @@ class FlashAttention {
                        .await_inputs = await_inputs,
                        .compute_tile = [&](const Index&, const auto& key_loop) { attend(key_loop); },
                        .multiply = [&](const Step& step) { take_stage(step); },
-                       .await_steps = [&](int64_t pending) { if (pending == 0) mma_->await(); }});
+                       .await_steps =
+                           [&](int64_t pending) {
+                             if (pending == 0) mma_->await();
+                           }});
   }
 
  private:
@@ -58,7 +61,8 @@ class FlashAttention {
         const OperandTile tile = tile_of(step, values);
         const bool keys_are_innermost = tile.format.transposed != values;
         Coords origin = operand.map_batch(batch_);
-        origin.insert(origin.begin(), {keys_are_innermost ? first_key_of(step) : 0, keys_are_innermost ? 0 : first_key_of(step)});
+        origin.insert(origin.begin(),
+                      {keys_are_innermost ? first_key_of(step) : 0, keys_are_innermost ? 0 : first_key_of(step)});
         copy_tile(k_, tile, *operand.tensor_map, origin, step.mbarrier);
       };
       return {.copy = copy, .arrivals = count_tensor_copies(tile_of({}, values).format)};

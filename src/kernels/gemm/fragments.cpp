@@ -124,9 +124,9 @@ std::vector<ResultVector> result_vectors(const KernelBuilder& k, const Values& e
   std::vector<ResultVector> vectors;
   for (int64_t first = 0; first < std::ssize(elements) / kElementsInFragment; first += interleave) {
     for (const int64_t half : {0, 2}) {
-      ResultVector& vector = vectors.emplace_back(ResultVector{
-          first_row + row_of_element(k, half),
-          first_column + first * kFragmentColumns + lane_of(k) % 4 * (2 * interleave)});
+      ResultVector& vector = vectors.emplace_back(
+          ResultVector{first_row + row_of_element(k, half),
+                       first_column + first * kFragmentColumns + lane_of(k) % 4 * (2 * interleave)});
       for (int64_t i = 0; i < 2 * interleave; ++i)
         vector.lanes.push_back(elements[(first + i / 2) * kElementsInFragment + half + i % 2]);
     }

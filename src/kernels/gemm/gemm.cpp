@@ -32,15 +32,16 @@ class Gemm {
         rank_(k.workgroup_id() % config.pipeline.cluster) {}
 
   void run(const std::function<void()>& await_inputs) {
-    run_main_loop(k_, {.pipeline = config_.pipeline,
-                       .mbarriers = config_.mbarriers_offset(),
-                       .loaders = {right_loader(), left_loader()},
-                       .has_tile = [&](const Index& iteration) { return cluster_of(iteration) < clusters(); },
-                       .init_mbarriers = [&] { init_merge(); },
-                       .await_inputs = await_inputs,
-                       .compute_tile = [&](const Index& iteration, const auto& k_loop) { compute_tile(iteration, k_loop); },
-                       .multiply = [&](const Step& step) { sums_->multiply(left_tile(step), right_tile(step)); },
-                       .await_steps = [&](int64_t pending) { sums_->await_stages(pending); }});
+    run_main_loop(k_,
+                  {.pipeline = config_.pipeline,
+                   .mbarriers = config_.mbarriers_offset(),
+                   .loaders = {right_loader(), left_loader()},
+                   .has_tile = [&](const Index& iteration) { return cluster_of(iteration) < clusters(); },
+                   .init_mbarriers = [&] { init_merge(); },
+                   .await_inputs = await_inputs,
+                   .compute_tile = [&](const Index& iteration, const auto& k_loop) { compute_tile(iteration, k_loop); },
+                   .multiply = [&](const Step& step) { sums_->multiply(left_tile(step), right_tile(step)); },
+                   .await_steps = [&](int64_t pending) { sums_->await_stages(pending); }});
   }
 
  private:
@@ -52,8 +53,9 @@ class Gemm {
   }
 
   TileOrigin origin_of(const Index& iteration) const {
-    const Coords tile = unflatten(clamp(cluster_of(iteration), 0, clusters() - 1),
-                                  {config_.size.batches, config_.row_tiles() / tiles_in_cluster(), config_.column_tiles()});
+    const Coords tile =
+        unflatten(clamp(cluster_of(iteration), 0, clusters() - 1),
+                  {config_.size.batches, config_.row_tiles() / tiles_in_cluster(), config_.column_tiles()});
     const Index row = config_.pipeline.multicasts ? tile[1] * tiles_in_cluster() + rank_ : tile[1];
     return {tile[0], row * config_.left.outer, tile[2] * config_.right.outer};
   }
@@ -70,7 +72,8 @@ class Gemm {
     return {config_.right, memory_, left_tile(step).start + config_.left.elements()};
   }
 
-  TileLoader tensor_loader(int map, const std::function<OperandTile(const Step&)>& tile_of, Index TileOrigin::*outer) const {
+  TileLoader tensor_loader(int map, const std::function<OperandTile(const Step&)>& tile_of,
+                           Index TileOrigin::*outer) const {
     const auto copy = [=, this](const Step& step) {
       const OperandTile tile = tile_of(step);
       const TileOrigin origin = origin_of(step.iteration);
@@ -83,7 +86,8 @@ class Gemm {
 
   TileLoader left_loader() const {
     if (const std::optional<int> map = problem_.left.tensor_map)
-      return tensor_loader(*map, [this](const Step& step) { return left_tile(step); }, &TileOrigin::row);
+      return tensor_loader(
+          *map, [this](const Step& step) { return left_tile(step); }, &TileOrigin::row);
     return {.gather = [this](const Step& step, const Threads& threads) {
       const TileOrigin origin = origin_of(step.iteration);
       return gather_tile(left_tile(step), threads, [&](const Index& row, const Index& k) {
@@ -99,7 +103,8 @@ class Gemm {
               .is_constant = true};
     }
     if (const std::optional<int> map = problem_.right.tensor_map)
-      return tensor_loader(*map, [this](const Step& step) { return right_tile(step); }, &TileOrigin::column);
+      return tensor_loader(
+          *map, [this](const Step& step) { return right_tile(step); }, &TileOrigin::column);
     return {.gather = [this](const Step& step, const Threads& threads) { return gather_right(step, threads); }};
   }
 
@@ -148,7 +153,8 @@ class Gemm {
       k_.issue_loads(all, config_.early_load_registers);
     }
     k_loop();
-    if (config_.split_k == 1) return sums_->read([&](std::vector<ResultVector> vectors) { write(origin, std::move(vectors)); });
+    if (config_.split_k == 1)
+      return sums_->read([&](std::vector<ResultVector> vectors) { write(origin, std::move(vectors)); });
     sums_->read([&](const std::vector<ResultVector>& vectors) { send(vectors); });
     write(origin, merge());
   }

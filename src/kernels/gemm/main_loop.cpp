@@ -146,9 +146,8 @@ class CooperativeLoop : Ring {
   // In two parts, so that the first knows the next loads to belong to the same tile.
   void run_k_loop(const Index& iteration) const {
     const int64_t within_tile = std::max<int64_t>(pipeline_.steps - overlap_.lead, 0);
-    k_.loop(within_tile, 1, [&](const Index& i) {
-      take_step(step_at(iteration, i), step_at(iteration, i + overlap_.lead));
-    });
+    k_.loop(within_tile, 1,
+            [&](const Index& i) { take_step(step_at(iteration, i), step_at(iteration, i + overlap_.lead)); });
     k_.loop(pipeline_.steps - within_tile, 1, [&](const Index& i) {
       take_step(step_at(iteration, i + within_tile), step_after(iteration, i + within_tile + overlap_.lead));
     });

@@ -135,8 +135,8 @@ class WgmmaTf32x3 final : public FragmentAccumulators {
       Values high;
       Values low;
       for (int64_t i = 0; i < 4; ++i) {
-        const auto [upper, lower] =
-            split_tf32_truncating(k_.load(left.memory, left.address(lane / 4 + i % 2 * 8, lane % 4 + first + i / 2 * 4)));
+        const auto [upper, lower] = split_tf32_truncating(
+            k_.load(left.memory, left.address(lane / 4 + i % 2 * 8, lane % 4 + first + i / 2 * 4)));
         high.push_back(upper);
         low.push_back(lower);
       }
@@ -238,7 +238,8 @@ class Simt final : public TileAccumulators {
   Index row(int64_t i) const { return k_.thread_id() / config_.team_columns + i * config_.team_rows(); }
   Index tile_column(int64_t j) const { return k_.thread_id() % config_.team_columns + j * config_.team_columns; }
   Index output_column(int64_t j) const {
-    return (k_.thread_id() % config_.team_columns + j / kSimtLanes * config_.team_columns) * kSimtLanes + j % kSimtLanes;
+    return (k_.thread_id() % config_.team_columns + j / kSimtLanes * config_.team_columns) * kSimtLanes +
+           j % kSimtLanes;
   }
 
   KernelBuilder& k_;

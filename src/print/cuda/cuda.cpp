@@ -61,7 +61,7 @@ const Vocabulary& cuda_vocabulary() {
                                                 {Op::kFastExp2, "fast_exp2({0})", "", kFastExp2},
                                                 {Op::kFastReciprocal, "fast_reciprocal({0})", "", kFastReciprocal},
                                                 {Op::kBitcast, "__uint_as_float({0})", "(int)__float_as_uint({0})"},
-   {Op::kExit, "return;"},
+                                                {Op::kExit, "return;"},
                                                 {Op::kMatrixZero, "{{0.0f, 0.0f, 0.0f, 0.0f}}"},
                                             },
                                         .half = "unsigned"};
@@ -108,8 +108,8 @@ class CudaPrinter final : public CPrinter {
     // A host compiler skips the PTX, which lets the emulator run this very text.
     return fmt::format(
         "#ifdef __CUDA_ARCH__\n{}{}#endif\n\nextern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n{}{}}}\n",
-        kernel().shared_bytes > 0 ? kSharedStart : "", helpers, bounds, kernel().name, parameters, declare_arrays() + prefetches,
-        statements);
+        kernel().shared_bytes > 0 ? kSharedStart : "", helpers, bounds, kernel().name, parameters,
+        declare_arrays() + prefetches, statements);
   }
 
   std::string declare_arrays() const {
@@ -187,14 +187,15 @@ class CudaPrinter final : public CPrinter {
     const auto mbarrier = [&](size_t operand) { return shared_address(operands[operand], 1, 0); };
     switch (instruction.op) {
       case Op::kMbarrierInit: return call(ptx::mbarrier_init(), mbarrier(0) + ", " + count);
-      case Op::kMbarrierArrive: return call(ptx::mbarrier_arrive(operands.size() > 1), mbarrier(0) + more(operands.subspan(1)));
+      case Op::kMbarrierArrive:
+        return call(ptx::mbarrier_arrive(operands.size() > 1), mbarrier(0) + more(operands.subspan(1)));
       case Op::kMbarrierExpect: return call(ptx::mbarrier_expect(), mbarrier(0) + ", " + count);
       case Op::kMbarrierTrack: return call(ptx::mbarrier_track(), mbarrier(0));
       case Op::kMbarrierWait: return call(ptx::mbarrier_wait(), mbarrier(0) + more(operands.subspan(1)));
       case Op::kBulkCopy: {
-        const std::string arguments =
-            fmt::format("{}, {}, {}, {}", address(instruction.array, operands[0]), address(instruction.source, operands[1]),
-                        instruction.integer * byte_size(element_of(instruction)), mbarrier(2));
+        const std::string arguments = fmt::format(
+            "{}, {}, {}, {}", address(instruction.array, operands[0]), address(instruction.source, operands[1]),
+            instruction.integer * byte_size(element_of(instruction)), mbarrier(2));
         if (!instruction.flag) return call(ptx::bulk_copy(target_.architecture), arguments);
         return call(ptx::multicast_copy(), fmt::format("{}, {}", arguments, (1 << kernel().cluster) - 1));
       }
@@ -205,8 +206,8 @@ class CudaPrinter final : public CPrinter {
                                 kernel().tensor_maps[instruction.integer].box_rows * ir::kSwizzleBytes, mbarrier(1),
                                 more(operands.subspan(2))));
       case Op::kSend:
-        return call(ptx::send(), fmt::format("{}, {}, {}{}", address(instruction.array, operands[0]), value(operands[1]),
-                                             mbarrier(2), more(operands.subspan(3))));
+        return call(ptx::send(), fmt::format("{}, {}, {}{}", address(instruction.array, operands[0]),
+                                             value(operands[1]), mbarrier(2), more(operands.subspan(3))));
       case Op::kClusterBarrier: return call(ptx::cluster_barrier(), "");
       case Op::kSetRegisters: return call(ptx::set_registers(instruction.flag), count);
       case Op::kProxyFence: return call(ptx::proxy_fence(), "");
@@ -233,10 +234,12 @@ class CudaPrinter final : public CPrinter {
     const auto form = ir::WgmmaForm::decode(instruction.integer);
     const int64_t fragments = std::ssize(operands) - 1 - (form.left_in_registers ? form.steps : 1);
     const auto tile = [&](size_t operand) {
-      return shared_address(operands[operand], byte_size(element_of(instruction)), kernel().arrays[instruction.array].byte_offset);
+      return shared_address(operands[operand], byte_size(element_of(instruction)),
+                            kernel().arrays[instruction.array].byte_offset);
     };
     use_helper(ptx::wgmma_instance(form, fragments).definition);
-    const std::string rest = form.left_in_registers ? more(operands.subspan(1)) : ", " + tile(1) + more(operands.subspan(2));
+    const std::string rest =
+        form.left_in_registers ? more(operands.subspan(1)) : ", " + tile(1) + more(operands.subspan(2));
     return call(ptx::wgmma(), fmt::format("{}, {}, {}{}", instruction.integer, fragments, tile(0), rest));
   }
 
@@ -246,7 +249,9 @@ class CudaPrinter final : public CPrinter {
     std::string words;
     for (size_t i = 0; i < floats.size(); i += in_word) {
       words += i == 0 ? "{" : ", ";
-      words += instruction.type.fragment == ir::Fragment::kAccumulator ? value(floats[i]) : pack(instruction.type.element, floats.subspan(i, in_word));
+      words += instruction.type.fragment == ir::Fragment::kAccumulator
+                   ? value(floats[i])
+                   : pack(instruction.type.element, floats.subspan(i, in_word));
     }
     return words + "}";
   }

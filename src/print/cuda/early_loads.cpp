@@ -27,7 +27,8 @@ struct Survey {
       }
       if (instruction.op == Op::kLoad) sources[instruction.result] = {instruction.result, waits};
       if (passes_data_on(instruction.op)) sources[instruction.result] = sources[instruction.operands[0]];
-      if (instruction.op == Op::kBarrier || instruction.op == Op::kAwaitInputs || instruction.op == Op::kAwaitWgmma) ++waits;
+      if (instruction.op == Op::kBarrier || instruction.op == Op::kAwaitInputs || instruction.op == Op::kAwaitWgmma)
+        ++waits;
       visit(instruction.body);
     }
   }

@@ -8,8 +8,9 @@
 namespace litefuse::print::ptx {
 
 Helper mbarrier_init() {
-  return macro("MBARRIER_INIT", "mbarrier, arrivals", "mbarrier.init.shared.b64 [%0], %1; fence.proxy.async.shared::cta;",
-               "", R"("r"(mbarrier), "n"(arrivals))");
+  return macro("MBARRIER_INIT", "mbarrier, arrivals",
+               "mbarrier.init.shared.b64 [%0], %1; fence.proxy.async.shared::cta;", "",
+               R"("r"(mbarrier), "n"(arrivals))");
 }
 
 // On sm_120 a copy to shared::cluster is a call into the driver, which then reserves gigabytes. shared::cta needs
@@ -46,7 +47,8 @@ Helper cluster_barrier() {
 }
 
 Helper mbarrier_arrive(bool remote) {
-  if (!remote) return macro("MBARRIER_ARRIVE", "mbarrier", "mbarrier.arrive.shared.b64 _, [%0];", "", R"("r"(mbarrier))");
+  if (!remote)
+    return macro("MBARRIER_ARRIVE", "mbarrier", "mbarrier.arrive.shared.b64 _, [%0];", "", R"("r"(mbarrier))");
   return macro("MBARRIER_ARRIVE_AT", "mbarrier, rank",
                "{ .reg .u32 a; mapa.shared::cluster.u32 a, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [a]; }", "",
                R"("r"(mbarrier), "r"(rank))");
@@ -57,10 +59,11 @@ Helper mbarrier_track() {
 }
 
 Helper multicast_copy() {
-  return macro("MULTICAST_COPY", "to, to_offset, from, from_offset, bytes, mbarrier, mask",
-               "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
-               "[%0+%1], [%2+%3], %4, [%5], %6;", "",
-               R"("r"(to), "n"(to_offset), "l"(from), "n"(from_offset), "n"(bytes), "r"(mbarrier), "h"((short)(mask)))");
+  return macro(
+      "MULTICAST_COPY", "to, to_offset, from, from_offset, bytes, mbarrier, mask",
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster "
+      "[%0+%1], [%2+%3], %4, [%5], %6;",
+      "", R"("r"(to), "n"(to_offset), "l"(from), "n"(from_offset), "n"(bytes), "r"(mbarrier), "h"((short)(mask)))");
 }
 
 Helper tensor_copy(size_t rank) {
@@ -74,7 +77,8 @@ Helper tensor_copy(size_t rank) {
   }
   return macro(fmt::format("TENSOR_COPY_{}", rank), parameters,
                fmt::format("mbarrier.arrive.expect_tx.shared.b64 _, [%4], %3; cp.async.bulk.tensor.{}d.shared::cluster."
-                           "global.mbarrier::complete_tx::bytes [%0+%1], [%2, {{{}}}], [%4];", rank, coordinates),
+                           "global.mbarrier::complete_tx::bytes [%0+%1], [%2, {{{}}}], [%4];",
+                           rank, coordinates),
                "", inputs);
 }
 
@@ -137,14 +141,16 @@ Helper wgmma_instance(const ir::WgmmaForm& form, int64_t fragments) {
   }
   for (int64_t i = 0; i < fragments; ++i) parameters.push_back(fmt::format("s{}", i));
   const auto inputs = operands.begin() + 4 * fragments;
-  return macro(fmt::format("WGMMA_{}_{}", form.encode(), fragments), fmt::format("{}", fmt::join(parameters, ", ")), code,
-               fmt::format("{}", fmt::join(operands.begin(), inputs, ", ")),
+  return macro(fmt::format("WGMMA_{}_{}", form.encode(), fragments), fmt::format("{}", fmt::join(parameters, ", ")),
+               code, fmt::format("{}", fmt::join(operands.begin(), inputs, ", ")),
                fmt::format("{}", fmt::join(inputs, operands.end(), ", ")));
 }
 
 Helper wgmma_commit() { return macro("WGMMA_COMMIT", "", "wgmma.commit_group.sync.aligned;", "", ""); }
 
-Helper await_wgmma() { return macro("AWAIT_WGMMA", "pending", "wgmma.wait_group.sync.aligned %0;", "", R"("n"(pending))"); }
+Helper await_wgmma() {
+  return macro("AWAIT_WGMMA", "pending", "wgmma.wait_group.sync.aligned %0;", "", R"("n"(pending))");
+}
 
 Helper hold_accumulator() {
   return macro("HOLD_ACCUMULATOR", "s", "", R"("+f"(s.x), "+f"(s.y), "+f"(s.z), "+f"(s.w))", "");

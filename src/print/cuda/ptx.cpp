@@ -85,7 +85,9 @@ Helper async_copy(int64_t bytes, bool guarded) {
 
 Helper commit_copies() { return macro("COMMIT_COPIES", "", "cp.async.commit_group;", "", ""); }
 
-Helper await_copy_groups() { return macro("AWAIT_COPY_GROUPS", "pending", "cp.async.wait_group %0;", "", R"("n"(pending))"); }
+Helper await_copy_groups() {
+  return macro("AWAIT_COPY_GROUPS", "pending", "cp.async.wait_group %0;", "", R"("n"(pending))");
+}
 
 Helper load_matrices(int64_t count, bool transposed) {
   return macro(fmt::format("LOAD_MATRICES_{}{}", count, transposed ? "_TRANSPOSED" : ""), "words, address, offset",

@@ -35,7 +35,7 @@ Helper store(Space space, int64_t bytes);               // (address, offset, eac
 // (shared address, offset, global address, offset[, guard]); a false guard gives zeros.
 Helper async_copy(int64_t bytes, bool guarded);
 Helper commit_copies();
-Helper await_copy_groups();  // (pending groups)
+Helper await_copy_groups();                            // (pending groups)
 Helper load_matrices(int64_t count, bool transposed);  // (words, shared address, offset)
 Helper prefetch();                                     // (address, offset)
 Helper select_word();                                  // (condition, a, b)

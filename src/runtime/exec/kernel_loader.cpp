@@ -12,7 +12,8 @@ KernelLoader::KernelLoader(Device& device, const std::string& cache_folder)
       cache_(identity_.empty() ? std::string() : cache_folder) {}
 
 std::unique_ptr<LoadedKernel> KernelLoader::load(const ir::Kernel& kernel) {
-  const KernelSource source{kernel.name, print_kernel(kernel, device_.target()), kernel.threads, kernel.shared_bytes,
+  const KernelSource source{kernel.name,       print_kernel(kernel, device_.target()),
+                            kernel.threads,    kernel.shared_bytes,
                             kernel.parameters, kernel.tensor_maps};
   const auto load_binary = [&](const std::string& binary) {
     const std::scoped_lock lock(loading_);
