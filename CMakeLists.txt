@@ -46,6 +46,7 @@ file(GLOB schema_users CONFIGURE_DEPENDS src/litert/file/*.cpp)
 litefuse_compile_schemas(litefuse_core litert/file ${schemas})
 set_source_files_properties(${schema_users} PROPERTIES INCLUDE_DIRECTORIES ${litefuse_generated})
 target_include_directories(litefuse_core SYSTEM PUBLIC ${LITEFUSE_VULKAN_INCLUDE})
+target_include_directories(litefuse_core SYSTEM PRIVATE ${LITEFUSE_PROTOZERO_INCLUDE})
 set(litefuse_core_dependencies ${litefuse_fmt} ${litefuse_flatbuffers} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(litefuse_core PUBLIC ${litefuse_core_dependencies})
 # So that a 32-bit system opens files above 2 GB. No type that it changes crosses base/os.h.

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "commands.h"
+#include "litefuse/lm.h"
 #include "tensor/shape.h"
 #include "tensors.h"
 #include "tuning/stopwatch.h"
@@ -72,6 +73,9 @@ void bench(const Request& request) {
   const Stopwatch reading;
   const Model model = Model::from_file(request.model);
   const double read_ms = reading.milliseconds();
+  const bool asks_for_one_signature = !request.signature.empty() || !request.inputs.empty() || !request.output.empty() ||
+                                      !request.shapes.empty() || request.options.batch != 1;
+  if (!asks_for_one_signature && lm::is_language_model(model)) return bench_language_model(request, model, read_ms);
   const Stopwatch opening;
   Session session = open_session(request, model, request.options);
   const double driver_start_ms = opening.milliseconds();

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <new>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "commands.h"
 
@@ -29,7 +30,7 @@ CLI::App* add_command(CLI::App& app, const char* name, const char* purpose, Opti
 
 CLI::App* add_model_command(CLI::App& app, const char* name, const char* purpose, Request& request) {
   CLI::App* command = add_command(app, name, purpose, request.options);
-  command->add_option(std::string_view(name) == "bench" ? "model,--graph" : "model", request.model, "A .tflite file")
+  command->add_option(std::string_view(name) == "bench" ? "model,--graph" : "model", request.model, "A .tflite or .litertlm file")
       ->required();
   command->add_option("--signature", request.signature, "The signature to take (default: the main subgraph)")
       ->type_name("KEY");
@@ -101,6 +102,10 @@ void add_bench_options(CLI::App& command, Request& request) {
   command.add_flag("--json", request.json, "Print one JSON object");
 }
 
+void refer_to_python(const Request& /*request*/) {
+  fail("`generate` and `chat` come with the Python package: install it with its extra [lm], and run `python -m litefuse`");
+}
+
 std::vector<Command> add_commands(CLI::App& app, Request& request) {
   CLI::App* listing =
       add_command(app, "devices", "List the devices, and mark the one that would be used", request.options);
@@ -133,7 +138,13 @@ std::vector<Command> add_commands(CLI::App& app, Request& request) {
       ->type_name("FILE")
       ->excludes("--export", "--tune", "--tune-seconds");
 
-  return {{listing, devices},   {running, run},    {inspecting, inspect}, {timing, bench},
+  // The Python package takes these two before it comes here, since text needs its tokenizers and Jinja.
+  CLI::App* generating = app.add_subcommand("generate", "Answer a prompt with a language model")->prefix_command();
+  CLI::App* chatting = app.add_subcommand("chat", "Talk with a language model")->prefix_command();
+  generating->set_help_flag();
+  chatting->set_help_flag();
+
+  return {{generating, refer_to_python}, {chatting, refer_to_python}, {listing, devices},   {running, run},    {inspecting, inspect}, {timing, bench},
           {profiling, profile}, {checking, check}, {tuning, tune}};
 }
 
@@ -146,7 +157,7 @@ int report(const char* problem) {
 }  // namespace
 
 int run_command_line(const std::vector<std::string>& arguments) {
-  CLI::App app("Runs .tflite models on a GPU.", "litefuse");
+  CLI::App app("Runs .tflite and .litertlm models on a GPU.", "litefuse");
   try {
     app.set_version_flag("--version", LITEFUSE_VERSION);
     app.footer("LITEFUSE_BACKEND, LITEFUSE_PRECISION, LITEFUSE_TUNE and the like set the defaults.");

@@ -41,6 +41,7 @@ void devices(const Request& request);
 void run(const Request& request);
 void inspect(const Request& request);
 void bench(const Request& request);
+void bench_language_model(const Request& request, const Model& model, double read_ms);
 void profile(const Request& request);
 void check(const Request& request);
 void tune(const Request& request);

@@ -7,6 +7,7 @@
 #include "base/os.h"
 #include "base/text.h"
 #include "commands.h"
+#include "litefuse/lm.h"
 #include "tensors.h"
 
 namespace litefuse::cli {
@@ -24,6 +25,15 @@ void print_signatures(const Model& model) {
   fmt::print("Signatures:\n");
   for (const SignatureInfo& signature : signatures)
     fmt::print("  {}: subgraph {}\n", printable(signature.key), signature.subgraph);
+}
+
+void print_sections(const Model& model) {
+  const std::vector<lm::Section> sections = lm::read_metadata(model).sections;
+  if (!sections.empty()) fmt::print("Sections:\n");
+  for (const lm::Section& section : sections) {
+    fmt::print("  {}: {} bytes{}\n", section.description, section.bytes,
+               section.is_text_model ? ", the text model that is shown here" : "");
+  }
 }
 
 void print_ops(const Model& model) {
@@ -106,6 +116,7 @@ void inspect(const Request& request) {
   const Model model = Model::from_file(request.model);
   const Session session = open_session(request, model, options);
   const diagnostics::Inspection inspection = diagnostics::inspect(session, {request.target, !request.emit.empty()});
+  print_sections(model);
   print_tensors("Inputs", session, session.inputs());
   print_tensors("Outputs", session, inspection.outputs);
   print_signatures(model);

@@ -55,6 +55,17 @@ if(LITEFUSE_FLATC)
   set(litefuse_flatc ${LITEFUSE_FLATC})
 endif()
 
+# Only headers. It reads the metadata of .litertlm files.
+find_path(LITEFUSE_PROTOZERO_INCLUDE protozero/pbf_reader.hpp)
+if(NOT LITEFUSE_PROTOZERO_INCLUDE)
+  message(STATUS "protozero is not installed; fetching v1.7.1")
+  # Its own build would add tests and tools, so the folder named here has none.
+  FetchContent_Declare(protozero GIT_REPOSITORY https://github.com/mapbox/protozero.git GIT_TAG v1.7.1 GIT_SHALLOW ON
+                                 SOURCE_SUBDIR include)
+  FetchContent_MakeAvailable(protozero)
+  set(LITEFUSE_PROTOZERO_INCLUDE ${protozero_SOURCE_DIR}/include)
+endif()
+
 # Only the headers, of version 1.3 or later: the loader is opened at run time.
 find_path(LITEFUSE_VULKAN_INCLUDE vulkan/vulkan_core.h PATHS ENV VULKAN_SDK PATH_SUFFIXES include)
 if(LITEFUSE_VULKAN_INCLUDE)

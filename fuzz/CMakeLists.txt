@@ -1,6 +1,8 @@
 # Without LITEFUSE_SANITIZE these are only compiled, on request, for the linters' sake.
 add_library(fuzz_model_target OBJECT EXCLUDE_FROM_ALL model.cpp)
 target_link_libraries(fuzz_model_target PUBLIC litefuse_core)
+add_library(fuzz_litertlm_target OBJECT EXCLUDE_FROM_ALL litertlm.cpp)
+target_link_libraries(fuzz_litertlm_target PUBLIC litefuse_core)
 add_library(fuzz_npy_target OBJECT EXCLUDE_FROM_ALL npy.cpp)
 target_include_directories(fuzz_npy_target PUBLIC ../cli)
 target_link_libraries(fuzz_npy_target PUBLIC litefuse_core)
@@ -10,6 +12,8 @@ endif()
 
 add_executable(fuzz_model)
 target_link_libraries(fuzz_model PRIVATE fuzz_model_target -fsanitize=fuzzer)
+add_executable(fuzz_litertlm)
+target_link_libraries(fuzz_litertlm PRIVATE fuzz_litertlm_target -fsanitize=fuzzer)
 add_executable(fuzz_npy ../cli/npy.cpp ../cli/zip.cpp)
 target_link_libraries(fuzz_npy PRIVATE fuzz_npy_target libzip::zip -fsanitize=fuzzer)
 

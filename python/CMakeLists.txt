@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
 
 # The stable ABI takes effect in a wheel for Python 3.12 or later.
-nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS device_call.cpp gil.cpp native.cpp)
+nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS device_call.cpp gil.cpp lm.cpp native.cpp)
 target_link_libraries(_native PRIVATE litefuse_core)
 target_compile_definitions(_native PRIVATE LITEFUSE_VERSION="${PROJECT_VERSION}")
 nanobind_add_module(_command STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS command.cpp)
@@ -18,8 +18,8 @@ install(TARGETS litefuse_delegate LIBRARY DESTINATION litefuse COMPONENT python 
 
 # So that PYTHONPATH=build/python imports the package.
 set_target_properties(_native _command PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/litefuse)
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/litefuse)
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} litefuse/*.py)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/litefuse/lm)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} litefuse/*.py litefuse/lm/*.py)
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC COPY_ON_ERROR)
 endforeach()

@@ -13,6 +13,7 @@
 #include "device_call.h"
 #include "gil.h"
 #include "litefuse/litefuse.h"
+#include "lm.h"
 
 namespace nb = nanobind;
 
@@ -164,6 +165,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_model(module);
   bind_session(module);
   bind_device_call(module);
+  bind_lm(module);
   nb::set_leak_warnings(false);  // Other libraries may hold outputs until the process ends.
   module.def("set_package_folders", [](const nb::list& folders) { set_package_folders(texts_of(folders)); });
 }

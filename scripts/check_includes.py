@@ -31,10 +31,11 @@ MAY_INCLUDE |= {
     "runtime": ABOVE_THE_COMPILER,
     "tuning": ABOVE_THE_COMPILER,
     "diagnostics": ABOVE_THE_COMPILER,
-    "api": ABOVE_THE_COMPILER | {"diagnostics"},
+    "lm": ABOVE_THE_COMPILER,
+    "api": ABOVE_THE_COMPILER | {"diagnostics", "lm"},
 }
 FRONT_ENDS = ("cli", "python", "delegate")
-BEHIND_THE_API = {"runtime", "diagnostics", "compiler", "device", "backends", "ir", "print"}
+BEHIND_THE_API = {"runtime", "diagnostics", "lm", "compiler", "device", "backends", "ir", "print"}
 BACKEND_REGISTRY = Path("runtime/devices.cpp")
 
 

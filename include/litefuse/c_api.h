@@ -1,7 +1,7 @@
 #ifndef LITEFUSE_C_API_H
 #define LITEFUSE_C_API_H
 
-// Runs .tflite models on a GPU. This is C99, and its binary interface only grows.
+// Runs .tflite and .litertlm models on a GPU. This is C99, and its binary interface only grows.
 // A function that fails sets the object that it would have made to null, and leaves the others usable.
 // Objects may be destroyed in any order, and destroying null does nothing.
 
@@ -43,6 +43,8 @@ typedef struct litefuse_options litefuse_options;  // How to make a session.
 typedef struct litefuse_session litefuse_session;  // A model compiled for a device. One thread at a time may use it.
 typedef struct litefuse_tensor litefuse_tensor;    // Describes an input or an output.
 typedef struct litefuse_buffer litefuse_buffer;    // Memory for an input or an output, which the caller owns.
+typedef struct litefuse_lm_engine litefuse_lm_engine;      // A language model on a device. Any threads may use it.
+typedef struct litefuse_lm_sequence litefuse_lm_sequence;  // The tokens of one conversation, and their KV cache.
 // NOLINTEND(readability-identifier-naming)
 
 const char* litefuse_version(void);
@@ -122,6 +124,32 @@ size_t litefuse_tensor_bytes(const litefuse_tensor* tensor);
 // A stored value q stands for (q - zero point) * scale. The scale is 0 unless the whole tensor has one.
 float litefuse_tensor_scale(const litefuse_tensor* tensor);
 int64_t litefuse_tensor_zero_point(const litefuse_tensor* tensor);
+
+// Language models, as in litefuse/lm.h.
+litefuse_status litefuse_lm_engine_create(const litefuse_model* model, const litefuse_options* options,
+                                          litefuse_lm_engine** engine);
+void litefuse_lm_engine_destroy(litefuse_lm_engine* engine);
+size_t litefuse_lm_max_tokens(const litefuse_lm_engine* engine);
+size_t litefuse_lm_vocabulary_size(const litefuse_lm_engine* engine);
+// Those of the file's stop tokens that are a single id, and -1 past the last.
+int32_t litefuse_lm_stop_token(const litefuse_lm_engine* engine, size_t index);
+
+// It begins empty and greedy.
+litefuse_status litefuse_lm_sequence_create(const litefuse_lm_engine* engine, litefuse_lm_sequence** sequence);
+void litefuse_lm_sequence_destroy(litefuse_lm_sequence* sequence);
+// A temperature of 0 is greedy, and a top k of 0 is no limit. The next step checks them.
+litefuse_status litefuse_lm_set_sampler(litefuse_lm_sequence* sequence, float temperature, int32_t top_k, float top_p,
+                                        uint64_t seed);
+// Only the tokens after the longest common prefix will be computed again.
+litefuse_status litefuse_lm_set_tokens(litefuse_lm_sequence* sequence, const int32_t* tokens, size_t count);
+litefuse_status litefuse_lm_append(litefuse_lm_sequence* sequence, const int32_t* tokens, size_t count);
+// Sets `count` to the sequence's length, and copies as many tokens as `capacity` allows.
+litefuse_status litefuse_lm_get_tokens(const litefuse_lm_sequence* sequence, int32_t* tokens, size_t capacity,
+                                       size_t* count);
+// Chooses the next token and appends it. The step after it is launched before this returns.
+litefuse_status litefuse_lm_next(litefuse_lm_sequence* sequence, int32_t* token);
+// For the next token. `count` is exactly the vocabulary's size.
+litefuse_status litefuse_lm_get_logits(litefuse_lm_sequence* sequence, float* logits, size_t count);
 
 #ifdef __cplusplus
 }

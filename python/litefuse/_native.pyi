@@ -80,6 +80,54 @@ class DeviceArray:
     ordinal: int
     def capsule(self) -> object: ...
 
+class Sampler:
+    temperature: float
+    top_k: int
+    top_p: float
+    seed: int
+    def __init__(self, temperature: float, top_k: int, top_p: float, seed: int, /) -> None: ...
+
+class SpecialToken:
+    ids: list[int]
+    text: bytes
+
+class Affixes:
+    prefix: bytes
+    suffix: bytes
+
+class Metadata:
+    start_token: SpecialToken
+    stop_tokens: list[SpecialToken]
+    sampler: Sampler | None
+    system: Affixes
+    user: Affixes
+    model: Affixes
+    chat_template: bytes
+    has_sentencepiece: bool
+    tokenizer: bytes
+
+class LmEngine:
+    backend: str
+    device: str
+    precision: str
+    max_tokens: int
+    def __init__(self, model: Model, options: list[tuple[str, str]], /) -> None: ...
+
+class Timing:
+    prefill_seconds: float
+    decode_seconds: float
+    first_token_seconds: float
+
+class LmSequence:
+    def __init__(self, engine: LmEngine, /) -> None: ...
+    def tokens(self) -> list[int]: ...
+    def set_tokens(self, tokens: Sequence[int], /) -> None: ...
+    def prefill(self) -> int: ...
+    def next(self, sampler: Sampler, more_follow: bool, /) -> int: ...
+    def time(self, prompt_tokens: int, decode_tokens: int, /) -> Timing: ...
+    def logits(self) -> bytes: ...
+
+def read_metadata(model: Model, /) -> Metadata: ...
 def own_stream(session: Session, /) -> int: ...
 def call_on_device(session: Session, inputs: list[Any], stream: int | None) -> list[DeviceArray]: ...
 def set_package_folders(folders: list[bytes], /) -> None: ...

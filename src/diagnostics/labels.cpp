@@ -26,14 +26,11 @@ std::string variant_label(const Dispatch& dispatch) {
   return text + dispatch.variant;
 }
 
-std::string device_label(const FoundDevice& device, const Settings& settings, Precision in_use) {
-  const bool lacks_fp16 = device.open && in_use != settings.compile.precision;
-  return printable(fmt::format("{} ({} {}, {}{})", device.name, device.backend, device.index, name(in_use),
-                               lacks_fp16 ? ", as it has no fp16 arithmetic" : ""));
-}
-
 std::string device_label(const Engine& engine) {
-  return device_label(engine.device(), engine.settings(), engine.precision());
+  const FoundDevice& device = engine.device();
+  const bool lacks_fp16 = engine.target() != nullptr && engine.precision() != engine.settings().compile.precision;
+  return printable(fmt::format("{} ({} {}, {}{})", device.name, device.backend, device.index, name(engine.precision()),
+                               lacks_fp16 ? ", as it has no fp16 arithmetic" : ""));
 }
 
 }  // namespace litefuse

@@ -19,7 +19,6 @@ std::string in_subgraph(int subgraph);
 // As in "WHILE#3 of subgraph 2".
 std::string host_op_label(const Engine& engine, const Step& step);
 // As in "NVIDIA H100 (cuda 0, f32)".
-std::string device_label(const FoundDevice& device, const Settings& settings, Precision in_use);
 std::string device_label(const Engine& engine);
 
 }  // namespace litefuse

@@ -160,12 +160,6 @@ const Target* Engine::target() const {
   return opened != nullptr ? &opened->target() : nullptr;
 }
 
-Precision Engine::precision() const {
-  if (target() == nullptr) return Precision::kF32;
-  const Precision wanted = settings().compile.precision;
-  return wanted == Precision::kF16 && !target()->half_arithmetic ? Precision::kF32F16 : wanted;
-}
-
 LowerOptions Engine::lower_options() const {
   LowerOptions options{.subgraph = subgraph_, .batch = settings().batch, .kept = kept_};
   for (const IoTensor& io : inputs_) {

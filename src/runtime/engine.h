@@ -31,8 +31,7 @@ class Engine {
   const model::Subgraph& subgraph() const { return file().model.subgraphs[subgraph_]; }
   const FoundDevice& device() const { return instance_->device->found(); }
   const std::shared_ptr<OpenDevice>& open_device() const { return instance_->device; }
-  // What is computed: the reference has only f32, and f16 is f32_f16 on a device without half arithmetic.
-  Precision precision() const;
+  Precision precision() const { return precision_in_use(settings(), instance_->device->device()); }
   const Settings& settings() const { return instance_->settings; }
   const std::vector<IoTensor>& inputs() const { return inputs_; }
   // Their shapes follow those of the inputs at `prepare`. Those that depend on data are right only after a run.

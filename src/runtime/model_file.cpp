@@ -41,7 +41,16 @@ std::vector<IoTensor> make_ports(const ModelFile& file, int subgraph, const std:
 }
 
 std::shared_ptr<const ModelFile> load(const Bytes& contents, const std::string& source) {
-  return make_model_file(read_tflite(contents, source), source);
+  if (!litertlm::has_magic(contents.as<std::byte>())) return make_model_file(read_tflite(contents, source), source);
+  litertlm::Container container;
+  try {
+    container = litertlm::read_container(contents.as<std::byte>());
+  } catch (const InputError& error) {
+    reject("{}: {}", source, error.what());
+  }
+  const litertlm::Section& text = container.text_model();
+  model::Model model = read_tflite(contents.part(text.offset, text.size), source);
+  return make_model_file(std::move(model), source, std::move(container));
 }
 
 }  // namespace
@@ -53,9 +62,10 @@ IoTensors checked_ports(const ModelFile& file, int subgraph) {
           make_ports(file, subgraph, graph.outputs, &model::Signature::outputs)};
 }
 
-std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string source) {
+std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string source, std::optional<litertlm::Container> container) {
   for (model::Subgraph& subgraph : model.subgraphs) lowering::find_list_updates(subgraph);
   const auto file = std::make_shared<ModelFile>(ModelFile{std::move(source), std::move(model)});
+  file->container = std::move(container);
   std::tie(file->inputs, file->outputs) = file->blaming_file([&] { return checked_ports(*file, 0); });
   return file;
 }

@@ -2,12 +2,14 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
+#include "litert/file/litertlm.h"
 #include "litert/model/model.h"
 
 namespace litefuse {
@@ -30,6 +32,7 @@ struct ModelFile {
   model::Model model;
   std::vector<IoTensor> inputs;  // Of the main subgraph, with the file's shapes.
   std::vector<IoTensor> outputs;
+  std::optional<litertlm::Container> container;  // Of a .litertlm file, whose text model this is.
 
   const model::Subgraph& main() const { return model.subgraphs[0]; }
 
@@ -47,7 +50,8 @@ struct ModelFile {
 // These throw an InputError if the model is damaged or has unsupported ops.
 std::shared_ptr<const ModelFile> load_model_file(const std::string& path);
 std::shared_ptr<const ModelFile> load_model_bytes(std::span<const std::byte> bytes);
-std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string source);
+std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string source,
+ std::optional<litertlm::Container> container = {});
 // Loading checks only the main subgraph and those that it calls. This checks another.
 IoTensors checked_ports(const ModelFile& file, int subgraph);
 

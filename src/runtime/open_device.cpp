@@ -38,4 +38,10 @@ void OpenDevice::wait() const {
   if (device_) device_->wait();
 }
 
+Precision precision_in_use(const Settings& settings, const Device* device) {
+  if (device == nullptr) return Precision::kF32;
+  const Precision wanted = settings.compile.precision;
+  return wanted == Precision::kF16 && !device->target().half_arithmetic ? Precision::kF32F16 : wanted;
+}
+
 }  // namespace litefuse

@@ -5,6 +5,7 @@
 
 #include "device/device.h"
 #include "runtime/devices.h"
+#include "runtime/settings.h"
 
 namespace litefuse {
 
@@ -31,5 +32,8 @@ class OpenDevice {
   FoundDevice found_;
   std::unique_ptr<Device> device_;
 };
+
+// What is computed: the reference has only f32, and f16 is f32_f16 on a device without fp16 arithmetic.
+Precision precision_in_use(const Settings& settings, const Device* device);
 
 }  // namespace litefuse

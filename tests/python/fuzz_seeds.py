@@ -1,4 +1,4 @@
-"""Usage: fuzz_seeds.py FOLDER. Writes the tests' small models into FOLDER/model, and arrays into FOLDER/npy."""
+"""Usage: fuzz_seeds.py FOLDER. Writes the tests' small models into FOLDER/model and /litertlm, and arrays into /npy."""
 
 import io
 import itertools
@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import builtin_cases
+import decoder_models
 import lowering_cases
 import numpy as np
 import structure_models
@@ -40,6 +41,15 @@ def models():
         yield b.finish(b.op(name, inputs, custom=test_special_ops.pool_options(name, (2, 2, 2), (1, 2, 1), "SAME")))
 
 
+def language_models():
+    sampler = b"".join(decoder_models.field(*each) for each in ((1, 2), (2, 3), (3, 0.9), (4, 0.7)))
+    more = decoder_models.field(4, sampler) + decoder_models.field(9, decoder_models.field(1, 2))
+    for chunks, bool_mask in (((), True), ((2,), False)):
+        model = decoder_models.Decoder(4, chunks, layers=1, bool_mask=bool_mask, vocabulary=5).content()
+        sections = [(decoder_models.METADATA, None, decoder_models.metadata("{{ 1 }}", ["x"], more))]
+        yield decoder_models.container([*sections, (decoder_models.MODEL, "tf_lite_prefill_decode", model)])
+
+
 def arrays():
     for dtype, shape in itertools.product(["<f4", ">i2", "?", ">c8", "<u8"], [(), (0, 2), (2, 3, 2)]):
         for order, version in (("C", (1, 0)), ("F", (2, 0))):
@@ -51,7 +61,7 @@ def arrays():
 
 
 if __name__ == "__main__":
-    for target, seeds in (("model", models()), ("npy", arrays())):
+    for target, seeds in (("model", models()), ("litertlm", language_models()), ("npy", arrays())):
         (folder := Path(sys.argv[1], target)).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds):
             if len(seed) <= MOST_BYTES:
