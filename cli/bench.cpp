@@ -73,8 +73,8 @@ void bench(const Request& request) {
   const Stopwatch reading;
   const Model model = Model::from_file(request.model);
   const double read_ms = reading.milliseconds();
-  const bool asks_for_one_signature = !request.signature.empty() || !request.inputs.empty() || !request.output.empty() ||
-                                      !request.shapes.empty() || request.options.batch != 1;
+  const bool asks_for_one_signature = !request.signature.empty() || !request.inputs.empty() ||
+                                      !request.output.empty() || !request.shapes.empty() || request.options.batch != 1;
   if (!asks_for_one_signature && lm::is_language_model(model)) return bench_language_model(request, model, read_ms);
   const Stopwatch opening;
   Session session = open_session(request, model, request.options);

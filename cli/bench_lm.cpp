@@ -75,7 +75,8 @@ void bench_language_model(const Request& request, const Model& model, double rea
     fmt::print("{}\n", result.dump());
     return;
   }
-  fmt::print("Device        {} ({} {}, {})\n", printable(device.name), device.backend, device.index, engine.precision());
+  fmt::print("Device        {} ({} {}, {})\n", printable(device.name), device.backend, device.index,
+             engine.precision());
   fmt::print("Kernels       {} for each token ({})\n", loaded.kernels, loaded.replay);
   fmt::print("First result  {:.0f} ms, of which the driver's start took {:.0f}\n", first_result_ms, driver_start_ms);
   fmt::print("Prefill       {:.0f} tokens/s over {} tokens; the first new one comes after {:.2f} ms\n", prefill_rate,

@@ -30,7 +30,9 @@ CLI::App* add_command(CLI::App& app, const char* name, const char* purpose, Opti
 
 CLI::App* add_model_command(CLI::App& app, const char* name, const char* purpose, Request& request) {
   CLI::App* command = add_command(app, name, purpose, request.options);
-  command->add_option(std::string_view(name) == "bench" ? "model,--graph" : "model", request.model, "A .tflite or .litertlm file")
+  command
+      ->add_option(std::string_view(name) == "bench" ? "model,--graph" : "model", request.model,
+                   "A .tflite or .litertlm file")
       ->required();
   command->add_option("--signature", request.signature, "The signature to take (default: the main subgraph)")
       ->type_name("KEY");
@@ -103,7 +105,9 @@ void add_bench_options(CLI::App& command, Request& request) {
 }
 
 void refer_to_python(const Request& /*request*/) {
-  fail("`generate` and `chat` come with the Python package: install it with its extra [lm], and run `python -m litefuse`");
+  fail(
+      "`generate` and `chat` come with the Python package: install it with its extra [lm], and run `python -m "
+      "litefuse`");
 }
 
 std::vector<Command> add_commands(CLI::App& app, Request& request) {
@@ -144,8 +148,15 @@ std::vector<Command> add_commands(CLI::App& app, Request& request) {
   generating->set_help_flag();
   chatting->set_help_flag();
 
-  return {{generating, refer_to_python}, {chatting, refer_to_python}, {listing, devices},   {running, run},    {inspecting, inspect}, {timing, bench},
-          {profiling, profile}, {checking, check}, {tuning, tune}};
+  return {{generating, refer_to_python},
+          {chatting, refer_to_python},
+          {listing, devices},
+          {running, run},
+          {inspecting, inspect},
+          {timing, bench},
+          {profiling, profile},
+          {checking, check},
+          {tuning, tune}};
 }
 
 int report(const char* problem) {

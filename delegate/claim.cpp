@@ -19,16 +19,14 @@ std::string lowering_problem(const Excerpt& excerpt) {
 
 }  // namespace
 
-Claim::Claim(host::Context& context) : context_(context), graph_(read_graph(context)) {
+Claim::Claim(host::Context& context) : graph_(read_graph(context)) {
   for (int op = 0; op < std::ssize(graph_.nodes); ++op) op_of_node_[graph_.nodes[op]] = op;
-  // The host does not list its outputs, but they are those of a partition that has every op.
-  for (const host::Partition& all : preview(graph_.nodes)) {
-    for (const int tensor : host::elements(all.outputs)) graph_outputs_.insert(tensor);
-  }
+  for (const int tensor : outputs_of(context, graph_.nodes)) graph_outputs_.insert(tensor);
   for (bool dropped = true; dropped;) {
     find_folded_ops();
     dropped = false;
-    for (const host::Partition& partition : preview(nodes())) dropped = drop_first_failure(partition) || dropped;
+    for (const host::Partition& partition : preview(context, nodes()))
+      dropped = drop_first_failure(partition) || dropped;
   }
 }
 
@@ -38,13 +36,6 @@ std::vector<int> Claim::nodes() const {
     if (graph_.problems[op].empty()) claimed.push_back(graph_.nodes[op]);
   }
   return claimed;
-}
-
-std::span<const host::Partition> Claim::preview(const std::vector<int>& nodes) const {
-  host::Partition* partitions = nullptr;
-  int count = 0;
-  check(context_.preview_partitions(&context_, host::make_ints(nodes).get(), &partitions, &count), "partition its ops");
-  return {partitions, static_cast<size_t>(count)};
 }
 
 std::vector<int> Claim::ops_of(const host::Partition& partition) const {
@@ -114,7 +105,8 @@ Excerpt Claim::excerpt(std::span<const int> ops, std::vector<int> outputs) const
   }
 
   Excerpt result{.outputs = std::move(outputs)};
-  model::Subgraph& part = result.model.subgraphs.emplace_back();
+  result.model.subgraphs.emplace_back();
+  model::Subgraph part;
   std::map<int, int> renumbered = {{model::kAbsent, model::kAbsent}};
   const auto renumber = [&](int& tensor, bool is_read) {
     const auto [entry, is_new] = renumbered.emplace(tensor, part.tensors.size());
@@ -131,6 +123,8 @@ Excerpt Claim::excerpt(std::span<const int> ops, std::vector<int> outputs) const
     for (int& tensor : op.outputs) renumber(tensor, false);
   }
   for (const int tensor : result.outputs) part.outputs.push_back(renumbered.at(tensor));
+  copy_decompositions(graph_.model, part, result.model);
+  result.model.subgraphs[0] = std::move(part);
   return result;
 }
 

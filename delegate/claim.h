@@ -29,13 +29,11 @@ class Claim {
   std::string describe_rest() const;
 
  private:
-  std::span<const host::Partition> preview(const std::vector<int>& nodes) const;
   std::vector<int> ops_of(const host::Partition& partition) const;
   Excerpt excerpt(std::span<const int> ops, std::vector<int> outputs) const;
   void find_folded_ops();
   bool drop_first_failure(const host::Partition& partition);
 
-  host::Context& context_;
   HostGraph graph_;
   std::map<int, int> op_of_node_;
   std::set<int> graph_outputs_;

@@ -44,6 +44,7 @@ std::unique_ptr<Ints, Free> make_ints(const Range& values) {
 constexpr int32_t kReadOnlyAllocation = 1;
 constexpr int32_t kNoQuantization = 0;
 constexpr int32_t kAffineQuantization = 1;
+constexpr int32_t kBlockwiseQuantization = 2;
 constexpr int32_t kCustomOp = 32;
 constexpr int32_t kDelegateOp = 51;
 constexpr int64_t kAllowDynamicTensors = 1;
@@ -52,6 +53,18 @@ struct AffineQuantization {
   Array<float>* scales;
   Ints* zero_points;
   int32_t axis;
+};
+
+// The scales and the zero points are tensors. -1 is none.
+struct BlockwiseQuantization {
+  int32_t scales;
+  int32_t zero_points;
+  int32_t block_size;
+};
+
+struct CompositeParameters {
+  const char* name;
+  int32_t subgraph;
 };
 
 struct SparseDimension {
@@ -158,8 +171,15 @@ struct Context {
   void* get_scratch_buffer;
   void* resize_tensor_explicit;
   Status (*preview_partitions)(Context*, const Ints*, Partition**, int*);
+  void* get_tensor;
+  void* get_eval_tensor;
+  void* get_model_metadata;
+  // Every host that has composites has these.
+  Status (*acquire_subgraph)(Context*, int, Context**);
+  Status (*release_subgraph)(Context*, int);
 };
 
-static_assert(sizeof(void*) != 8 || (sizeof(Tensor) == 112 && sizeof(Registration) == 88 && sizeof(Delegate) == 56));
+static_assert(sizeof(void*) != 8 || (sizeof(Tensor) == 112 && sizeof(Registration) == 88 && sizeof(Delegate) == 56 &&
+                                     sizeof(Context) == 200));
 
 }  // namespace litefuse::host

@@ -53,8 +53,9 @@ void bind_metadata(nb::module_& module) {
       .def_ro("user", &lm::Metadata::user)
       .def_ro("model", &lm::Metadata::model)
       .def_prop_ro("chat_template", [](const lm::Metadata& metadata) { return bytes_of(metadata.chat_template); })
-      .def_prop_ro("has_sentencepiece",
-                   [](const lm::Metadata& metadata) { return metadata.tokenizer_kind == lm::TokenizerKind::kSentencePiece; })
+      .def_prop_ro(
+          "has_sentencepiece",
+          [](const lm::Metadata& metadata) { return metadata.tokenizer_kind == lm::TokenizerKind::kSentencePiece; })
       .def_prop_ro("tokenizer", [](const lm::Metadata& metadata) { return python_bytes(metadata.tokenizer); });
   module.def("read_metadata", lm::read_metadata, nb::keep_alive<0, 1>());
 }
@@ -89,14 +90,24 @@ void bind_lm(nb::module_& module) {
       .def_ro("first_token_seconds", &lm::Timing::first_token_seconds);
   nb::class_<HeldSequence>(module, "LmSequence")
       .def(nb::init<const lm::Engine&>())
-      .def("tokens", [](const HeldSequence& held) { return held.sequence->tokens(); }, WithoutGil())
-      .def("set_tokens", [](HeldSequence& held, const std::vector<int32_t>& tokens) { held.sequence->set_tokens(tokens); },
-           WithoutGil())
-      .def("prefill", [](HeldSequence& held) { return held.sequence->prefill(); }, WithoutGil())
-      .def("next", [](HeldSequence& held, const lm::Sampler& sampler, bool more) { return held.sequence->next(sampler, more); },
-           WithoutGil())
-      .def("time", [](HeldSequence& held, int64_t prompt, int64_t decode) { return lm::time_generation(*held.sequence, prompt, decode); },
-           WithoutGil())
+      .def(
+          "tokens", [](const HeldSequence& held) { return held.sequence->tokens(); }, WithoutGil())
+      .def(
+          "set_tokens",
+          [](HeldSequence& held, const std::vector<int32_t>& tokens) { held.sequence->set_tokens(tokens); },
+          WithoutGil())
+      .def(
+          "prefill", [](HeldSequence& held) { return held.sequence->prefill(); }, WithoutGil())
+      .def(
+          "next",
+          [](HeldSequence& held, const lm::Sampler& sampler, bool more) { return held.sequence->next(sampler, more); },
+          WithoutGil())
+      .def(
+          "time",
+          [](HeldSequence& held, int64_t prompt, int64_t decode) {
+            return lm::time_generation(*held.sequence, prompt, decode);
+          },
+          WithoutGil())
       .def("logits", logits_of);
 }
 

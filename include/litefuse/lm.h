@@ -112,8 +112,8 @@ class Sequence {
   // Chooses the next token, and appends it. If more follow, the step after it is launched before this one is read.
   // It is refused if the sequence is empty or full.
   int32_t next(const Sampler& sampler = {}, bool more_follow = true);
-  // Appends up to `count` tokens, and gives them. It ends early after one of the file's stop tokens that is a single id,
-  // or when `on_token` gives false. If the cache fills first, it throws, and the sequence is as it was before.
+  // Appends up to `count` tokens, and gives them. It ends early after one of the file's stop tokens that is a single
+  // id, or when `on_token` gives false. If the cache fills first, it throws, and the sequence is as it was before.
   std::vector<int32_t> generate(int64_t count, const Sampler& sampler = {},
                                 const std::function<bool(int32_t)>& on_token = {});
   // For the next token, before any is suppressed.

@@ -50,7 +50,8 @@ LoadedStep& Decoder::prefill_step(const StepSignature& prefill) {
 std::vector<std::shared_ptr<Buffer>> Decoder::allocate_cache() const {
   std::vector<std::shared_ptr<Buffer>> buffers;
   buffers.reserve(signatures_.caches.size());
-  for (const IoTensor& cache : signatures_.caches) buffers.push_back(device_->allocate(cache.bytes(), BufferUse::kResident));
+  for (const IoTensor& cache : signatures_.caches)
+    buffers.push_back(device_->allocate(cache.bytes(), BufferUse::kResident));
   return buffers;
 }
 

@@ -45,7 +45,8 @@ Term find_threshold(Term keys, Term weights, Term target) {
     std::vector<int64_t> offsets(size_t{1} << bits, shift == 32 ? INT32_MIN : 0);
     shift -= bits;
     for (size_t digit = 0; digit < offsets.size(); ++digit) offsets[digit] += static_cast<int64_t>(digit << shift);
-    const Term candidates = threshold + lowering::integer_constant(*keys.builder, kI32, {std::ssize(offsets), 1}, offsets);
+    const Term candidates =
+        threshold + lowering::integer_constant(*keys.builder, kI32, {std::ssize(offsets), 1}, offsets);
     const Term sums = select(apply(Function::kLessEqual, candidates, keys), weights, 0).reduce(Reduction::kSum, 1);
     threshold = select(sums < target, threshold + offsets[0], candidates).reduce(Reduction::kMax, 0);
   }

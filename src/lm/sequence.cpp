@@ -211,9 +211,8 @@ std::vector<float> Sequence::logits() {
 }
 
 std::string Sequence::describe_replay() {
-  return on_device([&] {
-    return recording_of(decoder_->decode_step({}), memory_->cursors[0], memory_->cursors[1]).description();
-  });
+  return on_device(
+      [&] { return recording_of(decoder_->decode_step({}), memory_->cursors[0], memory_->cursors[1]).description(); });
 }
 
 }  // namespace litefuse::generation

@@ -51,7 +51,8 @@ class Sequence {
 
   template <typename Work>
   auto on_device(const Work& work);
-  Recording& recording_of(LoadedStep& step, const std::shared_ptr<Buffer>& input, const std::shared_ptr<Buffer>& output);
+  Recording& recording_of(LoadedStep& step, const std::shared_ptr<Buffer>& input,
+                          const std::shared_ptr<Buffer>& output);
   void queue_prefill();
   void queue_chunk(const StepSignature& prefill);
   void check_prefill();

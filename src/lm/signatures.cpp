@@ -54,12 +54,14 @@ bool fits(const StepInput& input, int64_t length, const DecoderSignatures& model
   const bool has_indices = tensor.type == ElementType::kI32 || tensor.type == ElementType::kI64;
   switch (input.role) {
     case Role::kTokens:
-    case Role::kPositions: return has_indices && count == length && !tensor.shape.empty() && tensor.shape.back() == length;
+    case Role::kPositions:
+      return has_indices && count == length && !tensor.shape.empty() && tensor.shape.back() == length;
     case Role::kUpdateRange: return has_indices && count >= 3;
     case Role::kMask:
       return (is_float(tensor.type) || tensor.type == ElementType::kBool) && count == length * model.cache_length &&
              !tensor.shape.empty() && tensor.shape.back() == model.cache_length;
-    case Role::kCache: return tensor.type == model.caches[input.cache].type && tensor.shape == model.caches[input.cache].shape;
+    case Role::kCache:
+      return tensor.type == model.caches[input.cache].type && tensor.shape == model.caches[input.cache].shape;
   }
   return false;
 }
@@ -91,13 +93,15 @@ StepSignature read_step(const ModelFile& file, const model::Signature& signature
   input_for(step, Role::kTokens, "tokens");
   input_for(step, Role::kPositions, "input_pos");
   for (StepInput& input : step.inputs) {
-    if (input.role == Role::kCache) input.cache = index_of(model.caches, input.tensor.key, "\"decode\" lacks its input");
+    if (input.role == Role::kCache)
+      input.cache = index_of(model.caches, input.tensor.key, "\"decode\" lacks its input");
     if (fits(input, step.length, model)) continue;
-    reject("its input \"{}\" is {} {}, which does not fit {} token{} of one sequence and a cache of {}", input.tensor.key,
-           name(input.tensor.type), to_string(input.tensor.shape), step.length, step.length == 1 ? "" : "s",
-           model.cache_length);
+    reject("its input \"{}\" is {} {}, which does not fit {} token{} of one sequence and a cache of {}",
+           input.tensor.key, name(input.tensor.type), to_string(input.tensor.shape), step.length,
+           step.length == 1 ? "" : "s", model.cache_length);
   }
-  for (const IoTensor& cache : model.caches) step.cache_outputs.push_back(index_of(outputs, cache.key, "it lacks the output"));
+  for (const IoTensor& cache : model.caches)
+    step.cache_outputs.push_back(index_of(outputs, cache.key, "it lacks the output"));
   if (!is_decode) return step;
   step.logits = index_of(outputs, "logits", "it lacks the output");
   const IoTensor& logits = outputs[step.logits];

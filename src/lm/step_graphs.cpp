@@ -155,7 +155,8 @@ StepGraph make_decode_graph(const ModelFile& file, const DecoderSignatures& mode
   const TensorId logits_id = body.outputs[model.decode.logits];
   const Tensor given = graph.tensors[logits_id];
   if (!is_float(given.type) || element_count(given.shape) != model.vocabulary_size)
-    reject("its logits are {} {}, but it declares {} floats", name(given.type), to_string(given.shape), model.vocabulary_size);
+    reject("its logits are {} {}, but it declares {} floats", name(given.type), to_string(given.shape),
+           model.vocabulary_size);
 
   GraphBuilder b;
   b.origin = {0, "SAMPLE"};

@@ -62,7 +62,8 @@ IoTensors checked_ports(const ModelFile& file, int subgraph) {
           make_ports(file, subgraph, graph.outputs, &model::Signature::outputs)};
 }
 
-std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string source, std::optional<litertlm::Container> container) {
+std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string source,
+                                                 std::optional<litertlm::Container> container) {
   for (model::Subgraph& subgraph : model.subgraphs) lowering::find_list_updates(subgraph);
   const auto file = std::make_shared<ModelFile>(ModelFile{std::move(source), std::move(model)});
   file->container = std::move(container);

@@ -51,7 +51,7 @@ struct ModelFile {
 std::shared_ptr<const ModelFile> load_model_file(const std::string& path);
 std::shared_ptr<const ModelFile> load_model_bytes(std::span<const std::byte> bytes);
 std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string source,
- std::optional<litertlm::Container> container = {});
+                                                 std::optional<litertlm::Container> container = {});
 // Loading checks only the main subgraph and those that it calls. This checks another.
 IoTensors checked_ports(const ModelFile& file, int subgraph);
 

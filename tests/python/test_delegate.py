@@ -3,10 +3,11 @@
 import litefuse
 import numpy as np
 import pytest
+import structure_models
 import test_types
+import test_weights
 import type_cases
 from ai_edge_litert import interpreter as litert
-from flatbuffers import flexbuffers
 from interface_support import counter_model, difference_model, every_backend, real_models, sample, samples_for
 from lowering_cases import CASES, build
 from model_builder import ModelBuilder, assert_same, litert_interpreter, run
@@ -67,16 +68,15 @@ def test_resized_inputs(backend):
         assert_same(run(interpreter, [x, y]), [np.maximum(x - y, 0) * 2, x - y])
 
 
-def test_a_custom_op_stays_with_the_host_and_weights_stay_constant(capfd):
+def test_an_unsupported_op_stays_with_the_host_and_weights_stay_constant(capfd):
     builder = ModelBuilder()
-    sound = builder.op("TANH", [builder.input(64, 1)], shape=(64, 1))
+    x = builder.op("TANH", [builder.input(7, 9)], shape=(7, 9))
     weights = builder.op("DEQUANTIZE", [builder.weights(4, 9, dtype="float16")], shape=(4, 9))
     shown = builder.op("DEQUANTIZE", [builder.weights(4, dtype="float16")], shape=(4,))
-    options = bytes(flexbuffers.Dumps({"window_size": 16, "stride": 8, "magnitude_squared": False}))
-    spectrum = builder.op("AudioSpectrogram", [sound], custom=options, shape=(1, 7, 9))
-    content = builder.finish([builder.op("FULLY_CONNECTED", [spectrum, weights, shown], "FullyConnected"), shown])
+    narrowed = builder.op("CAST", [builder.op("CAST", [x], dtype="float64", shape=(7, 9))], shape=(7, 9))
+    content = builder.finish([builder.op("FULLY_CONNECTED", [narrowed, weights, shown], "FullyConnected"), shown])
     inputs, interpreter = builder.sample(), delegated(content)
-    assert "LiteRT keeps 1 of 5 ops:\n  1 AudioSpectrogram" in capfd.readouterr().err
+    assert "LiteRT keeps 2 of 6 ops:\n  2 CAST" in capfd.readouterr().err
     assert len(partitions(interpreter)) == 2
     assert_same(run(interpreter, inputs), run(litert_interpreter(content), inputs))
 
@@ -90,6 +90,27 @@ def test_sizes_that_depend_on_data(capfd):
     assert "LiteRT keeps 1 of 3 ops:\n  1 SUM" in capfd.readouterr().err
     for along in (0, 1, 0):
         assert_same(run(interpreter, [sample(0)[0], np.array(along, np.int32)]), [abs(sample(0)[0].sum(along))])
+
+
+def test_a_composite_is_claimed_unless_its_tensors_are_alike(capfd):
+    b = structure_models.Builder()
+    x, y = b.input(2, 4), b.input(2, 4)
+
+    def scaled(scale, unused, x):
+        return [b.same("MUL", b.composite([x], lambda x: b.same("TANH", x))[0], scale), b.same("NEG", scale)]
+
+    claimed = b.composite([b.weights(4), b.ints([1]), b.same("ABS", x)], scaled)
+    interpreter, inputs = delegated(content := b.finish(claimed)), b.sample()
+    assert capfd.readouterr().err == "" and len(partitions(interpreter)) == 1
+    assert_same(run(interpreter, inputs), run(litert_interpreter(content), inputs))
+    interpreter = delegated(content := b.finish(b.composite([claimed[0], y], lambda x, y: b.same("SUB", y, x))))
+    assert "1 STABLEHLO_COMPOSITE: its tensors cannot be told apart" in capfd.readouterr().err
+    assert_same(run(interpreter, inputs), run(litert_interpreter(content), inputs))
+
+
+def test_blockwise_weights_are_claimed(capfd):
+    content, inputs, expected = test_weights.float_ops((8, 64), 4, "blocks", dequantize=False)
+    test_weights.assert_near(run(wholly_delegated(content, capfd), inputs), expected, 1e-5)
 
 
 def test_state_stays_with_the_host():

@@ -65,7 +65,8 @@ const Section* Container::find(SectionType type) const {
 }
 
 bool has_magic(std::span<const std::byte> file) {
-  return file.size() >= kMagic.size() && std::ranges::equal(file.first(kMagic.size()), std::as_bytes(std::span(kMagic)));
+  return file.size() >= kMagic.size() &&
+         std::ranges::equal(file.first(kMagic.size()), std::as_bytes(std::span(kMagic)));
 }
 
 Container read_container(std::span<const std::byte> file) {
