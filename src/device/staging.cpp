@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/parallel.h"
+#include "device/upload.h"
 
 namespace litefuse {
 namespace {
@@ -49,6 +50,15 @@ void StagedBuffer::write(std::span<const std::byte> bytes) {
     std::memcpy(&staging_[offset], &bytes[offset], size);
     const std::scoped_lock lock(uploading);
     queue_upload(offset, staging_.subspan(offset, size));
+  });
+}
+
+void StagedBuffer::upload(const Bytes& contents) {
+  downloaded_at_.reset();
+  upload_in_pieces(contents, [&](size_t offset, std::span<const std::byte> bytes) {
+    queue_.note_copy();
+    queue_upload(offset, bytes);
+    queue_.wait();
   });
 }
 

@@ -44,6 +44,7 @@ class Queue {
 class StagedBuffer : public Buffer {
  public:
   void write(std::span<const std::byte> bytes) final;
+  void upload(const Bytes& contents) final;
   void read(std::span<std::byte> bytes) final;
   void prepare_read() final;
   std::span<std::byte> pinned_memory() final { return staging_; }

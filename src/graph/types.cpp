@@ -76,10 +76,9 @@ ElementType special_type(const op::Gather& /*op*/, Types inputs) {
   return inputs[0];
 }
 
-ElementType special_type(const op::Dequantize& op, Types inputs) {
+ElementType special_type(const op::Dequantize& /*op*/, Types inputs) {
   expect("words", inputs[0], ElementType::kI32);
-  if (inputs.size() > 1) floats(op, inputs.subspan(1, 1));
-  if (inputs.size() > 2) expect("zero points", inputs[2], ElementType::kF32);
+  for (const ElementType type : inputs.subspan(1)) expect("scales and zero points", type, ElementType::kF32);
   return ElementType::kF32;
 }
 

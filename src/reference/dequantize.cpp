@@ -1,4 +1,3 @@
-#include "base/half.h"
 #include "reference/kernels.h"
 
 namespace litefuse::reference {
@@ -16,11 +15,7 @@ Bytes compute(const op::Dequantize& op, const Call& call) {
     int64_t block = 0;
     for (size_t axis = 0; axis < shape.size(); ++axis)
       block += first / strides[axis] % shape[axis] / (shape[axis] / blocks[axis]) * block_strides[axis];
-    float scale = 1;
-    if (call.values.size() > 1) {
-      scale = call.types[1] == ElementType::kF16 ? half_to_float(call.values[1].as<uint16_t>()[block])
-                                                 : call.floats(1)[block];
-    }
+    const float scale = call.values.size() > 1 ? call.floats(1)[block] : 1;
     const float zero_point = call.values.size() > 2 ? call.floats(2)[block] : 0;
     for (int64_t i = first; i < first + run; ++i) {
       const int64_t bit = i * op.bits;

@@ -93,6 +93,8 @@ Bytes concatenate(std::vector<Bytes> parts) {
                        .sources = parts,
                        .holds_fp16_values = std::ranges::all_of(parts, &Bytes::holds_fp16_values)};
   for (const Bytes& part : parts) recipe.size += part.size();
+  // Reads then split no unit of the first part, nor of others like it.
+  if (!parts.empty() && parts[0].recipe() != nullptr) recipe.unit = parts[0].recipe()->unit;
   recipe.produce = [parts = std::move(parts)](size_t offset, std::span<std::byte> out) {
     for (const Bytes& part : parts) {
       const size_t skipped = std::min(offset, part.size());

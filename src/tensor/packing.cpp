@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/block.h"
 #include "base/half.h"
+#include "base/parallel.h"
+#include "tensor/fp16.h"
 
 namespace litefuse {
 namespace {
@@ -97,6 +100,23 @@ void pack_elements(std::span<const T> tensor, const Shape& shape, const Packing&
   } while (runs.advance());
 }
 
+bool is_row_major(const Shape& shape, const Packing& packing) {
+  if (packing.digits.size() != shape.size()) return false;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const PackedAxis& packed = packing.digits[axis];
+    if (packed.axis != axis || packed.step != 1 || packed.extent != shape[axis] || packing.origin[axis] != 0) return false;
+  }
+  return true;
+}
+
+// The part of the packed array at these indices of its outermost axis.
+Packing outer_range(Packing packing, int64_t first, int64_t count) {
+  PackedAxis& outer = packing.digits[0];
+  packing.origin[outer.axis] += first * outer.step;
+  outer.extent = count;
+  return packing;
+}
+
 }  // namespace
 
 int64_t Packing::element_count() const {
@@ -112,6 +132,35 @@ void pack(const Bytes& tensor, const Shape& shape, const Packing& packing, Eleme
     case 4: return pack_elements(tensor.as<uint32_t>(), shape, packing, type, out);
     default: return pack_elements(tensor.as<uint64_t>(), shape, packing, type, out);
   }
+}
+
+Bytes packed(const Bytes& tensor, const Shape& shape, const Packing& packing, ElementType type) {
+  if (is_row_major(shape, packing)) return concatenate({type == ElementType::kF16 ? narrow_to_fp16(tensor) : tensor});
+  Bytes::Recipe recipe{.name = "pack " + std::string(name(type)) + to_string(shape) + to_string(packing.origin),
+                       .sources = {tensor},
+                       .size = static_cast<size_t>(packing.element_count() * byte_size(type))};
+  for (const auto& [axis, step, extent] : packing.digits) recipe.name += to_string({static_cast<int64_t>(axis), step, extent});
+  const size_t stride = recipe.size / packing.digits[0].extent;
+  if (tensor.recipe() == nullptr) {
+    recipe.unit = stride;
+    recipe.produce = [=](size_t offset, std::span<std::byte> out) {
+      const auto first = static_cast<int64_t>(offset / stride);
+      pack(tensor, shape, outer_range(packing, first, static_cast<int64_t>(out.size() / stride)), type, out.data());
+    };
+    return Bytes(std::move(recipe));
+  }
+  // Any part may need all of the source, so both are computed at once, and the source is then dropped.
+  recipe.unit = recipe.size;
+  recipe.produce = [=](size_t /*offset*/, std::span<std::byte> out) {
+    const Bytes source = type == ElementType::kF16 ? narrow_to_fp16(tensor) : tensor;
+    const Block block = zeroed_block(source.size());
+    source.read_in_parallel(0, block.bytes);
+    parallel_for(packing.digits[0].extent, [&](size_t i) {
+      pack({block.owner, block.bytes}, shape, outer_range(packing, static_cast<int64_t>(i), 1),
+           type == ElementType::kF16 ? ElementType::kI16 : type, &out[i * stride]);
+    });
+  };
+  return Bytes(std::move(recipe));
 }
 
 }  // namespace litefuse

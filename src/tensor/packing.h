@@ -28,4 +28,7 @@ struct Packing {
 // The tensor has elements of `type`, except that floats become float16.
 void pack(const Bytes& tensor, const Shape& shape, const Packing& packing, ElementType type, std::byte* out);
 
+// What `pack` would write, deferred.
+Bytes packed(const Bytes& tensor, const Shape& shape, const Packing& packing, ElementType type);
+
 }  // namespace litefuse

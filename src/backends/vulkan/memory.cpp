@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "device/upload.h"
 
 namespace litefuse::vulkan {
 namespace {
@@ -98,6 +99,26 @@ class BufferHome final : public StorageLocation {
  private:
   Block block_;
   Owned<VkBufferView> texels_;
+};
+
+// The part of a buffer from an offset on, for copies.
+class BufferRange final : public StorageLocation {
+ public:
+  BufferRange(VkBuffer buffer, size_t offset) : buffer_(buffer), offset_(offset) {}
+
+  void copy_from(VkCommandBuffer commands, VkBuffer source, size_t bytes) const override {
+    const VkBufferCopy region = {.dstOffset = offset_, .size = bytes};
+    vk().CmdCopyBuffer(commands, source, buffer_, 1, &region);
+  }
+
+  void copy_to(VkCommandBuffer commands, VkBuffer destination, size_t bytes) const override {
+    const VkBufferCopy region = {.srcOffset = offset_, .size = bytes};
+    vk().CmdCopyBuffer(commands, buffer_, destination, 1, &region);
+  }
+
+ private:
+  VkBuffer buffer_;
+  size_t offset_;
 };
 
 class ImageHome final : public StorageLocation {
@@ -264,6 +285,16 @@ class DeviceBuffer final : public Buffer {
     Staging brief(queue_, *home_, bytes.size());
     brief.write(bytes);
     queue_.wait();
+  }
+
+  void upload(const Bytes& contents) override {
+    ensure(contents.size() <= bytes_ && !staging_, "weights do not fit their buffer");
+    upload_in_pieces(contents, [&](size_t offset, std::span<const std::byte> bytes) {
+      const BufferRange range(views().buffer, offset);
+      Staging brief(queue_, range, bytes.size());
+      brief.write(bytes);
+      queue_.wait();
+    });
   }
 
   void read(std::span<std::byte> bytes) override {

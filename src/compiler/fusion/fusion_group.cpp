@@ -5,7 +5,6 @@
 #include <cmath>
 #include <map>
 
-#include "base/half.h"
 #include "compiler/fusion/op_kinds.h"
 #include "tensor/elements.h"
 
@@ -107,7 +106,6 @@ class Describer {
 std::optional<double> FusionGroup::scalar(TensorId id) const {
   const Tensor& tensor = graph.tensors[id];
   if (!tensor.constant || element_count(tensor.shape) != 1) return std::nullopt;
-  if (tensor.type == ElementType::kF16) return half_to_float(tensor.constant->as<uint16_t>()[0]);
   if (is_float(tensor.type)) return tensor.constant->as<float>()[0];
   const auto value = static_cast<double>(to_integers(tensor.type, *tensor.constant)[0]);
   return std::abs(value) < 0x1p53 ? std::optional(value) : std::nullopt;

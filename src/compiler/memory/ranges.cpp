@@ -7,6 +7,7 @@
 #include "base/half.h"
 #include "compiler/fusion/op_kinds.h"
 #include "graph/small_integers.h"
+#include "tensor/fp16.h"
 
 namespace litefuse::compiler {
 namespace {
@@ -28,9 +29,10 @@ bool exceeds(const Bytes& constant, Bits limit, Bits infinity) {
 
 bool exceeds(const Tensor& tensor, float limit) {
   if (!tensor.constant || !is_float(tensor.type)) return false;
-  if (limit == kMaxFp16 && (tensor.type == ElementType::kF16 || tensor.constant->holds_fp16_values())) return false;
-  if (tensor.type == ElementType::kF16)
-    return exceeds<int16_t>(*tensor.constant, static_cast<int16_t>(float_to_half(limit)), 0x7C00);
+  if (tensor.constant->holds_fp16_values()) {
+    return limit < kMaxFp16 &&
+           exceeds<int16_t>(narrow_to_fp16(*tensor.constant), static_cast<int16_t>(float_to_half(limit)), 0x7C00);
+  }
   return exceeds<int32_t>(*tensor.constant, std::bit_cast<int32_t>(limit), 0x7F800000);
 }
 

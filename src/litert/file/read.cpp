@@ -221,7 +221,7 @@ class ModelReader {
       return &subgraph.tensors[checked_index(index, subgraph.tensors.size(), "tensor")];
     };
     const model::Tensor& scales = *at(blocks->scales());
-    reader_.charge(element_count(scales.shape) * (sizeof(float) + sizeof(int64_t)));
+    if (blocks->zero_points() >= 0) reader_.charge(element_count(scales.shape) * sizeof(float));
     model::set_block_quantization(tensor, blocks->block_size(), scales,
                                   blocks->zero_points() < 0 ? nullptr : at(blocks->zero_points()));
   }
@@ -239,7 +239,6 @@ class ModelReader {
     } else if (bytes.empty()) {
       return;
     } else if (tensor.packed_bits > 0) {
-      reader_.charge(bytes.size());
       model::set_packed_constant(tensor, Bytes(file_, bytes));
     } else if (std::ssize(bytes) == size) {
       tensor.constant = aligned(bytes, byte_size(type));

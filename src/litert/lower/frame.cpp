@@ -66,7 +66,7 @@ void Frame::define(int tensor, TensorId id) {
 const model::Tensor* Frame::packed(int tensor) const {
   const auto found = deferred_.find(tensor);
   const model::Tensor& source = subgraph().tensors[found == deferred_.end() ? tensor : found->second];
-  return stays_packed(source) ? &source : nullptr;
+  return stays_packed(source, builder_.graph.sharing) ? &source : nullptr;
 }
 
 void Frame::defer(int tensor, int weights) {

@@ -28,6 +28,7 @@ class Lowering {
   Lowering(const Outline& outline, const SegmentRequest& request)
       : outline_(outline), request_(request), top_(builder_, outline.model(), request.subgraph, true) {
     builder_.budget = outline.budget();
+    builder_.graph.sharing = outline.sharing();
   }
 
   // Goes up to `end`, or to an op that plainly needs the host. Gives nothing if the op at `position` proves to.
@@ -67,7 +68,12 @@ class Lowering {
   void import(const std::vector<int>& tensors) {
     for (const int tensor : tensors) {
       if (tensor == model::kAbsent || top_.has(tensor) || top_.subgraph().tensors[tensor].is_variable) continue;
-      if (const Operand* operand = request_.find(tensor)) top_.receive(tensor, read(tensor, *operand));
+      const Operand* operand = request_.find(tensor);
+      if (operand == nullptr) continue;
+      // A model that takes one other shape is likely to take more.
+      if (operand->shape != top_.subgraph().tensors[tensor].shape)
+        builder_.graph.sharing = std::max(builder_.graph.sharing, WeightSharing::kMatrices);
+      top_.receive(tensor, read(tensor, *operand));
     }
   }
 

@@ -6,6 +6,8 @@
 #include <set>
 #include <string_view>
 
+#include "graph/sharing.h"
+
 namespace litefuse::lowering {
 namespace {
 
@@ -32,23 +34,36 @@ constexpr auto kStructuralOps = std::to_array<StructuralOp>({
     {"WHILE", Structure::kWhile},
 });
 
-// The size of the model's constants. Bytes that several share count once, so that a small file cannot claim more.
-int64_t distinct_bytes(const model::Model& model) {
-  std::vector<std::pair<uintptr_t, size_t>> blocks;
+// The size of the model's constants, in bytes or in elements. What several share counts once, so that a small file
+// cannot claim more.
+int64_t size_of_constants(const model::Model& model, bool in_elements) {
+  struct Range {
+    uintptr_t start;
+    size_t size;
+    int64_t bits;
+  };
+  std::vector<Range> ranges;
   for (const model::Subgraph& subgraph : model.subgraphs) {
     for (const model::Tensor& tensor : subgraph.tensors) {
-      if (tensor.constant)
-        blocks.emplace_back(reinterpret_cast<uintptr_t>(tensor.constant->data()), tensor.constant->size());
+      if (!tensor.constant || !tensor.type) continue;
+      const Bytes bytes = stored_bytes(tensor);
+      const int64_t bits = tensor.packed_bits > 0 ? tensor.packed_bits : 8 * byte_size(*tensor.type);
+      ranges.push_back({reinterpret_cast<uintptr_t>(bytes.data()), bytes.size(), in_elements ? bits : 8});
     }
   }
-  std::ranges::sort(blocks);
-  size_t total = 0;
+  std::ranges::sort(ranges, {}, &Range::start);
+  int64_t total = 0;
   uintptr_t covered = 0;
-  for (const auto& [start, size] : blocks) {
-    total += start + size - std::min(std::max(start, covered), start + size);
+  for (const auto& [start, size, bits] : ranges) {
+    total += static_cast<int64_t>(start + size - std::min(std::max(start, covered), start + size)) * 8 / bits;
     covered = std::max(covered, start + size);
   }
-  return static_cast<int64_t>(total);
+  return total;
+}
+
+WeightSharing sharing_of(const model::Model& model) {
+  if (size_of_constants(model, true) > kLargeModelWeights) return WeightSharing::kAllLarge;
+  return model.signatures.size() > 1 ? WeightSharing::kMatrices : WeightSharing::kHugeOnly;
 }
 
 std::vector<size_t> find_live_ends(const model::Subgraph& subgraph) {
@@ -101,7 +116,7 @@ int8_t reset_value(const model::Tensor& variable) {
   return static_cast<int8_t>(variable.type == ElementType::kI8 && !zero_points.empty() ? zero_points[0] : 0);
 }
 
-Outline::Outline(const model::Model& model) : model_(model), budget_(distinct_bytes(model)) {
+Outline::Outline(const model::Model& model) : model_(model), budget_(std::max(size_of_constants(model, false), size_of_constants(model, true))), sharing_(sharing_of(model)) {
   for (int index = 0; index < std::ssize(model.subgraphs); ++index) {
     const model::Subgraph& subgraph = model.subgraphs[index];
     live_until_.push_back(find_live_ends(subgraph));

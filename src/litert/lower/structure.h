@@ -55,6 +55,7 @@ class Outline {
 
   const model::Model& model() const { return model_; }
   const Budget& budget() const { return budget_; }
+  WeightSharing sharing() const { return sharing_; }
   const std::map<Key, Variable>& variables() const { return variables_; }
   // The tensor's own index, unless it is a variable tensor.
   Key key_of(int subgraph, int tensor) const;
@@ -75,6 +76,7 @@ class Outline {
 
   const model::Model& model_;
   Budget budget_;
+  WeightSharing sharing_;
   std::map<Key, Variable> variables_;
   std::map<std::pair<int, int>, Key> variable_tensors_;
   std::map<std::pair<std::string, std::string>, Key> resources_;

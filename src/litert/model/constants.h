@@ -1,6 +1,5 @@
 #pragma once
 
-#include "graph/graph.h"
 #include "litert/model/model.h"
 
 // Conversions of constants. All throw an InputError for a type or a value that does not fit.
@@ -12,7 +11,11 @@ bool is_quantized(const model::Tensor& tensor);
 // except for ops on quantized activations.
 bool is_compressed(const model::Tensor& tensor);
 
-// The float32 values of a compressed constant.
+// As float32, for each channel or block. The zero points are empty if they are all 0.
+Bytes scales_of(const model::Quantization& quantization);
+Bytes zero_points_of(const model::Quantization& quantization);
+
+// The float32 values of a compressed constant, deferred.
 Bytes decompress(const model::Tensor& tensor, ElementType type, const Bytes& stored);
 
 }  // namespace litefuse

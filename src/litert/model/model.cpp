@@ -1,9 +1,12 @@
 #include "litert/model/model.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "base/half.h"
 #include "tensor/elements.h"
+#include "tensor/fp16.h"
 
 namespace litefuse::model {
 
@@ -11,19 +14,24 @@ void set_packed_constant(Tensor& tensor, const Bytes& packed) {
   const int bits = tensor.packed_bits;
   const int64_t per_byte = 8 / bits;
   const int64_t count = element_count(tensor.shape);
-  const std::span<const uint8_t> bytes = packed.as<uint8_t>();
-  if (std::ssize(bytes) != ceil_div(count, per_byte)) {
+  if (std::cmp_not_equal(packed.size(), ceil_div(count, per_byte))) {
     reject("int{} {} takes {} bytes, but its buffer has {}", bits, to_string(tensor.shape), ceil_div(count, per_byte),
-           bytes.size());
+           packed.size());
   }
-  std::vector<int8_t> values(bytes.size() * per_byte);
-  int8_t* next = values.data();
-  for (const uint8_t byte : bytes) {
-    for (int above = 8 - bits; above >= 0; above -= bits)
-      *next++ = static_cast<int8_t>(static_cast<int8_t>(byte << above) >> (8 - bits));
-  }
-  values.resize(count);
-  tensor.constant = Bytes::of(std::move(values));
+  const auto unpack = [packed, bits](size_t offset, std::span<std::byte> out) {
+    const std::span<const uint8_t> bytes = packed.as<uint8_t>();
+    for (size_t i = 0; i < out.size(); ++i) {
+      const size_t bit = (offset + i) * bits;
+      out[i] = static_cast<std::byte>(static_cast<int8_t>(bytes[bit / 8] << (8 - bits - bit % 8)) >> (8 - bits));
+    }
+  };
+  tensor.constant = Bytes(
+      {.name = fmt::format("unpack_int{}", bits), .sources = {packed}, .size = static_cast<size_t>(count), .produce = unpack});
+}
+
+Bytes stored_bytes(const Tensor& tensor) {
+  const Bytes bytes = tensor.constant.value_or(Bytes());
+  return tensor.packed_bits > 0 && bytes.recipe() != nullptr ? bytes.recipe()->sources[0] : bytes;
 }
 
 void set_block_quantization(Tensor& tensor, int64_t block_size, const Tensor& scales, const Tensor* zero_points) {
@@ -37,16 +45,14 @@ void set_block_quantization(Tensor& tensor, int64_t block_size, const Tensor& sc
   const Bytes stored = values_of(scales, "scales");
   if (scales.type != ElementType::kF16 && scales.type != ElementType::kF32)
     reject("its scales are {} but must be floats", scales.type_name);
-  Quantization quantization{.block_size = block_size};
-  for (int64_t i = 0; i < blocks; ++i) {
-    quantization.scales.push_back(scales.type == ElementType::kF16 ? half_to_float(stored.as<uint16_t>()[i])
-                                                                   : stored.as<float>()[i]);
-  }
+  Quantization quantization{.block_size = block_size,
+                            .block_scales = scales.type == ElementType::kF16 ? widen_fp16(stored) : stored};
   if (zero_points != nullptr) {
-    quantization.zero_points =
+    const std::vector<int64_t> values =
         to_integers(zero_points->type.value_or(ElementType::kF32), values_of(*zero_points, "zero points"));
+    if (std::ranges::count(values, 0) != blocks)
+      quantization.block_zero_points = Bytes::of(std::vector<float>(values.begin(), values.end()));
   }
-  quantization.zero_points.resize(blocks);
   tensor.quantization = std::move(quantization);
 }
 

@@ -14,13 +14,17 @@
 // and of signatures' subgraphs are in range, and that a constant's bytes fit its shape. Lowering checks the rest.
 namespace litefuse::model {
 
-// A stored value q stands for (q - zero point) * scale. Both lists are empty if the tensor is not quantized.
+// A stored value q stands for (q - zero point) * scale. Both lists are empty if the tensor is not quantized, or is
+// quantized in blocks.
 struct Quantization {
   std::vector<float> scales;  // One, or one for each entry of `axis`.
   std::vector<int64_t> zero_points;
   int axis = 0;
   // Above 0, each run of this many elements along the last axis has a scale, and `axis` is unused.
   int64_t block_size = 0;
+  // In place of the lists, as float32: there are millions of blocks. The zero points may be empty.
+  Bytes block_scales;
+  Bytes block_zero_points;
 };
 
 // How a file stores a sparse constant, for the tensor details that the API shows. The constant itself is dense.
@@ -55,7 +59,7 @@ struct Tensor {
   bool is_variable = false;
   bool survives_resets = false;  // A variable that is set up only once: the counter of a random op without a seed.
   Kind kind = Kind::kPlain;
-  int packed_bits = 0;  // 4 or 2 for a constant that the file packs so. Here each of its elements has a byte.
+  int packed_bits = 0;  // 4 or 2 for a constant that the file packs so. `constant` unpacks them to bytes, deferred.
   std::optional<Sparsity> sparsity;
 };
 
@@ -199,6 +203,9 @@ struct Model {
 
 // Makes `packed` the constant of a tensor whose shape, type and packed_bits are set. Low bits come first.
 void set_packed_constant(Tensor& tensor, const Bytes& packed);
+
+// A constant's bytes as the file has them.
+Bytes stored_bytes(const Tensor& tensor);
 
 // Gives a tensor the blockwise quantization that two other constants hold. Null zero points are all 0.
 void set_block_quantization(Tensor& tensor, int64_t block_size, const Tensor& scales, const Tensor* zero_points);

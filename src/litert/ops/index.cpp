@@ -1,6 +1,8 @@
 // The ops that take or give indices at run time.
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -88,21 +90,14 @@ Results dynamic_update_slice(const Node& node) {
   const Shape target = node.shape(0);
   const Shape part = node.builder.shape(node.input(1, std::ssize(target)));
   if (node.shape(2) != Shape{std::ssize(target)}) reject("the start has shape {}", to_string(node.shape(2)));
-  TensorId spread = node.input(1);
-  TensorId inside = b.scalar(ElementType::kBool, 1);
-  for (int64_t axis = 0; axis < std::ssize(target); ++axis) {
-    if (part[axis] > target[axis]) reject("the update {} does not fit in {}", to_string(part), to_string(target));
-    if (part[axis] == target[axis]) continue;
-    const TensorId start =
-        b.cast(b.clamp(b.slice(node.input(2), 0, axis, 1), 0, static_cast<double>(target[axis] - part[axis])), kIndex);
-    Shape along(target.size(), 1);
-    along[axis] = target[axis];
-    const TensorId from = b.reshape(b.apply(kSub, counting(b, target[axis], 0).id, start), along);
-    const TensorId clamped = b.clamp(from, 0, static_cast<double>(part[axis] - 1));
-    inside = b.apply(kMin, inside, b.apply(kEqual, from, clamped));
-    spread = b.emit(op::Gather{axis}, {spread, clamped});
-  }
-  return b.select(inside, spread, node.input(0));
+  if (!std::ranges::equal(part, target, std::less_equal()))
+    reject("the update {} does not fit in {}", to_string(part), to_string(target));
+  if (b.type(node.input(1)) != b.type(node.input(0)))
+    reject("the update is {} but the tensor is {}", name(b.type(node.input(1))), name(b.type(node.input(0))));
+  if (part == target) return node.input(1);
+  const TensorId start = node.input(2);
+  const TensorId narrow = b.cast(b.type(start) == ElementType::kI64 ? b.clamp(start, 0, kMaxExtent) : start, kIndex);
+  return b.emit(op::UpdateSlice{}, {node.input(0), node.input(1), narrow});
 }
 
 Results one_hot(const Node& node) {

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "litert/lower/packed_weights.h"
 #include "litert/quantized/quantized.h"
 
 namespace litefuse::lowering {
@@ -15,9 +16,9 @@ constexpr int64_t kMaxPieces = 1024;
 
 Limb make_limb(Term stored, int64_t zero_point, int64_t unit) {
   const Encoding range{stored.type()};
-  const Term values = stored.to(ElementType::kF32);
+  const Term values = zero_point == 0 ? cast_weights(stored) : stored.to(ElementType::kF32);
   return {zero_point == 0 ? values : values - zero_point, unit,
-          std::max(range.highest() - zero_point, zero_point - range.lowest())};
+          std::max(range.highest() - zero_point, zero_point - range.lowest()), zero_point == 0 ? std::optional(stored) : std::nullopt};
 }
 
 // The weights of one output are a row. Element i of a row belongs to piece `i % period / length`.
@@ -29,20 +30,33 @@ struct Pieces {
   int64_t count() const { return ceil_div(period, length); }
 };
 
+template <typename Weight>
+bool magnitudes_stay_below(double limit, std::span<const Weight> weights, const Pieces& pieces) {
+  for (int64_t row = 0; row < std::ssize(weights); row += pieces.row) {
+    for (int64_t first = 0; first < pieces.period; first += pieces.length) {
+      int64_t sum = 0;
+      for (int64_t start = row + first; start < row + pieces.row; start += pieces.period) {
+        for (const Weight weight : weights.subspan(start, std::min(pieces.length, pieces.period - first)))
+          sum += std::abs(static_cast<int32_t>(weight));
+      }
+      if (static_cast<double>(sum) >= limit) return false;
+    }
+  }
+  return true;
+}
+
 // Whether each output's sum over each piece stays below 2^24, whatever the input.
 bool sums_are_exact(const Limb& input, const Limb& weights, const Pieces& pieces) {
   const double limit = 0x1p24 / static_cast<double>(input.largest);
   const int64_t max_terms = pieces.row / pieces.period * pieces.length;
   if (static_cast<double>(max_terms * weights.largest) < limit) return true;
-  const std::optional<Bytes>& known = weights.values.builder->graph.tensors[weights.values.id].constant;
-  if (!known) return false;
-  const std::span<const float> values = known->as<float>();
-  for (int64_t first = 0; first < std::ssize(values); first += pieces.row) {
-    std::vector<double> sums(pieces.count());
-    for (int64_t i = 0; i < pieces.row; ++i) sums[i % pieces.period / pieces.length] += std::abs(values[first + i]);
-    if (std::ranges::max(sums) >= limit) return false;
-  }
-  return true;
+  const Graph& graph = weights.values.builder->graph;
+  if (const std::optional<Bytes>& floats = graph.tensors[weights.values.id].constant)
+    return magnitudes_stay_below(limit, floats->as<float>(), pieces);
+  // Large weights are not widened.
+  if (!weights.codes || weights.codes->type() != ElementType::kI8) return false;
+  const std::optional<Bytes>& codes = graph.tensors[weights.codes->id].constant;
+  return codes && magnitudes_stay_below(limit, codes->as<int8_t>(), pieces);
 }
 
 std::optional<Pieces> find_pieces(const Limb& input, const Limb& weights, int64_t row, int64_t period) {

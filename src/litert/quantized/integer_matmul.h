@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "graph/build/term.h"
@@ -18,6 +19,7 @@ struct Limb {
   Term values;
   int64_t unit = 1;
   int64_t largest = 0;  // Of the values' magnitudes.
+  std::optional<Term> codes;  // The same values as integers, if the zero point is 0.
 };
 
 // One limb for each byte.

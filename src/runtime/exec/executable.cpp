@@ -1,6 +1,7 @@
 #include "runtime/exec/executable.h"
 
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "runtime/exec/kernel_loader.h"
@@ -9,6 +10,15 @@ namespace litefuse {
 namespace {
 
 void fill(Buffer& buffer, size_t bytes, std::byte value) { buffer.write(std::vector<std::byte>(bytes, value)); }
+
+std::shared_ptr<Buffer> shared_weights(Device& device, const Allocation& allocation) {
+  ensure(std::cmp_equal(allocation.contents.size(), allocation.bytes), "shared weights do not fill their allocation");
+  return device.weights().share(allocation.contents, [&] {
+    std::unique_ptr<Buffer> buffer = device.allocate(allocation.bytes, BufferUse::kResident);
+    buffer->upload(allocation.contents);
+    return buffer;
+  });
+}
 
 }  // namespace
 
@@ -25,6 +35,10 @@ Executable::Executable(Device& device, const Program& program, const ExecutableO
       blocks_.push_back({allocation.kind, bytes, nullptr});
       continue;
     }
+    if (allocation.contents.recipe() != nullptr) {
+      blocks_.push_back({allocation.kind, bytes, shared_weights(device, allocation)});
+      continue;
+    }
     auto buffer = allocation.image
                       ? device.allocate_image(*allocation.image)
                       : device.allocate(allocation.bytes, transferred ? BufferUse::kTransfer : BufferUse::kResident);
@@ -35,9 +49,9 @@ Executable::Executable(Device& device, const Program& program, const ExecutableO
     blocks_.push_back({allocation.kind, bytes, std::move(buffer)});
   }
   std::map<int, size_t> lent;  // By allocation.
-  for (const std::vector<int>* ports : {&inputs_, &outputs_}) {
-    for (size_t i = 0; options.external_io && i < ports->size(); ++i) lent.emplace((*ports)[i], lent.size());
-  }
+  // An aliased output has its input's allocation, and so takes that buffer.
+  for (size_t i = 0; options.external_io && i < inputs_.size() + outputs_.size(); ++i)
+    lent.emplace(i < inputs_.size() ? inputs_[i] : outputs_[i - inputs_.size()], i);
   for (const Dispatch& dispatch : program.dispatches) {
     Launch launch{kernels_.at(dispatch.kernel).get(),
                   program.kernels[dispatch.kernel].workgroups,

@@ -44,7 +44,7 @@ class Executable final : public Runner {
   struct Block {
     MemoryKind kind;
     size_t bytes;
-    std::unique_ptr<Buffer> buffer;
+    std::shared_ptr<Buffer> buffer;  // Other programs may have the same weights.
   };
 
   struct PortUse {
