@@ -5,14 +5,17 @@
 #include <map>
 
 #include "compiler/attention/attention_strategy.h"
+#include "compiler/decode/gemv_group.h"
+#include "compiler/decode/strategies.h"
 #include "compiler/gemm/gemm_strategy.h"
 #include "compiler/schedule/tile_strategy.h"
 
 namespace litefuse::compiler {
 namespace {
 
+constexpr double kLastResort = 1e4;
+
 double penalty_for_variant(const FusionGroup& group, const KernelPlan& plan, std::optional<Variant> wanted) {
-  constexpr double kLastResort = 1e4;
   if (!wanted || wanted == Variant::kWinograd) return 1;
   const std::vector<Variant> variants = plan.variants(group);
   return variants.empty() || std::ranges::count(variants, *wanted) > 0 ? 1 : kLastResort;
@@ -21,7 +24,8 @@ double penalty_for_variant(const FusionGroup& group, const KernelPlan& plan, std
 }  // namespace
 
 KernelPlanner::KernelPlanner(const FusionGroup& group, const Target& target) : group_(group), target_(target) {
-  for (const auto make : {make_tile_strategy, make_gemm_strategy, make_attention_strategy})
+  for (const auto make : {make_tile_strategy, make_gemm_strategy, make_attention_strategy, make_gemv_strategy,
+                          make_decode_attention_strategy, make_update_strategy})
     strategies_.push_back(make(group, target));
 }
 
@@ -31,11 +35,21 @@ std::shared_ptr<const KernelPlan> KernelPlanner::plan(const Schedule& schedule) 
 }
 
 std::vector<Candidate> KernelPlanner::search(const SearchOptions& options) {
-  return collect(options, [&](const Evaluate& evaluate) {
+  const auto search_all = [&](const Evaluate& evaluate) {
     for (const std::unique_ptr<Strategy>& strategy : strategies_) {
       if (strategy) strategy->search(options, evaluate);
     }
-  });
+  };
+  const bool has_gemv = std::ranges::any_of(group_.graph.ops, [&](const Op& op) { return is_gemv(group_, op); });
+  if (!has_gemv || options.variant) return collect(options, search_all);
+  // A GEMV is bound by reading its weights, which only its own cost model counts. So the others are a last resort.
+  std::vector<Candidate> found;
+  if (const std::unique_ptr<Strategy>& gemv = strategies_.at(Schedule(GemvSchedule{}).index()))
+    found = collect(options, [&](const Evaluate& evaluate) { gemv->search(options, evaluate); });
+  if (!found.empty()) return found;
+  found = collect(options, search_all);
+  for (Candidate& candidate : found) candidate.microseconds *= kLastResort;
+  return found;
 }
 
 std::vector<Candidate> KernelPlanner::search_near(const Schedule& centre) {

@@ -217,7 +217,8 @@ struct Gather {
 
 // Unpacks quantized weights: (code - zero point) * scale, in float32. The inputs are
 // - int32 words [..., K * bits / 32], which hold signed codes from their low bits up;
-// - optionally, float32 scales, of the same rank. Each extent divides the result's, and a block of that ratio shares one;
+// - optionally, float32 scales, of the same rank. Each extent divides the result's, and a block of that ratio shares
+// one;
 // - optionally after them, float32 zero points of the same shape.
 // It is a view, so the weights stay packed in device memory.
 struct Dequantize {

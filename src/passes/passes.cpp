@@ -52,6 +52,7 @@ constexpr auto kPasses = std::to_array<Pass>({
      [](Graph& graph, const Options& options) {
        if (options.tensor_cores && options.fp16) round_inputs(graph);
      }},
+    {"split_attention_keys", always<split_attention_keys>},
     {"split_long_attention",
      [](Graph& graph, const Options& options) { split_long_attention(graph, options.shared_elements); }},
     {"sink_reshapes", always<sink_reshapes>},

@@ -10,6 +10,8 @@
 namespace litefuse::passes {
 
 constexpr size_t kMaxConcatInputs = 8;
+// Attention of more queries than this fills the tiles of flash attention.
+constexpr int64_t kMaxDecodeQueries = 15;
 
 // The smallest convolution for which Winograd's saved multiplications outweigh its transforms.
 struct WinogradLimits {
@@ -79,6 +81,9 @@ void unfold_narrow_convolutions(Graph& graph);
 void merge_sibling_matmuls(Graph& graph);
 // A matmul, a softmax and a matmul become an Attention op, with the masks, biases, scales and soft caps between them.
 void fuse_attention(Graph& graph, const AttentionLimits& limits);
+
+// Attention of few queries to many keys takes the keys in parts, and then merges their results.
+void split_attention_keys(Graph& graph);
 
 // Elementwise ops that follow a matmul or convolution after a reshape move ahead of it, and so into the epilogue.
 void sink_reshapes(Graph& graph);

@@ -104,7 +104,8 @@ bool is_row_major(const Shape& shape, const Packing& packing) {
   if (packing.digits.size() != shape.size()) return false;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const PackedAxis& packed = packing.digits[axis];
-    if (packed.axis != axis || packed.step != 1 || packed.extent != shape[axis] || packing.origin[axis] != 0) return false;
+    if (packed.axis != axis || packed.step != 1 || packed.extent != shape[axis] || packing.origin[axis] != 0)
+      return false;
   }
   return true;
 }
@@ -139,7 +140,8 @@ Bytes packed(const Bytes& tensor, const Shape& shape, const Packing& packing, El
   Bytes::Recipe recipe{.name = "pack " + std::string(name(type)) + to_string(shape) + to_string(packing.origin),
                        .sources = {tensor},
                        .size = static_cast<size_t>(packing.element_count() * byte_size(type))};
-  for (const auto& [axis, step, extent] : packing.digits) recipe.name += to_string({static_cast<int64_t>(axis), step, extent});
+  for (const auto& [axis, step, extent] : packing.digits)
+    recipe.name += to_string({static_cast<int64_t>(axis), step, extent});
   const size_t stride = recipe.size / packing.digits[0].extent;
   if (tensor.recipe() == nullptr) {
     recipe.unit = stride;

@@ -61,6 +61,9 @@ Schedule read_schedule(std::istream& in) {
     in >> index >> index;
     if (index == 1) schedule = compiler::GemmSchedule{};
     if (index == 2) schedule = compiler::AttentionSchedule{};
+    if (index == 3) schedule = compiler::GemvSchedule{};
+    if (index == 4) schedule = compiler::DecodeAttentionSchedule{};
+    if (index == 5) schedule = compiler::UpdateSchedule{};
     std::visit([&](auto& kind) { kind.visit_fields(read); }, schedule);
     return schedule;
   }

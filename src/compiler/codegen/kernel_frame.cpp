@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "compiler/memory/memory_plan.h"
 #include "ir/legalize/legalize.h"
 #include "kernels/simt_stage.h"
 
@@ -33,6 +32,7 @@ KernelFrame::KernelFrame(std::string name, const FusionGroup& group, const Kerne
       output_buffers_.emplace(id, declare_buffer(id, true));
     }
   }
+  for (const TensorId id : group.shared_constants()) shared_parameters_[id] = k_.add_parameter({.constant = true});
   if (plan.constant_bytes > 0) constants_ = k_.add_parameter({.constant = true, .constant_space = plan.constant_space});
 }
 
@@ -46,8 +46,14 @@ int KernelFrame::parameter_of(TensorId input) const {
   return static_cast<int>(std::ranges::find(group_.graph.inputs, input) - group_.graph.inputs.begin());
 }
 
+ir::Memory KernelFrame::memory_of(const PackedConstant& constant) {
+  const auto shared = shared_parameters_.find(constant.tensor);
+  return shared == shared_parameters_.end() ? constants(constant.offset, constant.element)
+                                            : k_.global(shared->second, 0, constant.element);
+}
+
 void KernelFrame::bind_constant(const PackedConstant& constant) {
-  expressions_.set_buffer(k_, constant.tensor, {constants(constant.offset, constant.element), constant.shape});
+  expressions_.set_buffer(k_, constant.tensor, {memory_of(constant), constant.shape});
 }
 
 kernels::Sink KernelFrame::output(TensorId id, std::function<ir::Value(const kernels::Coords&)> owns) {
@@ -69,8 +75,8 @@ void KernelFrame::prefetch(const ir::Memory& words, const ir::Index& first, int6
 void KernelFrame::await_inputs() {
   if (!target_.dependent_launch) return;
   if (next_bytes_ > 0) {
-    prefetch(constants(round_up(plan_.constant_bytes, kArgumentAlignment), ElementType::kI32), 0, next_bytes_,
-             k_.workgroup_id(), plan_.workgroups);
+    if (next_weights_ < 0) next_weights_ = k_.add_parameter({.constant = true});
+    prefetch(k_.global(next_weights_, 0, ElementType::kI32), 0, next_bytes_, k_.workgroup_id(), plan_.workgroups);
   }
   k_.await_inputs();
   // Any sooner, and many kernels would pile up and spread their workgroups unevenly over the device.
@@ -89,7 +95,8 @@ bool fits_bindings(const FusionGroup& group, const Target& target, bool has_cons
   const auto is_image = [&](TensorId id) { return group.locations[id].image.has_value(); };
   const auto written = std::ranges::count_if(graph.outputs, is_image);
   const auto read = std::ranges::count_if(graph.inputs, is_image);
-  const auto buffers = std::ssize(graph.inputs) + std::ssize(graph.outputs) - read - written + (has_constants ? 1 : 0);
+  const auto buffers = std::ssize(graph.inputs) + std::ssize(graph.outputs) - read - written +
+                       std::ranges::count_if(group.locations, &StorageLocation::is_shared) + (has_constants ? 1 : 0);
   return written <= target.max_written_images && read + constant_images <= target.max_images &&
          buffers <= target.max_buffers;
 }

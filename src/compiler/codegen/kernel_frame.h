@@ -25,7 +25,9 @@ class KernelFrame {
   int parameter_of(TensorId input) const;
   // The block of constants, from an offset in bytes.
   ir::Memory constants(int64_t offset, ElementType element) { return k_.global(constants_, offset, element); }
-  // From now on, expressions read this row-major constant from the block.
+  // A constant in the block, or in its own buffer.
+  ir::Memory memory_of(const PackedConstant& constant);
+  // From now on, expressions read this row-major constant from there.
   void bind_constant(const PackedConstant& constant);
   // Stores the elements that `owns` accepts, or all.
   kernels::Sink output(TensorId id, std::function<ir::Value(const kernels::Coords&)> owns = nullptr);
@@ -49,11 +51,14 @@ class KernelFrame {
   ir::KernelBuilder k_;
   Expressions expressions_;
   int constants_ = -1;
+  int next_weights_ = -1;
+  std::map<TensorId, int> shared_parameters_;
   std::map<TensorId, kernels::Buffer> output_buffers_;
   std::map<TensorId, kernels::Image> output_images_;
 };
 
-// Whether the target can bind the group's inputs and outputs, a block of constants, and so many more images.
+// Whether the target can bind the group's inputs, outputs and shared constants, a block of constants, and so many more
+// images.
 bool fits_bindings(const FusionGroup& group, const Target& target, bool has_constants, int64_t constant_images = 0);
 
 }  // namespace litefuse::compiler

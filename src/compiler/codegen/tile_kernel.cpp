@@ -47,6 +47,7 @@ class Generator {
 
   ir::Kernel generate() {
     declare_constant_images();
+    for (const PackedConstant& constant : shared_constants(group_)) frame_.bind_constant(constant);
     run_stages();
     return frame_.finish(plan_.resident);
   }

@@ -111,6 +111,14 @@ std::optional<double> FusionGroup::scalar(TensorId id) const {
   return std::abs(value) < 0x1p53 ? std::optional(value) : std::nullopt;
 }
 
+std::vector<TensorId> FusionGroup::shared_constants() const {
+  std::vector<TensorId> shared;
+  for (TensorId id = 0; id < static_cast<TensorId>(locations.size()); ++id) {
+    if (locations[id].is_shared) shared.push_back(id);
+  }
+  return shared;
+}
+
 std::optional<FusionGroup> extract_group(const Graph& graph, const Layout& layout, const Sequence& sequence, int begin,
                                          int end) {
   const auto is_isolated = [&](int op) { return layout.isolated.contains(graph.ops[op].output); };
@@ -128,6 +136,8 @@ std::string signature(const FusionGroup& group) {
   out.add(group.stores_fp16, group.computes_fp16, graph.inputs, graph.outputs);
   for (TensorId id = 0; id < static_cast<TensorId>(graph.tensors.size()); ++id) {
     out.add(graph.shape(id), graph.tensors[id].type, group.ranges[id], graph.is_constant(id));
+    if (group.locations[id].is_shared) out.text += name(group.locations[id].element);
+    if (group.locations[id].in_place) out.text += "in place";
     if (const std::optional<double> scalar = group.scalar(id)) out.add(std::bit_cast<int64_t>(*scalar));
   }
   for (const auto* ids : {&graph.inputs, &graph.outputs}) {

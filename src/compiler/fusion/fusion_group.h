@@ -22,6 +22,8 @@ struct FusionGroup {
   TensorId result() const { return graph.outputs.back(); }
   // The value of a constant of one element. It goes into the code.
   std::optional<double> scalar(TensorId id) const;
+  // Those with StorageLocation::is_shared, ascending. Each is a parameter of the kernel.
+  std::vector<TensorId> shared_constants() const;
 };
 
 // The ops at positions [begin, end), if they can be one kernel.

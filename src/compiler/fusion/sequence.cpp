@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/fusion/op_kinds.h"
+
 namespace litefuse::compiler {
 namespace {
 
@@ -26,7 +28,9 @@ std::vector<int> order_ops(const Graph& graph, const Layout& layout) {
     stack.insert(stack.end(), tensors.begin(), tensors.end());
   };
   std::vector<int> order;
-  for (push(layout.output_roots, true); !stack.empty();) {
+  push(layout.output_roots, true);
+  push(layout.input_copies, false);
+  while (!stack.empty()) {
     const int op = layout.producers[stack.back()];
     if (states[op] == State::kNew) {
       states[op] = State::kOpen;
@@ -64,9 +68,25 @@ int buffers_needed(const Graph& graph, const Layout& layout, const Sequence& seq
   int buffers = 1;
   for (int position = first; position <= last; ++position) {
     const Op& op = graph.ops[sequence.ops[position]];
-    for (const TensorId id : op.inputs) buffers += graph.is_constant(id) ? 0 : layout.reads[id];
+    for (const TensorId id : op.inputs)
+      buffers += graph.is_constant(id) && !layout.locations[id].is_shared ? 0 : layout.reads[id];
   }
   return buffers;
+}
+
+// The squares of a norm belong with its reduction: after a large matmul, they would be a second output to write and
+// read.
+bool begins_norm_after_matmul(const Graph& graph, const Layout& layout, const Sequence& sequence, int cut,
+                              const Op& op) {
+  const Op& first = graph.ops[sequence.ops[cut]];
+  const auto* elementwise = op.as<op::Elementwise>();
+  if (elementwise == nullptr || first.as<op::MatMul>() == nullptr) return false;
+  const int weights = layout.producers[first.inputs[1]];
+  const bool has_large_weights =
+      weights < 0 ? layout.locations[first.inputs[1]].is_shared : graph.ops[weights].as<op::Dequantize>() != nullptr;
+  const bool squares = elementwise->function == Function::kSquare ||
+                       (elementwise->function == Function::kMul && op.inputs[0] == op.inputs[1]);
+  return has_large_weights && squares;
 }
 
 // Whether the op at `position` is an elementwise step on the op before it, and reads nothing since `cut` through a
@@ -79,7 +99,9 @@ bool continues(const Graph& graph, const Layout& layout, const Sequence& sequenc
   };
   // Each op of the chain may be written, and its constants take one more binding.
   const int max_buffers = std::min(kMaxBuffers, layout.max_bindings - 1);
-  const bool takes_epilogue = graph.ops[layout.producers[previous]].as<op::Attention>() == nullptr;
+  const bool takes_epilogue = attention_of(graph.ops[layout.producers[previous]]) == nullptr &&
+                              !layout.locations[previous].in_place &&
+                              !begins_norm_after_matmul(graph, layout, sequence, cut, op);
   return op.as<op::Elementwise>() != nullptr && takes_epilogue &&
          position - cut < std::min(kMaxOpsBetweenCuts, layout.max_outputs) && !layout.isolated.contains(previous) &&
          buffers_needed(graph, layout, sequence, cut, position) <= max_buffers &&

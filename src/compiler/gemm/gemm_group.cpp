@@ -62,7 +62,8 @@ std::optional<GemmGroup> match_gemm(const FusionGroup& group, const Target& targ
   gemm.right = describe_operand(group, anchor->inputs[1], stage.right,
                                 gemm.right_is_transposed ? Shape{batches, k, n} : Shape{batches, n, k});
   if (!reads_rows_in_place(*anchor)) gemm.left.view.reset();
-  gemm.right_is_weights = stages.roles[gemm.right.tensor].weights && gemm.batches == GemmBatches::kNone;
+  gemm.right_is_weights = (stages.roles[gemm.right.tensor].weights || group.locations[gemm.right.tensor].is_shared) &&
+                          gemm.batches == GemmBatches::kNone;
   gemm.left_is_scattered = stage.dense_axis >= 0;
   gemm.takes_fp16 = group.stores_fp16 && std::ranges::none_of(anchor->inputs, [&](TensorId id) {
                       return group.ranges[id] == Range::kLarge;

@@ -26,7 +26,7 @@ class GemmGenerator {
     kernels::GemmProblem problem;
     for (const PackedConstant& constant : plan_.packed_constants(group_)) {
       if (constant.tensor == gemm_.right.tensor && plan_.right_loader == Loader::kPacked) {
-        problem.right.packed = frame_.constants(constant.offset, constant.element);
+        problem.right.packed = frame_.memory_of(constant);
       } else {
         frame_.bind_constant(constant);
       }

@@ -218,7 +218,8 @@ ConstantBlock GemmPlan::constant_block(const FusionGroup& group) const {
     const auto [batches, m, n, k] = config.size;
     const bool transposed = gemm->right_is_transposed;
     const int64_t bytes = kernels::packed_elements(config) * byte_size(config.right.element);
-    block.add({.tensor = gemm->right.tensor,
+    block.add(group,
+              {.tensor = gemm->right.tensor,
                .shape = transposed ? Shape{k, n} : Shape{n, k},
                .packing = {{0, 0}, kernels::packed_tile_order(config, transposed ? 1 : 0)},
                .element = config.right.element,

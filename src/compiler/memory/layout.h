@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
@@ -17,6 +18,8 @@ constexpr int kMaxBuffers = 24;
 // Each part of a concatenation is read for every element. A view with more reads is materialized, so kernels stay
 // small.
 constexpr int kMaxReadsInAView = 8;
+// A matmul of large weights with at most so many rows is a GEMV.
+constexpr int64_t kMaxGemvRows = 8;
 
 // Where a tensor is whenever it is in global memory: densely within the block of its `root`, or in an image of its own.
 struct StorageLocation {
@@ -24,6 +27,10 @@ struct StorageLocation {
   std::vector<Embedding> embeddings;
   ElementType element = ElementType::kF32;
   std::optional<ImageLayout> image;
+  // A large constant, which has a buffer of its own in a layout that no tile decides. Programs share it.
+  bool is_shared = false;
+  // The result of an UpdateSlice, whose buffer already holds the tensor that it updates.
+  bool in_place = false;
 };
 
 struct Layout {
@@ -40,7 +47,9 @@ struct Layout {
   std::set<TensorId> isolated;  // Copies that must not fuse.
   std::vector<StorageLocation> locations;
   std::vector<Range> ranges;
-  std::vector<TensorId> output_roots;  // The block of each of the graph's outputs; -1 if it is empty.
+  std::map<TensorId, TensorId> aliases;  // From the root of an output to the input whose buffer it has.
+  std::vector<TensorId> input_copies;    // Of aliased inputs. They come before all else.
+  std::vector<TensorId> output_roots;    // The block of each of the graph's outputs; -1 if it is empty.
 };
 
 // Adds a copy for each output that has no tensor of its own.

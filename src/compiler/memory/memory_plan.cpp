@@ -1,6 +1,7 @@
 #include "compiler/memory/memory_plan.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -85,14 +86,17 @@ class MemoryPlanner {
 
   void plan(const std::vector<FusionGroup>& groups) {
     for (const TensorId id : graph_.inputs) program_.inputs.push_back(allocate_for(id, MemoryKind::kInput));
-    for (const TensorId id : layout_.output_roots) program_.outputs.push_back(allocate_for(id, MemoryKind::kOutput));
+    for (const TensorId id : layout_.output_roots) {
+      const bool is_aliased = layout_.aliases.contains(id);
+      program_.outputs.push_back(is_aliased ? block_of(id).argument.allocation : allocate_for(id, MemoryKind::kOutput));
+    }
     for (size_t i = 0; i < groups.size(); ++i) note_uses(groups[i], static_cast<int>(i));
     pool_images();
     fill_arenas();
     for (size_t i = 0; i < groups.size(); ++i) {
       for (const auto* ids : {&groups[i].graph.inputs, &groups[i].graph.outputs}) {
         for (const TensorId id : *ids) {
-          program_.dispatches[i].arguments.push_back(blocks_.at(groups[i].locations[id].root).argument);
+          program_.dispatches[i].arguments.push_back(block_of(groups[i].locations[id].root).argument);
         }
       }
       list_results(groups[i], program_.dispatches[i]);
@@ -110,6 +114,11 @@ class MemoryPlanner {
     return round_up(std::max<int64_t>(bytes, 1), kVectorBytes);
   }
 
+  Block& block_of(TensorId root) {
+    const auto alias = layout_.aliases.find(root);
+    return blocks_[alias == layout_.aliases.end() ? root : alias->second];
+  }
+
   int allocate(MemoryKind kind, int64_t bytes) {
     program_.allocations.push_back({kind, bytes});
     return static_cast<int>(program_.allocations.size()) - 1;
@@ -124,12 +133,15 @@ class MemoryPlanner {
   void note_uses(const FusionGroup& group, int dispatch) {
     std::vector<int>& after = program_.dispatches[dispatch].after;
     for (const TensorId id : group.graph.inputs) {
-      Block& block = blocks_[group.locations[id].root];
+      Block& block = block_of(group.locations[id].root);
       after.insert(after.end(), block.writers.begin(), block.writers.end());
       block.users.push_back(dispatch);
     }
     for (const TensorId id : group.graph.outputs) {
-      Block& block = blocks_[group.locations[id].root];
+      Block& block = block_of(group.locations[id].root);
+      // An aliased output overwrites its input, so it waits for all that read that.
+      if (layout_.aliases.contains(group.locations[id].root))
+        std::ranges::copy_if(block.users, std::back_inserter(after), [&](int user) { return user != dispatch; });
       block.writers.push_back(dispatch);
       block.users.push_back(dispatch);
     }

@@ -110,7 +110,53 @@ struct AttentionSchedule {
   auto operator<=>(const AttentionSchedule&) const = default;
 };
 
-using Schedule = std::variant<TileSchedule, GemmSchedule, AttentionSchedule>;
+// The group multiplies a few rows by large weights. See kernels::GemvConfig.
+struct GemvSchedule {
+  static constexpr std::string_view kName = "gemv";
+
+  int lanes = 32;
+  int column_teams = 1;
+  int columns = 1;
+  bool stages_input = false;
+
+  template <typename Visit>
+  void visit_fields(const Visit& visit) {
+    visit("lanes", lanes);
+    visit("column_teams", column_teams);
+    visit("columns", columns);
+    visit("stages_input", stages_input);
+  }
+  auto operator<=>(const GemvSchedule&) const = default;
+};
+
+// The group ends in attention of few queries.
+struct DecodeAttentionSchedule {
+  static constexpr std::string_view kName = "decode_attention";
+
+  int threads = 256;
+
+  template <typename Visit>
+  void visit_fields(const Visit& visit) {
+    visit("threads", threads);
+  }
+  auto operator<=>(const DecodeAttentionSchedule&) const = default;
+};
+
+// The group ends in an UpdateSlice in place.
+struct UpdateSchedule {
+  static constexpr std::string_view kName = "update";
+
+  int lanes = 1;  // Neighbouring elements for each thread.
+
+  template <typename Visit>
+  void visit_fields(const Visit& visit) {
+    visit("lanes", lanes);
+  }
+  auto operator<=>(const UpdateSchedule&) const = default;
+};
+
+using Schedule =
+    std::variant<TileSchedule, GemmSchedule, AttentionSchedule, GemvSchedule, DecodeAttentionSchedule, UpdateSchedule>;
 
 // A factor between 1 and `spread` that is fixed by the two numbers; 1 for variation 0.
 double noise(uint64_t variation, uint64_t choice, double spread);

@@ -374,7 +374,8 @@ class StagePlanner {
     if (split > 1 && scratch > setting_.scratch_limit) return;
     const double rows = real(schedule.row_fragments);
     const double columns = real(schedule.column_fragments);
-    const bool packed = graph_.is_constant(anchor().inputs[1]);
+    const bool packed =
+        graph_.is_constant(anchor().inputs[1]) && !setting_.group.locations[anchor().inputs[1]].is_shared;
     const double right_loads = packed && shape.known_lanes ? std::ceil(columns / 2) : columns;
     const double instructions = rows + right_loads + 2 * rows * columns;
     const int64_t steps = loop.taps * ceil_div(ceil_div(loop.depth, shape.k), split);

@@ -39,6 +39,8 @@ class StageFinder {
 
  private:
   TensorId tensor_count() const { return static_cast<TensorId>(roles_.size()); }
+  // Shared weights are read as inputs are.
+  bool is_in_block(TensorId id) const { return graph_.is_constant(id) && !group_.locations[id].is_shared; }
   const Op* producer_of(TensorId id) const {
     return roles_[id].producer < 0 ? nullptr : &graph_.ops[roles_[id].producer];
   }
@@ -64,6 +66,7 @@ class StageFinder {
       for (const TensorId id : op.inputs) ++uses_[id];
       const TensorId right = op.inputs.back();
       roles_[right].weights = is_contraction(op) && graph_.is_constant(right) && !group_.scalar(right) &&
+                              !group_.locations[right].is_shared &&
                               (op.as<op::MatMul>() == nullptr || graph_.shape(right).size() == 2);
     }
     for (TensorId id = 0; id < tensor_count(); ++id) roles_[id].shared = roles_[id].written && uses_[id] > 0;
@@ -147,7 +150,7 @@ class StageFinder {
       // A gather may read its whole table, which is too much to copy.
       if (picks && id == op.inputs[0] && is_cheap(id)) continue;
       role.shared |= matrix || (rereads && !is_cheap(id) && !(picks && id == op.inputs[1])) ||
-                     (options_.share_inputs && role.outside && !graph_.is_constant(id));
+                     (options_.share_inputs && role.outside && !is_in_block(id));
       role.zero_outside |= is_contraction(op);
       role.padded_rows |= is_contraction(op) && !is_depthwise(op);
     }
@@ -160,7 +163,7 @@ class StageFinder {
   // The widest type in memory behind an input or a view of inputs.
   ElementType element_in_memory(TensorId id) const {
     const Op* producer = producer_of(id);
-    if (producer == nullptr) return graph_.is_constant(id) ? ElementType::kF32 : group_.locations[id].element;
+    if (producer == nullptr) return is_in_block(id) ? ElementType::kF32 : group_.locations[id].element;
     const bool floats =
         group_.ranges[id] == Range::kLarge || std::ranges::any_of(producer->inputs, [&](TensorId input) {
           return element_in_memory(input) == ElementType::kF32;
@@ -196,7 +199,7 @@ class StageFinder {
     const Role& role = roles_[id];
     const bool from_tile = reads_tile(id, walk);
     const bool global =
-        !from_tile && !(graph_.is_constant(id) && (role.weights ? options_.share_weights : options_.share_inputs));
+        !from_tile && !(is_in_block(id) && (role.weights ? options_.share_weights : options_.share_inputs));
     const ElementType element = from_tile || role.weights ? role.element : element_in_memory(id);
     const double instructions = global ? 3 : 1;
     AccessCost& cost = walk.cost;
@@ -214,6 +217,15 @@ class StageFinder {
     if (id == walk.stop || in_code || !walk.seen.insert(id).second) return;
     const Op* op = producer_of(id);
     if (op == nullptr || reads_tile(id, walk)) return add_read(id, times, scattered, walk);
+    if (const auto* dequantize = op->as<op::Dequantize>()) {
+      const auto loads = static_cast<double>(op->inputs.size());
+      walk.cost.per_lane += times * (2 + loads);
+      walk.cost.per_vector += times * 3 * loads;
+      walk.cost.reads += times * loads;
+      walk.cost.bytes += times * static_cast<double>(dequantize->bits) / 8;
+      walk.cost.global = true;
+      return;
+    }
     double reads = 1;
     if (const auto* elementwise = op->as<op::Elementwise>()) {
       walk.cost.per_lane += times * kernels::instruction_count(elementwise->function);

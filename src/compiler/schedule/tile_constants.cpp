@@ -60,7 +60,7 @@ std::optional<ConstantLayout> lay_out_constants(const FusionGroup& group, const 
   for (size_t reader = 0; reader < group.graph.ops.size(); ++reader) {
     const Op& op = group.graph.ops[reader];
     for (const TensorId id : op.inputs) {
-      if (!group.graph.is_constant(id) || group.scalar(id)) continue;
+      if (!group.graph.is_constant(id) || group.scalar(id) || group.locations[id].is_shared) continue;
       const Role& role = stages.roles[id];
       const Region& region = regions.needed[id];
       const bool boxed =
@@ -117,10 +117,16 @@ Shape ordered_shape(const FusionGroup& group, const Stages& stages, const Consta
   return shape;
 }
 
+std::vector<PackedConstant> shared_constants(const FusionGroup& group) {
+  std::vector<PackedConstant> constants = row_major_constants(group).constants;
+  std::erase_if(constants, [](const PackedConstant& constant) { return constant.shared_bytes == 0; });
+  return constants;
+}
+
 std::vector<PackedConstant> list_packed_constants(const FusionGroup& group, const Stages& stages,
                                                   const Regions& regions, const ConstantLayout& layout,
                                                   const std::vector<kernels::MmaSchedule>& schedules) {
-  std::vector<PackedConstant> list;
+  std::vector<PackedConstant> list = shared_constants(group);
   for (const ConstantPlacement& place : layout.places) {
     const Section& section = layout.sections.at(place.section);
     for (int64_t slice = 0; slice < (section.sliced ? regions.grid.back() : 1); ++slice) {

@@ -54,6 +54,9 @@ std::vector<int64_t> box_order(const FusionGroup& group, const Stages& stages, c
 // The shape with its axes in that order.
 Shape ordered_shape(const FusionGroup& group, const Stages& stages, const ConstantPlacement& place);
 
+// Tiles read shared weights in row-major order, so they have no placement.
+std::vector<PackedConstant> shared_constants(const FusionGroup& group);
+
 // `schedules` holds one for each op, and matters for those on tensor cores.
 std::vector<PackedConstant> list_packed_constants(const FusionGroup& group, const Stages& stages,
                                                   const Regions& regions, const ConstantLayout& layout,

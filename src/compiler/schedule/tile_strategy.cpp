@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "compiler/fusion/op_kinds.h"
 #include "compiler/schedule/tile_plan.h"
 
 namespace litefuse::compiler {
@@ -210,7 +211,7 @@ class TileStrategy final : public Strategy {
 
 std::unique_ptr<Strategy> make_tile_strategy(const FusionGroup& group, const Target& target) {
   const bool has_attention =
-      std::ranges::any_of(group.graph.ops, [](const Op& op) { return op.as<op::Attention>() != nullptr; });
+      std::ranges::any_of(group.graph.ops, [](const Op& op) { return attention_of(op) != nullptr; });
   return has_attention ? nullptr : std::make_unique<TileStrategy>(group, target);
 }
 

@@ -65,7 +65,7 @@ void count_activations(const FusionGroup& group, TilePlan& plan, const Occupancy
   const std::vector<Role>& roles = plan.stages->roles;
   for (TensorId id = 0; id < static_cast<TensorId>(roles.size()); ++id) {
     const Region& region = plan.regions.needed[id];
-    if (region.empty() || group.graph.is_constant(id)) continue;
+    if (region.empty() || (group.graph.is_constant(id) && !group.locations[id].is_shared)) continue;
     if (roles[id].written) {
       const int64_t bytes = bytes_in(region, group.graph.shape(id), byte_size(group.locations[id].element));
       plan.work[kWrittenBytes] += real(bytes) * occupancy.tiles_per_unit;

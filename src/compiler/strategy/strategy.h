@@ -23,8 +23,9 @@ class KernelPlan {
  public:
   virtual ~KernelPlan() = default;
 
-  // The kernel's parameters are the group's inputs, its outputs, the block of constants if there is one, and the
-  // constants that are images. It brings `next_bytes` beyond its block into the cache, for the next kernel.
+  // The kernel's parameters are the group's inputs, its outputs, its shared constants, the block of constants if there
+  // is one, and the constants that are images. Unless `next_bytes` is 0, it brings so many bytes of one more parameter
+  // into the cache, for the next kernel.
   virtual ir::Kernel generate(const FusionGroup& group, const Target& target, int64_t next_bytes) const = 0;
   virtual std::vector<PackedConstant> packed_constants(const FusionGroup& group) const = 0;
 

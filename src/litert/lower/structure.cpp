@@ -116,7 +116,10 @@ int8_t reset_value(const model::Tensor& variable) {
   return static_cast<int8_t>(variable.type == ElementType::kI8 && !zero_points.empty() ? zero_points[0] : 0);
 }
 
-Outline::Outline(const model::Model& model) : model_(model), budget_(std::max(size_of_constants(model, false), size_of_constants(model, true))), sharing_(sharing_of(model)) {
+Outline::Outline(const model::Model& model)
+    : model_(model),
+      budget_(std::max(size_of_constants(model, false), size_of_constants(model, true))),
+      sharing_(sharing_of(model)) {
   for (int index = 0; index < std::ssize(model.subgraphs); ++index) {
     const model::Subgraph& subgraph = model.subgraphs[index];
     live_until_.push_back(find_live_ends(subgraph));

@@ -15,7 +15,8 @@ int64_t run_length(const model::Tensor& tensor, int64_t count) {
   if (quantization.block_size > 0) {
     const auto blocks = static_cast<int64_t>(quantization.block_scales.size() / sizeof(float));
     if (blocks * quantization.block_size != count)
-      reject("\"{}\" has {} blocks of {} for {}", tensor.name, blocks, quantization.block_size, to_string(tensor.shape));
+      reject("\"{}\" has {} blocks of {} for {}", tensor.name, blocks, quantization.block_size,
+             to_string(tensor.shape));
     return quantization.block_size;
   }
   const int64_t channels = std::ssize(quantization.scales);

@@ -25,8 +25,10 @@ void set_packed_constant(Tensor& tensor, const Bytes& packed) {
       out[i] = static_cast<std::byte>(static_cast<int8_t>(bytes[bit / 8] << (8 - bits - bit % 8)) >> (8 - bits));
     }
   };
-  tensor.constant = Bytes(
-      {.name = fmt::format("unpack_int{}", bits), .sources = {packed}, .size = static_cast<size_t>(count), .produce = unpack});
+  tensor.constant = Bytes({.name = fmt::format("unpack_int{}", bits),
+                           .sources = {packed},
+                           .size = static_cast<size_t>(count),
+                           .produce = unpack});
 }
 
 Bytes stored_bytes(const Tensor& tensor) {

@@ -18,7 +18,8 @@ Limb make_limb(Term stored, int64_t zero_point, int64_t unit) {
   const Encoding range{stored.type()};
   const Term values = zero_point == 0 ? cast_weights(stored) : stored.to(ElementType::kF32);
   return {zero_point == 0 ? values : values - zero_point, unit,
-          std::max(range.highest() - zero_point, zero_point - range.lowest()), zero_point == 0 ? std::optional(stored) : std::nullopt};
+          std::max(range.highest() - zero_point, zero_point - range.lowest()),
+          zero_point == 0 ? std::optional(stored) : std::nullopt};
 }
 
 // The weights of one output are a row. Element i of a row belongs to piece `i % period / length`.

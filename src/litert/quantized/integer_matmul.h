@@ -18,7 +18,7 @@ struct Integers {
 struct Limb {
   Term values;
   int64_t unit = 1;
-  int64_t largest = 0;  // Of the values' magnitudes.
+  int64_t largest = 0;        // Of the values' magnitudes.
   std::optional<Term> codes;  // The same values as integers, if the zero point is 0.
 };
 
