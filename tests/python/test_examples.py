@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import decoder_models
 import numpy as np
 import pytest
 from interface_support import BUILD, PACKAGE_FOLDER, needs_build
@@ -77,6 +78,9 @@ def test_a_cmake_project_finds_the_package(examples, prefix, model, tmp_path):
     assert [shell(tmp_path / "out" / name, model) for name in ("run_model", "run_model_c")] == [EXPECTED] * 2
     assert "winograd" in shell(tmp_path / "out/try_variants")
     assert "cpu" in shell(prefix / "bin/litefuse", "devices")
+    if examples != RELEASED:
+        model.write_bytes(decoder_models.package(decoder_models.Decoder(script=decoder_models.chain(5, 6, 257)).content()))
+        assert [shell(tmp_path / "out/generate", model, count, "9", "8") for count in "29"] == ["5\n6\n", "5\n6\n257\n"]
 
 
 @needs_build

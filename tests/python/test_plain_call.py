@@ -70,6 +70,21 @@ def test_a_bad_tensor_is_named(bad, message):
     np.testing.assert_array_equal(model(X, Y)["a/b"], X - Y)
 
 
+def test_a_signature_runner_takes_cuda_tensors_only_on_cuda():
+    with pytest.raises(ValueError, match="needs the cuda back end"):
+        load().get_signature_runner()(x=X, y=Foreign(Y, (2, 0)))
+
+
+def test_a_signature_runner_keeps_cuda_tensors_on_the_gpu():
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch finds no CUDA device")
+    runner = Interpreter(model_content=difference_model(), backend="cuda").get_signature_runner()
+    output = runner(x=torch.from_numpy(X[:, :1]).cuda(), y=Y[:, :1])["a/b"]
+    assert output.is_cuda
+    np.testing.assert_array_equal(output.cpu().numpy(), (X - Y)[:, :1])
+
+
 def test_invoke_releases_the_gil():
     builder = ModelBuilder()
     x = builder.input(600, 600)

@@ -76,7 +76,7 @@ class _SentencePiece:
 
     def encode(self, text: str) -> list[int]:
         _check_text(text)
-        ids = []
+        ids: list[int] = []
         for index, part in enumerate(self._control_pattern.split(text)):
             ids += [self._controls[part]] if index % 2 else self._processor.encode(part)
         return ids

@@ -41,7 +41,7 @@ struct Operands {
 
 struct Results {
   std::array<std::array<float, kSampleLanes>, kSamples> samples;
-  std::array<std::array<uint16_t, kSampleLanes>, kSamples> halves;  // The operands, stored as fp16.
+  std::array<std::array<uint16_t, kSampleLanes>, kSamples> fp16s;  // The operands, stored as fp16.
   std::array<std::array<float, kMaxTile>, 2> sums;                  // After one MMA, and after kMmaSumLength.
   std::array<int32_t, 4> iterations;
   std::array<std::array<uint16_t, kSampleLanes>, kSamples> texels;  // The operands, read back from an fp16 image.
@@ -104,7 +104,7 @@ class ProbeKernel {
       for (int64_t lane = 0; lane < kSampleLanes; ++lane) in.push_back(k_.load(samples, i * kSampleLanes + lane));
       k_.store(k_.global(results_, offsetof(Results, samples), kF32), i * kSampleLanes,
                ir::Values{in[0] / in[1], fma(in[0], in[1], in[2]), min(in[0], in[3]), max(in[3], 0.0F)});
-      k_.store(k_.global(results_, offsetof(Results, halves), kF16), i * kSampleLanes, in);
+      k_.store(k_.global(results_, offsetof(Results, fp16s), kF16), i * kSampleLanes, in);
       if (image) k_.write_image(*image, std::vector<Index>{i, 0}, in);
     });
   }
@@ -207,7 +207,7 @@ void judge_scalars(const Operands& operands, const Results& results, Target& tar
     for (int64_t lane = 0; lane < kSampleLanes; ++lane) {
       const float value = operands.samples.at(i).at(lane);
       if (std::isnan(value)) continue;
-      found.rounded_halves &= results.halves.at(i).at(lane) == float_to_half(value);
+      found.rounded_halves &= results.fp16s.at(i).at(lane) == float_to_half(value);
       found.rounded_texels &= !has_images(target) || results.texels.at(i).at(lane) == float_to_half(value);
     }
   }
