@@ -14,6 +14,10 @@ Decoder::Decoder(std::shared_ptr<const ModelFile> file, Settings settings, std::
       device_(std::move(device)) {
   if (settings_.batch != 1) reject("a language model takes no batch; give each conversation a sequence of its own");
   settings_.tune = Tune::kNone;  // The tuner's random inputs would be no valid cursor.
+  for (int i = 1; i <= std::ssize(signatures_.caches); ++i) {
+    const bool fp16 = precision() != Precision::kF32 && signatures_.caches[i - 1].type == ElementType::kF32;
+    settings_.compile.aliases.push_back({.output = i, .input = i, .fp16 = fp16});
+  }
   lm::Metadata metadata = read_metadata(*file_);
   suppressed_tokens_ = std::move(metadata.suppressed_tokens);
   for (const lm::SpecialToken& stop : metadata.stop_tokens) {
@@ -50,8 +54,10 @@ LoadedStep& Decoder::prefill_step(const StepSignature& prefill) {
 std::vector<std::shared_ptr<Buffer>> Decoder::allocate_cache() const {
   std::vector<std::shared_ptr<Buffer>> buffers;
   buffers.reserve(signatures_.caches.size());
-  for (const IoTensor& cache : signatures_.caches)
-    buffers.push_back(device_->allocate(cache.bytes(), BufferUse::kResident));
+  for (const Alias& alias : settings_.compile.aliases) {
+    const size_t bytes = signatures_.caches[buffers.size()].bytes();
+    buffers.push_back(device_->allocate(alias.fp16 ? bytes / 2 : bytes, BufferUse::kResident));
+  }
   return buffers;
 }
 

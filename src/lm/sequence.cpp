@@ -59,7 +59,6 @@ auto Sequence::on_device(const Work& work) {
     const size_t longest = model.prefills.empty() ? 0 : model.prefills.back().length;
     memory_ = std::make_unique<Memory>(
         Memory{.cache = decoder_->allocate_cache(),
-               .spare = decoder_->allocate_cache(),
                .cursors = {transfer(sizeof(Cursor)), transfer(sizeof(Cursor))},
                .logits = device.allocate(model.vocabulary_size * sizeof(float), BufferUse::kResident),
                .chunk = transfer((longest + 1) * sizeof(int32_t)),
@@ -78,12 +77,12 @@ auto Sequence::on_device(const Work& work) {
 Recording& Sequence::recording_of(LoadedStep& step, const std::shared_ptr<Buffer>& input,
                                   const std::shared_ptr<Buffer>& output) {
   Memory& memory = *memory_;
-  std::unique_ptr<Recording>& recording = memory.recordings[{&step, input.get(), memory.cache[0].get()}];
+  std::unique_ptr<Recording>& recording = memory.recordings[{&step, input.get()}];
   if (recording) return *recording;
   std::vector buffers = {input};
   buffers.insert(buffers.end(), memory.cache.begin(), memory.cache.end());
   buffers.push_back(output);
-  buffers.insert(buffers.end(), memory.spare.begin(), memory.spare.end());
+  buffers.insert(buffers.end(), memory.cache.begin(), memory.cache.end());
   if (input != memory.chunk) buffers.push_back(memory.logits);
   recording = step.graph.record(buffers);
   return *recording;
@@ -111,7 +110,6 @@ void Sequence::queue_chunk(const StepSignature& prefill) {
   check_prefill();
   memory.chunk->write(std::as_bytes(std::span(words)));
   recording.submit();
-  std::swap(memory.cache, memory.spare);
   memory.status->begin_read();
   memory.unchecked_prefill = &step;
   cached_ = start + count;
@@ -154,7 +152,6 @@ void Sequence::queue_decode(LoadedStep& step) {
   Memory& memory = *memory_;
   const std::shared_ptr<Buffer>& output = memory.cursors.at(1 - memory.latest);
   recording_of(step, memory.cursors.at(memory.latest), output).submit();
-  std::swap(memory.cache, memory.spare);
   output->begin_read();
   memory.latest = 1 - memory.latest;
 }

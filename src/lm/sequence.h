@@ -8,7 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "lm/decoder.h"
@@ -37,8 +37,7 @@ class Sequence {
  private:
   // On the device. It is made at first use, and dropped after a failure, which may have left NaN in the cache.
   struct Memory {
-    std::vector<std::shared_ptr<Buffer>> cache;
-    std::vector<std::shared_ptr<Buffer>> spare;
+    std::vector<std::shared_ptr<Buffer>> cache;  // Bound to both the inputs and the outputs of every step.
     // A decode step reads one cursor and writes the other, so the host can read a token while the next step runs.
     std::array<std::shared_ptr<Buffer>, 2> cursors;
     size_t latest = 0;  // The cursor that the last step wrote.
@@ -46,7 +45,7 @@ class Sequence {
     std::shared_ptr<Buffer> chunk;  // A prefill step's input and output.
     std::shared_ptr<Buffer> status;
     const LoadedStep* unchecked_prefill = nullptr;
-    std::map<std::tuple<const LoadedStep*, const Buffer*, const Buffer*>, std::unique_ptr<Recording>> recordings;
+    std::map<std::pair<const LoadedStep*, const Buffer*>, std::unique_ptr<Recording>> recordings;
   };
 
   template <typename Work>

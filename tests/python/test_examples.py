@@ -79,7 +79,9 @@ def test_a_cmake_project_finds_the_package(examples, prefix, model, tmp_path):
     assert "winograd" in shell(tmp_path / "out/try_variants")
     assert "cpu" in shell(prefix / "bin/litefuse", "devices")
     if examples != RELEASED:
-        model.write_bytes(decoder_models.package(decoder_models.Decoder(script=decoder_models.chain(5, 6, 257)).content()))
+        model.write_bytes(
+            decoder_models.package(decoder_models.Decoder(script=decoder_models.chain(5, 6, 257)).content())
+        )
         assert [shell(tmp_path / "out/generate", model, count, "9", "8") for count in "29"] == ["5\n6\n", "5\n6\n257\n"]
 
 

@@ -42,7 +42,7 @@ struct Operands {
 struct Results {
   std::array<std::array<float, kSampleLanes>, kSamples> samples;
   std::array<std::array<uint16_t, kSampleLanes>, kSamples> fp16s;  // The operands, stored as fp16.
-  std::array<std::array<float, kMaxTile>, 2> sums;                  // After one MMA, and after kMmaSumLength.
+  std::array<std::array<float, kMaxTile>, 2> sums;                 // After one MMA, and after kMmaSumLength.
   std::array<int32_t, 4> iterations;
   std::array<std::array<uint16_t, kSampleLanes>, kSamples> texels;  // The operands, read back from an fp16 image.
 };
