@@ -22,7 +22,7 @@ class Sequence;
 namespace litefuse::lm {
 
 // How the next token is chosen. The logits are divided by the temperature, then cut to the top k, and then to the
-// fewest whose probabilities reach top p. Ties at a cut stay in.
+// fewest whose probabilities reach top p. Ties at a cut stay in, up to 64 tokens in all if top k is no more than that.
 struct Sampler {
   float temperature = 0;  // 0 is greedy.
   int32_t top_k = 0;      // 0 is no limit.

@@ -1,4 +1,5 @@
-// Nothing here sorts. Top-k and top-p are thresholds, found by a radix search, and the draw is the Gumbel-max trick.
+// The vocabulary is never sorted. A small top k picks out a short list of tokens; otherwise top-k and top-p are
+// thresholds, found by a radix search. The draw is the Gumbel-max trick.
 #include "lm/sampling.h"
 
 #include <array>
@@ -6,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "graph/build/sorting.h"
 
 namespace litefuse::generation {
 namespace {
@@ -16,6 +18,7 @@ using lowering::Term;
 constexpr ElementType kF32 = ElementType::kF32;
 constexpr ElementType kI32 = ElementType::kI32;
 constexpr ElementType kI64 = ElementType::kI64;
+constexpr int64_t kShortList = 64;  // The usual values of top k are 20 to 64.
 constexpr int32_t kInfinityKey = 0x7F800000;
 
 // An int32 that orders as the float does.
@@ -62,14 +65,47 @@ Term mix(Term x) {
 }
 
 // Independent for each token, position and seed.
-Term gumbel_noise(int64_t count, const SamplerTerms& terms) {
+Term gumbel_noise(Term tokens, const SamplerTerms& terms) {
   const Term step = mix(apply(Function::kXor, mix(terms.position + terms.seed_low), terms.seed_high));
-  const Term bits = mix(mix(counting(*step.builder, count) + step) + terms.seed_low);
+  const Term bits = mix(mix(tokens + step) + terms.seed_low);
   const Term uniform = min((unsigned_shift(bits, 2).to(kF32) + 0.5) * 0x1p-30, 1 - 0x1p-24);
   // -log(1 - u). The winner among many tokens has a tiny u, where a driver's log is inexact, so that takes the series.
   const Term series = uniform * ((uniform * (1.0 / 3) + 0.5) * uniform + 1);
   const Term exponential = select(uniform < 0x1p-6, series, (1 - uniform).apply(Function::kLog).apply(Function::kNeg));
   return in_full_precision(exponential).apply(Function::kLog).apply(Function::kNeg);
+}
+
+// The logits less their maximum, over the temperature. The best token's is 0, so it weighs 1.
+Term scale(Term logits, const SamplerTerms& terms) {
+  return (logits - logits.reduce(Reduction::kMax, 1)) * terms.inverse_temperature;
+}
+
+// The weight that top-p keeps. It is at least a half, which the best token reaches alone, however small top p is.
+Term nucleus_weight(Term weights, const SamplerTerms& terms) {
+  return max(weights.reduce(Reduction::kSum, 1) * terms.top_p, 0.5);
+}
+
+// An index into the row.
+Term draw(Term scaled, Term tokens, Term is_cut, const SamplerTerms& terms) {
+  const Term scores = nan_as_infinity(scaled + gumbel_noise(tokens, terms));
+  return argmax(select(is_cut, scores.scalar(-HUGE_VAL), scores));
+}
+
+// Each token of the list is compared with all the others.
+Term sample_from_short_list(Term logits, const SamplerTerms& terms) {
+  const Term tokens = indices_of_largest(logits, kShortList);
+  const Term best = in_full_precision(logits.emit(op::Gather{1}, tokens));
+  const Term keys = order_key(best);
+  const auto sum_of_better = [&](Term weights) {
+    return select(keys.reshape({kShortList, 1}) < keys, weights, 0).reduce(Reduction::kSum, 1).reshape({1, kShortList});
+  };
+  const Term scaled = scale(best, terms);
+  const Term is_in_top_k = sum_of_better(keys.scalar(1)) < terms.top_k;
+  const Term weights = select(is_in_top_k, scaled.apply(Function::kExp), 0);
+  const Term is_cut = max(equal(is_in_top_k.to(kI32), 0),
+                          apply(Function::kLessEqual, nucleus_weight(weights, terms), sum_of_better(weights)));
+  const Term index = draw(scaled, tokens, is_cut, terms);
+  return select(index < 0, index, tokens.emit(op::Gather{1}, index));
 }
 
 }  // namespace
@@ -83,25 +119,25 @@ SamplerKind kind_of(const lm::Sampler& sampler, int64_t vocabulary_size) {
   // Below this temperature its inverse would overflow.
   constexpr float kColdest = 1e-30F;
   if (sampler.temperature < kColdest || sampler.top_k == 1 || sampler.top_p == 0) return {};
-  return {true, sampler.top_k > 0 && sampler.top_k < vocabulary_size, sampler.top_p < 1};
+  const bool cuts_top_k = sampler.top_k > 0 && sampler.top_k < vocabulary_size;
+  if (cuts_top_k && sampler.top_k <= kShortList && vocabulary_size > kShortList) return {true, true, true, true};
+  return {true, cuts_top_k, sampler.top_p < 1};
 }
 
 Term sample(Term logits, SamplerKind kind, const SamplerTerms& terms) {
   logits = in_full_precision(nan_as_infinity(logits));
   if (!kind.is_random) return argmax(logits);
+  if (kind.has_short_list) return sample_from_short_list(logits, terms);
 
   const Term keys = order_key(logits);
-  const Term scaled = (logits - logits.reduce(Reduction::kMax, 1)) * terms.inverse_temperature;
+  const Term scaled = scale(logits, terms);
   Term threshold = keys.scalar(INT32_MIN);
   if (kind.cuts_top_k) threshold = find_threshold(keys, keys.scalar(1), terms.top_k);
   if (kind.cuts_top_p) {
     const Term weights = select(keys < threshold, scaled.scalar(0), scaled.apply(Function::kExp));
-    // The best token weighs 1, so a target of at least a half is reached by it alone, however small top p is.
-    const Term target = max(weights.reduce(Reduction::kSum, 1) * terms.top_p, 0.5);
-    threshold = max(threshold, find_threshold(keys, weights, target));
+    threshold = max(threshold, find_threshold(keys, weights, nucleus_weight(weights, terms)));
   }
-  const Term scores = nan_as_infinity(scaled + gumbel_noise(logits.shape()[1], terms));
-  return argmax(select(keys < threshold, scores.scalar(-HUGE_VAL), scores));
+  return draw(scaled, counting(*logits.builder, logits.shape()[1]), keys < threshold, terms);
 }
 
 }  // namespace litefuse::generation

@@ -14,6 +14,7 @@ struct SamplerKind {
   bool is_random = false;
   bool cuts_top_k = false;
   bool cuts_top_p = false;
+  bool has_short_list = false;  // Top k is so small that the best few tokens are picked out first.
 
   auto operator<=>(const SamplerKind&) const = default;
 };

@@ -120,10 +120,9 @@ def test_the_sampler_draws_from_the_cut_distribution(backend):
     sequence = sequence_of(engine_of(Decoder(chunks=(), layers=1, script=logits).content(), backend), [3])
     row = logits_of(sequence).astype(np.float64)
     order = np.argsort(-row)
-    for temperature, top_k, top_p in [
-        (2, 6, 0.9),
-        *([(1.5, 0, 1), (4, 3, 1), (3, 0, 0.5)] if backend == "cpu" else []),
-    ]:
+    samplers = [(2, 6, 0.9), (6, 70, 0.8), (1.5, 0, 1), (4, 3, 1), (9, 70, 1), (3, 0, 0.5)]
+    # Each kind is a program of its own, and drivers for the CPU compile slowly.
+    for temperature, top_k, top_p in samplers[: {"opencl": 1, "vulkan": 2}.get(backend)]:
         weights = np.exp(row[order[: top_k or None]] / temperature)
         weights = weights[np.cumsum(weights) - weights < top_p * weights.sum()]
         expected, draws = np.zeros(VOCABULARY), []
@@ -147,7 +146,7 @@ def test_draws_do_not_depend_on_launching_ahead_and_differ_by_position():
     assert len(set(runs[0])) > 15
 
 
-@pytest.mark.parametrize("sampler", [GREEDY, _native.Sampler(1, 5, 0.9, 0)])
+@pytest.mark.parametrize("sampler", [GREEDY, _native.Sampler(1, 5, 0.9, 0), _native.Sampler(1, 99, 0.9, 0)])
 def test_logits_that_are_not_finite_are_an_error(sampler):
     script = chain(1, 2)
     script[2, 9] = np.nan
