@@ -8,15 +8,15 @@
 namespace litefuse {
 namespace {
 
-void compute(Runner& runner, const std::vector<Sample>& inputs, std::vector<Sample>& outputs) {
-  for (size_t i = 0; i < inputs.size(); ++i) runner.write_input(i, inputs[i].bytes);
-  runner.run();
-  for (size_t i = 0; i < outputs.size(); ++i) runner.read_output(i, outputs[i].bytes);
+void compute(Executable& executable, const std::vector<Sample>& inputs, std::vector<Sample>& outputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) executable.write_input(i, inputs[i].bytes);
+  executable.run();
+  for (size_t i = 0; i < outputs.size(); ++i) executable.read_output(i, outputs[i].bytes);
 }
 
-double median_run_us(Runner& runner) {
+double median_run_us(Executable& executable) {
   constexpr double kSampleSeconds = 0.02;
-  return median_us(kSampleSeconds, [&] { runner.run_on_device(); });
+  return median_us(kSampleSeconds, [&] { executable.run_on_device(); });
 }
 
 }  // namespace

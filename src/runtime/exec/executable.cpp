@@ -48,10 +48,10 @@ Executable::Executable(Device& device, const Program& program, const ExecutableO
     if (allocation.contents.size() > 0) buffer->write(allocation.contents.as<std::byte>());
     blocks_.push_back({allocation.kind, bytes, std::move(buffer)});
   }
-  std::map<int, size_t> lent;  // By allocation.
+  std::map<int, size_t> buffer_of;  // By allocation: an index among the buffers that `record` takes.
   // An aliased output has its input's allocation, and so takes that buffer.
   for (size_t i = 0; options.external_io && i < inputs_.size() + outputs_.size(); ++i)
-    lent.emplace(i < inputs_.size() ? inputs_[i] : outputs_[i - inputs_.size()], i);
+    buffer_of.emplace(i < inputs_.size() ? inputs_[i] : outputs_[i - inputs_.size()], i);
   for (const Dispatch& dispatch : program.dispatches) {
     Launch launch{kernels_.at(dispatch.kernel).get(),
                   program.kernels[dispatch.kernel].workgroups,
@@ -59,8 +59,8 @@ Executable::Executable(Device& device, const Program& program, const ExecutableO
                   dispatch.after,
                   dispatch.flops};
     for (const Argument& argument : dispatch.arguments) {
-      if (const auto port = lent.find(argument.allocation); port != lent.end())
-        lent_.push_back({launches_.size(), launch.bindings.size(), port->second});
+      if (const auto external = buffer_of.find(argument.allocation); external != buffer_of.end())
+        external_uses_.push_back({launches_.size(), launch.bindings.size(), external->second});
       launch.bindings.push_back({blocks_.at(argument.allocation).buffer.get(), argument.offset, argument.bytes});
     }
     launches_.push_back(std::move(launch));
@@ -68,9 +68,10 @@ Executable::Executable(Device& device, const Program& program, const ExecutableO
   if (!options.external_io) recording_ = device.record(launches_);
 }
 
-std::unique_ptr<Recording> Executable::record(std::span<const std::shared_ptr<Buffer>> ports) {
-  ensure(ports.size() == inputs_.size() + outputs_.size(), "a program is lent the wrong number of buffers");
-  for (const PortUse& use : lent_) launches_[use.launch].bindings[use.binding].buffer = ports[use.port].get();
+std::unique_ptr<Recording> Executable::record(std::span<const std::shared_ptr<Buffer>> buffers) {
+  ensure(buffers.size() == inputs_.size() + outputs_.size(), "a program is given the wrong number of buffers");
+  for (const ExternalUse& use : external_uses_)
+    launches_[use.launch].bindings[use.binding].buffer = buffers[use.buffer].get();
   return device_.record(launches_);
 }
 
@@ -81,10 +82,6 @@ Buffer& Executable::buffer_for(int allocation, size_t bytes) {
 
 void Executable::write_input(size_t index, std::span<const std::byte> bytes) {
   buffer_for(inputs_.at(index), bytes.size()).write(bytes);
-}
-
-void Executable::read_input(size_t index, std::span<std::byte> bytes) {
-  buffer_for(inputs_.at(index), bytes.size()).read(bytes);
 }
 
 void Executable::submit() {
