@@ -48,6 +48,7 @@ passes::Options choose_passes(const Graph& graph, const Target& target, const Co
                          .compute_units = target.compute_units};
   if (!target.is_mobile())
     chosen.shared_elements = target.max_shared_bytes / (options.precision == Precision::kF32 ? 4 : 2);
+  chosen.gemm_scales_rows = target.wgmma && options.precision != Precision::kF32;
   // With fewer keys the scores fit in shared memory, and a tile kernel is as fast. The bindings are those of a step's
   // operands, of the queries, keys, values and result, and of the constants.
   constexpr int64_t kBindingsOfAttention = 5;

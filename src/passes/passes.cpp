@@ -56,6 +56,10 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"split_long_attention",
      [](Graph& graph, const Options& options) { split_long_attention(graph, options.shared_elements); }},
     {"sink_reshapes", always<sink_reshapes>},
+    {"fold_norms",
+     [](Graph& graph, const Options& options) {
+       if (options.gemm_scales_rows) fold_norms(graph);
+     }},
     {"split_k", [](Graph& graph, const Options& options) { split_k(graph, options.compute_units); }},
     {"separate_pools", always<separate_pools>},
     {"split_image_reductions", always<split_image_reductions>},

@@ -30,6 +30,7 @@ struct AttentionLimits {
 struct Options {
   bool tensor_cores = false;  // Matmuls and convolutions will run on tensor cores.
   bool fp16 = false;          // Float layers run in fp16, and not only quantized ones.
+  bool gemm_scales_rows = false;  // See fold_norms.
   std::optional<WinogradLimits> winograd;
   std::optional<AttentionLimits> attention;
   int compute_units = 0;
@@ -87,6 +88,10 @@ void split_attention_keys(Graph& graph);
 
 // Elementwise ops that follow a matmul or convolution after a reshape move ahead of it, and so into the epilogue.
 void sink_reshapes(Graph& graph);
+
+// A layer norm or RMS norm that only one layer reads moves into that layer's weights and biases, but for the scale of
+// each row. A GEMM kernel finds that scale from the tiles that it multiplies anyway.
+void fold_norms(Graph& graph);
 
 // A float input that a large matmul or attention reads many times is rounded to fp16 once, so that tiles of it can be
 // copied as they are.

@@ -78,6 +78,14 @@ bool is_reshape_or_transpose(const Op* op) {
   return op != nullptr && (op->as<op::Reshape>() != nullptr || op->as<op::Transpose>() != nullptr);
 }
 
+bool is_view_of_an_input(const Graph& graph, TensorId id, const ProducerOf& producer_of) {
+  for (const Op* op = producer_of(id); op != nullptr; op = producer_of(id)) {
+    if (!is_reshape_or_transpose(op)) return false;
+    id = op->inputs[0];
+  }
+  return std::ranges::count(graph.inputs, id) > 0;
+}
+
 bool keeps_matrices(const Graph& graph, const Op* op) {
   if (op == nullptr || op->as<op::Reshape>() == nullptr) return false;
   const Shape& from = graph.shape(op->inputs[0]);

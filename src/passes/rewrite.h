@@ -26,6 +26,9 @@ bool is_reshape_or_transpose(const Op* op);
 // Whether this is a reshape of batch axes alone.
 bool keeps_matrices(const Graph& graph, const Op* op);
 
+// Whether the tensor is an input of the graph, or reshapes and transposes of one.
+bool is_view_of_an_input(const Graph& graph, TensorId id, const ProducerOf& producer_of);
+
 // Adds ops that all come from one op of the model file.
 struct OpWriter {
   Graph* graph = nullptr;

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <map>
 
 #include "passes/passes.h"
@@ -10,14 +9,6 @@ namespace {
 // Below these, one more kernel costs more than the conversions that it saves.
 constexpr int64_t kMinRereads = 1024;  // Rows or columns of the other operand.
 constexpr int64_t kMinElements = int64_t{1} << 18;
-
-bool is_view_of_an_input(const Graph& graph, TensorId id, const ProducerOf& producer_of) {
-  for (const Op* op = producer_of(id); op != nullptr; op = producer_of(id)) {
-    if (!is_reshape_or_transpose(op)) return false;
-    id = op->inputs[0];
-  }
-  return std::ranges::count(graph.inputs, id) > 0;
-}
 
 // For each input: how many rows or columns of the result read each of its elements.
 std::vector<int64_t> count_rereads(const Graph& graph, const Op& op) {

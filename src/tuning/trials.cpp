@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "runtime/exec/kernel_loader.h"
+#include "tuning/stopwatch.h"
 
 namespace litefuse {
 namespace {
@@ -110,7 +111,12 @@ void TrialRunner::measure(std::span<Trial> trials) {
   parallel_for(trials.size(), [&](size_t i) {
     attempt([&] { loaded[i] = loader.load(trials[i].plan->generate(*trials[i].group, device_.target(), 0)); });
   });
+  // A GPU that idled while they compiled has lowered its clock.
+  constexpr double kWarmUpSeconds = 0.06;
+  const Stopwatch watch;
   for (size_t i = 0; i < trials.size(); ++i) {
+    const bool warms_up = loaded[i] && !device_.target().is_cpu;
+    while (warms_up && watch.seconds() < kWarmUpSeconds && attempt([&] { time(trials[i], *loaded[i]); })) {}
     trials[i].microseconds = kFailedTrial;
     if (loaded[i]) attempt([&] { trials[i].microseconds = time(trials[i], *loaded[i]); });
   }

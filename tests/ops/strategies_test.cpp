@@ -10,6 +10,7 @@
 #include <map>
 
 #include "compiler/compilation.h"
+#include "compiler/gemm/gemm_group.h"
 #include "ops/cases.h"
 #include "ops/comparison.h"
 #include "ops/test_devices.h"
@@ -88,6 +89,7 @@ std::vector<Case> strategy_cases() {
          const TensorId x = stored(n, {2, 70, 192});
          return n.add(x, n.matmul(x, n.weights({192, 192}, 192)));
        }},
+      {"gemm_layer_norm", [](Net& n) { return n.relu(n.dense(n.layer_norm(n.add(stored(n, {2, 75, 200}), n.scalar(1))), 96)); }},
       {"gemm_odd_sizes",
        [](Net& n) {
          return n.dense(n.input({67, 133}), 45);
@@ -133,9 +135,12 @@ std::string kind_of(const Schedule& schedule) {
 // Programs that differ in the schedule of the graph's last kernel.
 std::vector<compiler::Choices> vary_last_kernel(const compiler::Compilation& compilation, Random& random) {
   std::vector<compiler::Fusion> fusions = compilation.list_fusions();
-  std::erase_if(fusions, [](const compiler::Fusion& fusion) { return fusion.end_cut > fusion.first_cut + 1; });
+  const auto takes_norm = [&](const compiler::Fusion& fusion) { return compilation.target().wgmma && has_norm_prologue(fusion.group); };
+  std::erase_if(fusions, [&](const compiler::Fusion& fusion) { return fusion.end_cut > fusion.first_cut + 1 && !takes_norm(fusion); });
+  // They are listed by length.
+  compiler::Fusion& last = *std::ranges::find(fusions.rbegin(), fusions.rend(), compilation.last_cut(), &compiler::Fusion::end_cut);
+  last.best.microseconds = -1e9;
   compiler::Choices choices = compilation.cheapest(fusions);
-  const compiler::Fusion& last = *std::ranges::find(fusions, compilation.last_cut(), &compiler::Fusion::end_cut);
   std::map<std::string, std::vector<Schedule>> kinds;
   for (const auto& [schedule, microseconds] :
        compiler::KernelPlanner(last.group, compilation.target()).search({.variant = Variant::kPipelined})) {

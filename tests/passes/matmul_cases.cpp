@@ -203,6 +203,40 @@ void reshaped_layers(Net& n) {
   n.output(x);
 }
 
+// A norm in one of the converters' forms, or a near miss of one.
+TensorId draw_norm(Net& n, TensorId x) {
+  using enum Function;
+  Random& random = n.random();
+  const int64_t miss = random.between(0, 16);
+  const TensorId mean = n.mean(miss == 0 ? n.relu(x) : x, {miss == 1 ? 1 : 2});
+  const TensorId difference = n.sub(x, mean);
+  const TensorId gains = n.constant(miss == 2 ? Shape{32, 1} : Shape{32}, 0.5F, 2);
+  const int64_t form = random.between(0, 3);
+  const TensorId squares = form == 3 ? n.mul(x, x) : form == 0 ? n.apply(kSquare, difference) : n.apply(kSquaredDifference, x, mean);
+  const TensorId sum = n.add(n.reshape(n.mean(squares, {2}), {32}), n.scalar(0.01F));
+  const auto by_row = [&](TensorId y) { return n.reshape(y, miss == 3 ? Shape{1, 1, 32} : Shape{1, 32, 1}); };
+  if (form == 0) return n.bias(n.mul(n.apply(kDiv, miss == 4 ? x : difference, by_row(n.apply(kSqrt, sum))), gains));
+  const TensorId inverse = by_row(n.apply(miss == 5 ? kSqrt : kRsqrt, sum));
+  if (form == 3) return n.mul(n.mul(miss == 4 ? difference : x, inverse), gains);
+  if (form == 2) return n.add(n.mul(x, inverse), n.apply(miss == 6 ? kAdd : kSub, n.scalar(0), n.mul(mean, inverse)));
+  const TensorId scales = n.mul(inverse, gains);
+  return n.add(n.mul(x, scales), n.sub(n.constant({32}), n.mul(mean, scales)));
+}
+
+void norms_before_layers(Net& n) {
+  Random& random = n.random();
+  TensorId x = n.input({1, 32, 32}, 0, 2);
+  if (!random.one_in(6)) x = n.mul(x, x);
+  for (int64_t repeat = random.between(1, 2); repeat > 0; --repeat) {
+    TensorId y = draw_norm(n, x);
+    if (random.one_in(6)) n.output(y);
+    if (random.one_in(3)) y = n.reshape(y, {32, 32});
+    y = random.one_in(2) ? n.dense(y, 32) : n.matmul(y, n.weights({32, 32}, 32), !random.one_in(6));
+    x = n.add(x, y);
+  }
+  n.output(x);
+}
+
 void large_inputs(Net& n) {
   Random& random = n.random();
   TensorId x = n.input({random.pick<int64_t>({128, 256, 256}), 1024});
@@ -229,6 +263,7 @@ std::vector<PassCase> matmul_pass_cases() {
            .options = {.attention = passes::AttentionLimits{}},
            .tolerance = kReordered},
           {.pass = "sink_reshapes", .build = reshaped_layers},
+          {.pass = "fold_norms", .build = norms_before_layers, .options = {.gemm_scales_rows = true}, .tolerance = kReordered},
           {.pass = "round_inputs", .build = large_inputs, .options = {.tensor_cores = true, .fp16 = true}, .graphs = 6},
           {.pass = "split_long_attention",
            .build = long_attention,

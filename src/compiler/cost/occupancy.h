@@ -14,10 +14,15 @@ struct Residency {
   int64_t consumer_registers = 0;  // That each consumer thread may then use.
 };
 
-// For so many registers in each consumer thread and, unless that is 0, in each thread of a producer warpgroup. At most
-// `wanted` workgroups share the unit. Nothing if not even one fits.
-std::optional<Residency> find_residency(const Target& target, int64_t shared_bytes, int64_t consumers,
-                                        int64_t consumer_registers, int64_t producer_registers, int wanted);
+// For each thread.
+struct RegisterNeeds {
+  int64_t consumer = 0;
+  int64_t producer = 0;  // 0 where there is no producer warpgroup.
+  int64_t wgmma = 0;     // The accumulators of one instruction. ptxas wants room for them before registers are raised.
+};
+
+// At most `wanted` workgroups share the unit. Nothing if not even one fits.
+std::optional<Residency> find_residency(const Target& target, int64_t shared_bytes, int64_t consumers, const RegisterNeeds& needs, int wanted);
 
 // What a launch costs on the target beyond what it costs on an H100 under CUDA, where the coefficients were fitted.
 double extra_launch_microseconds(const Target& target);

@@ -7,12 +7,14 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "compiler/fusion/op_kinds.h"
+#include "compiler/gemm/gemm_group.h"
 
 namespace litefuse::compiler {
 namespace {
 
 constexpr size_t kMaxCutsInAKernel = 14;
 constexpr int kMaxAnchorsInAKernel = 6;
+constexpr int kAnchorsOfNormAndGemm = 3;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // A fusion that costs this many times what its parts do is not grown further.
 constexpr double kHopeless = 1.5;
@@ -57,9 +59,10 @@ class FusionLister {
     const int end = sequence_.cuts[first + length];
     const auto anchors = std::count_if(sequence_.ops.begin() + begin, sequence_.ops.begin() + end,
                                        [&](int op) { return is_anchor(graph_.ops[op]); });
-    if (interval.hopeless || anchors > kMaxAnchorsInAKernel) return std::nullopt;
+    if (anchors > (interval.hopeless ? kAnchorsOfNormAndGemm : kMaxAnchorsInAKernel)) return std::nullopt;
     std::optional<FusionGroup> group = extract_group(graph_, layout_, sequence_, begin, end);
-    if (!group) return std::nullopt;
+    // A GEMM takes a whole norm for almost nothing, though it takes no part of one.
+    if (!group || (interval.hopeless && !has_norm_prologue(*group))) return std::nullopt;
     std::string text = signature(*group);
     return Fusion{first, first + length, std::move(*group), std::move(text)};
   }

@@ -30,6 +30,8 @@ constexpr auto kCoefficients = std::to_array<CostCoefficient<kFamilies.size()>>(
     {"epilogue_loads",      Bound::kLatency,    {600, 300, 600, 600, 600, 300}},
     {"warp_multiplies",     Bound::kLatency,    {0, 0.016, 0.003, 0.004, 0.045, 0.002}},
     {"thread_vectors",      Bound::kLatency,    {0, 10, 10, 10, 10, 10}},
+    {"norm_steps",          Bound::kLatency,    {100, 0, 0, 0, 0, 100}},
+    {"norm_elements",       Bound::kArithmetic, {0.01, 0, 0, 0, 0, 0.01}},
     {"multiplies",          Bound::kArithmetic, {0.000635, 0.0034, 0.0008, 0.0009, 0.009, 0.00053}},
     {"epilogue",            Bound::kArithmetic, {0.0026, 0.0015, 0.0015, 0.002, 0.0015, 0.0015}},
     {"fragment_bytes",      Bound::kArithmetic, {0, 0, 0.003, 0.003, 0.0005, 0}},
@@ -43,9 +45,9 @@ constexpr auto kCoefficients = std::to_array<CostCoefficient<kFamilies.size()>>(
 // clang-format on
 
 // How much dearer than a copied vector a gathered one is. Each element of a scattered one has its own cache line.
-double gather_effort(Loader loader, bool is_scattered) {
+double gather_effort(Loader loader, const AccessCost& cost, bool is_scattered) {
   if (loader == Loader::kPacked || loader == Loader::kTensorMap) return 0;
-  return is_scattered ? 18 : loader == Loader::kConvert ? 3 : 1;
+  return is_scattered ? 18 : loader == Loader::kConvert ? 3 * std::max(cost.reads, 1.0) : 1;
 }
 
 }  // namespace
@@ -71,8 +73,8 @@ CostTerms GemmPlan::cost_terms() const {
   const double left_bytes = steps * real(config.left.outer * config.left.k) * size;
   const double right_bytes = steps * real(config.right.outer * config.right.k) * size;
   const bool transposes_right = gemm->right_is_transposed && !config.right.transposed;
-  const double gathered = left_bytes * gather_effort(left_loader, gemm->left_is_scattered) +
-                          right_bytes * gather_effort(right_loader, transposes_right);
+  const double gathered = left_bytes * gather_effort(left_loader, gemm->left.cost, gemm->left_is_scattered) +
+                          right_bytes * gather_effort(right_loader, gemm->right.cost, transposes_right);
   const double mapped =
       (left_loader == Loader::kTensorMap ? left_bytes : 0) + (right_loader == Loader::kTensorMap ? right_bytes : 0);
   // The first stages of weights arrive before the kernel's inputs do.
@@ -99,6 +101,8 @@ CostTerms GemmPlan::cost_terms() const {
       epilogue_bytes > 0 ? waves : 0,
       waves * multiplies * 32 / pipeline.consumers,
       waves * gathered / 16 / loading_threads,
+      config.norm ? waves * steps * real(config.left.outer) * 2 / pipeline.consumers : 0,
+      config.norm ? tiles * left_bytes / size : 0,
       tiles * multiplies,
       epilogue,
       tiles * fragment_bytes,

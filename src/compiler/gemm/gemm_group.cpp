@@ -45,9 +45,49 @@ bool measure(const Graph& graph, const Op& op, GemmGroup& gemm) {
   return gemm.size.n % kVectorLanes == 0 && right.back() % kVectorLanes == 0;
 }
 
-}  // namespace
+// x * rsqrt(mean(squares) + epsilon), where the squares are of x or of its difference from its mean.
+struct NormPrologue {
+  kernels::RowNorm norm;
+  size_t first_op = 0;
+  size_t matmul = 0;
+  TensorId input = -1;
+};
 
-std::optional<GemmGroup> match_gemm(const FusionGroup& group, const Target& target) {
+std::optional<NormPrologue> find_norm_prologue(const FusionGroup& group) {
+  const std::vector<Op>& ops = group.graph.ops;
+  const auto first = static_cast<size_t>(std::ranges::find_if_not(ops, is_view) - ops.begin());
+  if (first == ops.size() || group.graph.outputs.size() != 1) return std::nullopt;
+  const TensorId x = ops[first].inputs[0];
+  size_t next = first;
+  const auto last = [&] { return ops[next - 1].output; };
+  // An input of -1 is any.
+  const auto take = [&](bool is_kind, const std::vector<TensorId>& inputs) {
+    const bool matches = is_kind && std::ranges::equal(ops[next].inputs, inputs, [](TensorId a, TensorId b) { return b < 0 || a == b; });
+    next += matches ? 1 : 0;
+    return matches && next < ops.size();
+  };
+  const auto take_function = [&](Function function, const std::vector<TensorId>& inputs) {
+    const auto* elementwise = ops[next].as<op::Elementwise>();
+    return take(elementwise != nullptr && elementwise->function == function, inputs);
+  };
+  const auto take_mean = [&](TensorId input) {
+    const auto* reduce = ops[next].as<op::Reduce>();
+    return take(reduce != nullptr && reduce->reduction == Reduction::kMean && reduce->axes == Shape{std::ssize(group.graph.shape(x)) - 1}, {input});
+  };
+  if (ops.size() - first < 6) return std::nullopt;
+  const bool centers = take_mean(x);
+  const bool squares = centers ? take_function(Function::kSquaredDifference, {x, last()}) : take_function(Function::kSquare, {x});
+  if (!squares || !take_mean(last()) || !take_function(Function::kAdd, {last(), -1})) return std::nullopt;
+  const std::optional<double> epsilon = group.scalar(ops[next - 1].inputs[1]);
+  if (!epsilon || !take_function(Function::kRsqrt, {last()}) || !take_function(Function::kMul, {x, last()})) return std::nullopt;
+  // Nothing else may read what the kernel never computes.
+  const auto is_inner = [&](TensorId id) { return std::ranges::count(&ops[first], &ops[next], id, &Op::output) > 0; };
+  const bool is_private = !is_inner(ops[next].inputs.back()) && std::none_of(ops.begin() + next + 1, ops.end(), [&](const Op& op) { return std::ranges::any_of(op.inputs, is_inner); });
+  if (ops[next].as<op::MatMul>() == nullptr || ops[next].inputs[0] != last() || !is_private) return std::nullopt;
+  return NormPrologue{{centers, static_cast<float>(*epsilon)}, first, next, x};
+}
+
+std::optional<GemmGroup> match_plain_gemm(const FusionGroup& group, const Target& target) {
   const Graph& graph = group.graph;
   const auto anchor = std::ranges::find_if(graph.ops, is_anchor);
   if (anchor == graph.ops.end() || !is_contraction(*anchor) || group.locations[group.result()].image)
@@ -74,6 +114,25 @@ std::optional<GemmGroup> match_gemm(const FusionGroup& group, const Target& targ
   if (gemm.takes_fp16 && graph.is_constant(gemm.right.tensor)) {
     gemm.elements[gemm.right.tensor] = ElementType::kF16;
     gemm.right.cost.bytes = 2;
+  }
+  return gemm;
+}
+
+}  // namespace
+
+bool has_norm_prologue(const FusionGroup& group) { return find_norm_prologue(group).has_value(); }
+
+std::optional<GemmGroup> match_gemm(const FusionGroup& group, const Target& target) {
+  const std::optional<NormPrologue> prologue = find_norm_prologue(group);
+  if (!prologue) return match_plain_gemm(group, target);
+  FusionGroup plain = group;
+  std::vector<Op>& ops = plain.graph.ops;
+  ops[prologue->matmul].inputs[0] = prologue->input;
+  ops.erase(ops.begin() + prologue->first_op, ops.begin() + prologue->matmul);
+  std::optional<GemmGroup> gemm = match_plain_gemm(plain, target);
+  if (gemm) {
+    gemm->op = static_cast<int>(prologue->matmul);
+    gemm->norm = prologue->norm;
   }
   return gemm;
 }

@@ -23,7 +23,7 @@ struct GemmOperandSource {
   std::optional<StridedView> view;  // As [batches, rows in memory, their length].
 };
 
-// A fusion group seen as a GEMM: one matmul or convolution, views before it, and an elementwise epilogue.
+// A fusion group seen as a GEMM: one matmul or convolution, views and perhaps a norm before it, and an elementwise epilogue.
 struct GemmGroup {
   int op = -1;
   kernels::GemmSize size;
@@ -34,10 +34,14 @@ struct GemmGroup {
   bool right_is_weights = false;     // A constant of the group, with no batches, which may be packed in any order.
   bool left_is_scattered = false;    // Neighbours along K lie apart in memory.
   bool takes_fp16 = false;           // Both operands may be rounded to it.
+  std::optional<kernels::RowNorm> norm;  // The left operand is then the norm's input.
   AccessCost epilogue;
   double activation_bytes = 0;
   std::vector<ElementType> elements;  // For each constant, as the group stores it.
 };
+
+// Whether the group begins with the ops that passes::fold_norms leaves before a matmul.
+bool has_norm_prologue(const FusionGroup& group);
 
 std::optional<GemmGroup> match_gemm(const FusionGroup& group, const Target& target);
 

@@ -59,7 +59,7 @@ int64_t accumulators_of(const GemmConfig& config) {
 // Beside the accumulators: fragments, addresses, the epilogue, and loads that wait in registers.
 int64_t working_registers(const GemmPlan& plan) {
   const GemmConfig& config = plan.config;
-  int64_t registers = config.mma == MmaKind::kWgmma ? 56 : 72;
+  int64_t registers = config.mma == MmaKind::kWgmma && !config.norm ? 56 : 72;
   for (const auto& [loader, format] : {std::pair(plan.left_loader, config.left), {plan.right_loader, config.right}}) {
     const bool waits_in_registers =
         loader == Loader::kConvert || (loader == Loader::kCopy && !config.pipeline.async_copies);
@@ -121,7 +121,8 @@ bool fill_device(GemmPlan& plan, const Target& target, const GemmSchedule& sched
   kernels::Pipeline& pipeline = config.pipeline;
   const int64_t needed = round_up(accumulators_of(config) + working_registers(plan), int64_t{8});
   const auto residency_of = [&](int wanted) {
-    return find_residency(target, config.shared_bytes(), pipeline.consumers, needed, producer_registers(plan), wanted);
+    const RegisterNeeds needs{needed, producer_registers(plan), is_wgmma(config.mma) ? config.right.outer / 2 : 0};
+    return find_residency(target, config.shared_bytes(), pipeline.consumers, needs, wanted);
   };
   pipeline.iterations = schedule.persistent ? 2 : 1;  // For now: shared memory depends on whether there are several.
   std::optional<Residency> residency = residency_of(pipeline.has_producer ? 2 : 32);
@@ -150,6 +151,7 @@ bool can_multiply_by(MmaKind mma, const GemmGroup& gemm, const Target& target) {
   // With fewer terms, the FMA kernel's error is less than half of the split's.
   constexpr int64_t kMinSplitK = 96;
   const bool has_fp16 = gemm.takes_fp16 && target.matrix;
+  if (gemm.norm && mma != MmaKind::kWgmma) return false;
   switch (mma) {
     case MmaKind::kWgmma: return has_fp16 && target.wgmma;
     case MmaKind::kWgmmaTf32x3: return !has_fp16 && target.wgmma && gemm.size.k >= kMinSplitK;
@@ -185,7 +187,11 @@ std::shared_ptr<const GemmPlan> plan_gemm(const FusionGroup& group, std::shared_
                          .async_mma = schedule.mma == MmaKind::kWgmma,
                          .cluster = schedule.multicast ? 2 : schedule.split_k,
                          .multicasts = schedule.multicast}};
+  config.norm = gemm->norm;
   if (schedule.mma == MmaKind::kWgmmaTf32x3 && !schedule.producer) return nullptr;
+  if (gemm->norm && schedule.split_k > 1) return nullptr;
+  // Joining several reads takes more registers than a producer has.
+  if (schedule.producer && schedule.mma == MmaKind::kWgmma && gemm->left.cost.reads > 1) return nullptr;
   if (!divides_evenly(config) || accumulators_of(config) > kMaxAccumulators) return nullptr;
   plan->gemm = std::move(gemm);
   choose_loaders(*plan, schedule);
@@ -236,6 +242,7 @@ std::string GemmPlan::describe(const FusionGroup& /*group*/) const {
   if (pipeline.iterations > 1) text += fmt::format(" x{} in turn", pipeline.iterations);
   if (config.split_k > 1) text += fmt::format(", split-K {}", config.split_k);
   text += fmt::format(": {}, {} stages", name(config.mma), pipeline.stages);
+  if (config.norm) text += ", norm";
   if (pipeline.has_producer) text += ", producer";
   if (left_loader == Loader::kTensorMap || right_loader == Loader::kTensorMap) text += ", TMA";
   return pipeline.multicasts ? text + ", multicast" : text;

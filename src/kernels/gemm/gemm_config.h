@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "kernels/gemm/main_loop.h"
 #include "kernels/gemm/mma_kind.h"
 #include "target/target.h"
@@ -15,6 +17,13 @@ struct GemmSize {
   int64_t k = 1;
 };
 
+// Each row of the result is divided by the root of `epsilon` plus the variance of that row of the left operand, or
+// without `centers` its mean square.
+struct RowNorm {
+  bool centers = true;
+  float epsilon = 0;
+};
+
 struct GemmConfig {
   GemmSize size;
   MmaKind mma = MmaKind::kSimt;
@@ -28,6 +37,7 @@ struct GemmConfig {
   int split_k = 1;         // Workgroups of a cluster that share one tile, which is then their only one.
   int64_t workgroups = 1;
   Pipeline pipeline;
+  std::optional<RowNorm> norm;  // For kWgmma without split-K.
   int early_load_registers = 0;  // For what the epilogue reads, if that is to be loaded before the main loop.
 
   int threads() const;

@@ -4,6 +4,7 @@
 
 #include "ir/wgmma.h"
 #include "kernels/gemm/cooperative_block.h"
+#include "kernels/gemm/row_moments.h"
 #include "kernels/gemm/tf32_split.h"
 #include "kernels/mma_stage.h"
 
@@ -83,12 +84,15 @@ class MmaSync final : public FragmentAccumulators {
 
 class Wgmma final : public FragmentAccumulators {
  public:
-  using FragmentAccumulators::FragmentAccumulators;
+  Wgmma(KernelBuilder& k, const GemmConfig& config) : FragmentAccumulators(k, config) {
+    for (size_t i = 0; config.norm && i < strips_.size(); ++i) moments_.emplace_back(k, *config.norm);
+  }
 
   void multiply(const OperandTile& left, const OperandTile& right) override {
     for (size_t i = 0; i < strips_.size(); ++i)
       strips_[i].wgmma(left.from(first_row_of_strip(i), 0), right.from(block_.first_column, 0));
     k_.wgmma_commit();
+    for (size_t i = 0; i < moments_.size(); ++i) moments_[i].add(left.from(first_row_of_warp(i), 0));
   }
 
   void await_stages(int64_t pending) override {
@@ -97,6 +101,15 @@ class Wgmma final : public FragmentAccumulators {
       std::ranges::copy(strips_[i].variables(), std::back_inserter(finished));
     k_.await_wgmma(pending, finished);
   }
+
+ private:
+  Values results(size_t strip) const override {
+    Values elements = strips_[strip].read();
+    if (config_.norm) moments_[strip].scale(elements, config_.size.k);
+    return elements;
+  }
+
+  std::vector<RowMoments> moments_;  // For each strip, with a norm.
 };
 
 // Tensor cores truncate as they accumulate, and that bias would grow with K. So the product of the high parts starts
