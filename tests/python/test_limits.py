@@ -105,6 +105,10 @@ def vast_result(b):
     return b.op("ADD", [b.input(2**16, 1), b.input(2**16)])
 
 
+def vast_operand(b):
+    return b.op("ABS", [vast_result(b)])
+
+
 def many_axes(b):
     return b.op("RESHAPE", [b.input(1), b.ints([1] * 17)])
 
@@ -117,6 +121,7 @@ def many_axes(b):
         (many_tables, "its constants come to"),
         (sparse_and_vast, "far more than its size"),
         (vast_result, "a tensor may have 2147483647 elements"),
+        (vast_operand, "a tensor may have 2147483647 elements"),
         (many_axes, "rank 17 is above the limit of 16"),
     ],
 )
@@ -171,3 +176,14 @@ def test_names_stay_text(tmp_path):
     b.graph.tensors[0].shape = [-1]
     (folder / "model.tflite").write_bytes(b.finish())
     command("inspect", "model.tflite", succeeds=False)
+
+
+def test_attention_whose_scores_could_not_be_stored(tmp_path, command):
+    b = ModelBuilder()
+    q, k, v = (b.input(1, 32, 8192, 64) for _ in range(3))
+    scores = b.op("BATCH_MATMUL", [q, k], "BatchMatMul", adjY=True)
+    weights = b.op("SOFTMAX", [scores], "Softmax", beta=0.125)
+    path = tmp_path / "attention.tflite"
+    path.write_bytes(b.finish(b.op("BATCH_MATMUL", [weights, v], "BatchMatMul")))
+    done = subprocess.run([command, "inspect", path, "--target", "h100", "--json"], capture_output=True, check=True)
+    assert json.loads(done.stdout)["arena_bytes"] < 2**28

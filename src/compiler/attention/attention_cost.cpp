@@ -19,20 +19,20 @@ constexpr std::array<std::string_view, 4> kFamilies = {"attention_wgmma", "atten
 // Fitted on an H100 by bench/fit_cost_model.py. AttentionPlan::cost_terms counts them in this order.
 // clang-format off
 constexpr auto kCoefficients = std::to_array<CostCoefficient<kFamilies.size()>>({
-    {"launches",        Bound::kSerial,     {2600, 2200, 2200, 2200}},
-    {"merges",          Bound::kSerial,     {300, 300, 300, 400}},
-    {"fills",           Bound::kLatency,    {900, 900, 900, 900}},
-    {"steps",           Bound::kLatency,    {20, 60, 100, 60}},
-    {"fetches",         Bound::kLatency,    {300, 500, 500, 500}},
-    {"blocks",          Bound::kLatency,    {350, 200, 400, 100}},
-    {"warp_scores",     Bound::kLatency,    {0.45, 0.5, 0.8, 1}},
-    {"warp_multiplies", Bound::kLatency,    {0.002, 0.004, 0.004, 0.045}},
+    {"launches",        Bound::kSerial,     {3740, 3400, 3670, 1320}},
+    {"merges",          Bound::kSerial,     {840, 510, 300, 540}},
+    {"fills",           Bound::kLatency,    {690, 790, 960, 700}},
+    {"steps",           Bound::kLatency,    {20, 60, 100, 47}},
+    {"fetches",         Bound::kLatency,    {430, 370, 500, 210}},
+    {"blocks",          Bound::kLatency,    {210, 175, 400, 100}},
+    {"warp_scores",     Bound::kLatency,    {0.23, 0.31, 0.59, 1}},
+    {"warp_multiplies", Bound::kLatency,    {0.0013, 0.0025, 0.0033, 0.02}},
     {"thread_vectors",  Bound::kLatency,    {10, 10, 10, 10}},
-    {"scores",          Bound::kArithmetic, {0.05, 0.06, 0.14, 0.06}},
-    {"multiplies",      Bound::kArithmetic, {0.0005, 0.0008, 0.0008, 0.008}},
-    {"block_outputs",   Bound::kArithmetic, {0.02, 0.02, 0.08, 0.008}},
-    {"fragment_bytes",  Bound::kArithmetic, {0, 0.004, 0.005, 0.001}},
-    {"stage_bytes",     Bound::kCache,      {0.02, 0.025, 0.025, 0.025}},
+    {"scores",          Bound::kArithmetic, {0.047, 0.057, 0.32, 0.185}},
+    {"multiplies",      Bound::kArithmetic, {0.00046, 0.00073, 0.0012, 0.0044}},
+    {"block_outputs",   Bound::kArithmetic, {0.039, 0.02, 0.106, 0.008}},
+    {"fragment_bytes",  Bound::kArithmetic, {0, 0.004, 0.005, 0.0038}},
+    {"stage_bytes",     Bound::kCache,      {0.015, 0.04, 0.08, 0.05}},
 });
 // clang-format on
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/build/budget.h"
+#include "graph/infer.h"
 #include "litert/file/flatbuffer_reader.h"
 #include "litert/file/options.h"
 #include "litert/file/schema_generated.h"
@@ -168,8 +169,10 @@ class ModelReader {
       }
     }
     try {
-      for (const int index : subgraph.inputs) checked_index(index, subgraph.tensors.size(), "tensor");
-      for (const int index : subgraph.outputs) checked_index(index, subgraph.tensors.size(), "tensor");
+      for (const std::vector<int>* indices : {&subgraph.inputs, &subgraph.outputs}) {
+        for (const int index : *indices)
+          check_stored_shape(subgraph.tensors[checked_index(index, subgraph.tensors.size(), "tensor")].shape);
+      }
     } catch (const InputError& error) {
       reject("{}the list of inputs and outputs: {}", where, error.what());
     }
@@ -179,7 +182,10 @@ class ModelReader {
   void read_tensor(const schema::Tensor& table, model::Tensor& tensor) {
     tensor.name = reader_.string(table.name());
     tensor.shape = reader_.vector<int64_t>(table.shape());
-    check_stored_shape(tensor.shape);
+    check_shape(tensor.shape);
+    // Lowering checks the results of float ops, since attention's scores are never stored.
+    if (table.type() != schema::TensorType::FLOAT32 || table.is_variable() || table.sparsity() != nullptr)
+      check_stored_shape(tensor.shape);
     tensor.shape_signature = reader_.vector<int64_t>(table.shape_signature());
     if (tensor.shape_signature.size() != tensor.shape.size()) tensor.shape_signature = tensor.shape;
     tensor.is_variable = table.is_variable();

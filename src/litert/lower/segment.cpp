@@ -1,6 +1,7 @@
 #include "litert/lower/segment.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/text.h"
@@ -22,6 +23,13 @@ constexpr size_t kMaxUnrolledBytes = size_t{64} << 20U;
 constexpr size_t kMaxInlinedOps = 250'000;
 
 struct NeedsHost {};
+
+// Flash attention stores nothing between its two matmuls, so what these ops pass on may be too large to store.
+bool may_handle_scores(const model::Op& op) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"BATCH_MATMUL", "SOFTMAX", "ADD", "MUL", "DIV", "TANH", "SELECT_V2", "RESHAPE"});
+  return std::ranges::find(kNames, op.name) != kNames.end();
+}
 
 class Lowering {
  public:
@@ -150,6 +158,7 @@ class Lowering {
         inputs.push_back(input);
       } else {
         const Term value{&builder_, quantized ? frame.stored_value(input) : frame.real_value(input)};
+        if (!may_handle_scores(op)) check_stored_shape(builder_.shape(value.id));
         inputs.push_back(op.name == "BITCAST" ? value.id : storage_.widen(frame.subgraph().tensors[input], value).id);
       }
     }
@@ -184,6 +193,8 @@ class Lowering {
     for (size_t i = 0; i < results.size(); ++i) {
       const bool is_exact = rule->trait == Trait::kRearranges;
       const Term result = storage_.narrow(subgraph.tensors[op.outputs[i]], {&builder_, results[i]}, is_exact);
+      if (!may_handle_scores(op) || std::ranges::count(subgraph.outputs, op.outputs[i]) > 0)
+        check_stored_shape(builder_.shape(result.id));
       define_result(frame, op.outputs[i], result.id);
     }
   }
@@ -191,7 +202,6 @@ class Lowering {
   void define_result(Frame& frame, int tensor, TensorId result) {
     const model::Tensor& declared = frame.subgraph().tensors[tensor];
     if (declared.constant) reject("it writes to a constant");
-    check_stored_shape(builder_.shape(result));
     if (builder_.type(result) != declared.type)
       reject("it makes {} but its output is declared as {}", name(builder_.type(result)), declared.type_name);
     if (declared.is_variable) return assign_tensor(frame, tensor, result);
