@@ -27,7 +27,11 @@ Bytes fold_gains(const Bytes& weights, const Norm& norm) {
       for (float& weight : row) weight = static_cast<float>(weight - mean);
     }
   };
-  return Bytes({.name = fmt::format("times gains, centered {}", norm.centers), .sources = {weights, gains}, .size = weights.size(), .unit = gains.size(), .produce = produce});
+  return Bytes({.name = fmt::format("times gains, centered {}", norm.centers),
+                .sources = {weights, gains},
+                .size = weights.size(),
+                .unit = gains.size(),
+                .produce = produce});
 }
 
 // The layer's own biases, plus what it makes of the norm's.
@@ -36,7 +40,8 @@ std::vector<float> fold_biases(const Bytes& weights, const Norm& norm, std::vect
   const size_t row_bytes = norm.biases.size() * sizeof(float);
   for (size_t i = 0; i < biases.size(); ++i) {
     const Bytes row = weights.part(i * row_bytes, row_bytes);
-    biases[i] = static_cast<float>(std::inner_product(norm.biases.begin(), norm.biases.end(), row.as<float>().begin(), double{biases[i]}));
+    biases[i] = static_cast<float>(
+        std::inner_product(norm.biases.begin(), norm.biases.end(), row.as<float>().begin(), double{biases[i]}));
   }
   return biases;
 }
@@ -54,7 +59,8 @@ class NormFolder {
     const bool has_bias = adds_bias(last);
     const Op* matmul = has_bias ? producer_of(last.inputs[0]) : &last;
     if (!is_layer(matmul) || (!has_bias && biased_.contains(last.output))) return std::nullopt;
-    const std::optional<Norm> norm = is_private(matmul->inputs[0], producer_of) ? match_norm(graph_, matmul->inputs[0], producer_of) : std::nullopt;
+    const std::optional<Norm> norm =
+        is_private(matmul->inputs[0], producer_of) ? match_norm(graph_, matmul->inputs[0], producer_of) : std::nullopt;
     // An input of the graph is not rounded to fp16 before its mean has been subtracted.
     if (!norm || is_view_of_an_input(graph_, norm->input, producer_of)) return std::nullopt;
 
@@ -64,36 +70,44 @@ class NormFolder {
     std::vector<float> biases(shape[0]);
     if (has_bias) std::ranges::copy(graph_.tensors[last.inputs[1]].constant->as<float>(), biases.begin());
     biases = fold_biases(weights, *norm, std::move(biases));
-    const TensorId scaled = scale_rows(OpWriter{&graph_, producer_of(matmul->inputs[0])->origin}, *norm, Shape(graph_.shape(matmul->inputs[0])));
-    const TensorId sums = writer.add(op::MatMul{true}, {scaled, graph_.add_constant(ElementType::kF32, shape, fold_gains(weights, *norm))});
+    const TensorId scaled = scale_rows(OpWriter{&graph_, producer_of(matmul->inputs[0])->origin}, *norm,
+                                       Shape(graph_.shape(matmul->inputs[0])));
+    const TensorId sums = writer.add(
+        op::MatMul{true}, {scaled, graph_.add_constant(ElementType::kF32, shape, fold_gains(weights, *norm))});
     if (std::ranges::all_of(biases, [](float bias) { return bias == 0; })) return sums;
     return writer.apply(kAdd, {sums, graph_.add_constant(ElementType::kF32, {shape[0]}, Bytes::of(std::move(biases)))});
   }
 
  private:
   bool adds_bias(const Op& op) const {
-    return applies(&op, kAdd) && graph_.is_constant(op.inputs[1]) && uses_[op.inputs[0]] == 1 && !graph_.shape(op.inputs[0]).empty() &&
+    return applies(&op, kAdd) && graph_.is_constant(op.inputs[1]) && uses_[op.inputs[0]] == 1 &&
+           !graph_.shape(op.inputs[0]).empty() &&
            graph_.shape(op.inputs[1]) == Shape{graph_.shape(op.inputs[0]).back()};
   }
 
   bool is_layer(const Op* op) const {
     if (op == nullptr || op->as<op::MatMul>() == nullptr || !op->as<op::MatMul>()->transpose_b) return false;
     const Shape& result = graph_.shape(op->output);
-    return graph_.is_constant(op->inputs[1]) && graph_.shape(op->inputs[1]).size() == 2 && element_count(result) / result.back() >= kMinRows;
+    return graph_.is_constant(op->inputs[1]) && graph_.shape(op->inputs[1]).size() == 2 &&
+           element_count(result) / result.back() >= kMinRows;
   }
 
   // Otherwise the norm would still be computed for its other readers.
   bool is_private(TensorId id, const ProducerOf& producer_of) const {
     const Op* op = producer_of(id);
-    return uses_[id] == 1 && op != nullptr && (op->as<op::Reshape>() == nullptr || is_private(op->inputs[0], producer_of));
+    return uses_[id] == 1 && op != nullptr &&
+           (op->as<op::Reshape>() == nullptr || is_private(op->inputs[0], producer_of));
   }
 
   // The GEMM strategy knows these very ops; see compiler/gemm/gemm_group.cpp.
   TensorId scale_rows(const OpWriter& writer, const Norm& norm, const Shape& shape) const {
     const int64_t last = std::ssize(shape) - 1;
     const TensorId x = graph_.shape(norm.input) == shape ? norm.input : writer.reshape(norm.input, shape);
-    const TensorId squares = norm.centers ? writer.apply(kSquaredDifference, {x, writer.reduce(Reduction::kMean, x, last)}) : writer.apply(kSquare, {x});
-    const TensorId sum = writer.apply(kAdd, {writer.reduce(Reduction::kMean, squares, last), writer.number(norm.epsilon)});
+    const TensorId squares = norm.centers
+                                 ? writer.apply(kSquaredDifference, {x, writer.reduce(Reduction::kMean, x, last)})
+                                 : writer.apply(kSquare, {x});
+    const TensorId sum =
+        writer.apply(kAdd, {writer.reduce(Reduction::kMean, squares, last), writer.number(norm.epsilon)});
     return writer.apply(kMul, {x, writer.apply(kRsqrt, {sum})});
   }
 

@@ -19,10 +19,14 @@ enum Variable : uint8_t { kInput = 1, kMean = 2, kInverseDeviation = 4 };
 class NormMatcher {
  public:
   NormMatcher(const Graph& graph, TensorId result, const ProducerOf& producer_of)
-      : graph_(graph), producer_of_(producer_of), channels_(graph.shape(result).back()), count_(element_count(graph.shape(result))) {}
+      : graph_(graph),
+        producer_of_(producer_of),
+        channels_(graph.shape(result).back()),
+        count_(element_count(graph.shape(result))) {}
 
   std::optional<Norm> match(TensorId result) {
-    std::optional<Polynomial> terms = channels_ > 1 && find_deviation(result, kMaxDepth) ? expand(result, kMaxDepth) : std::nullopt;
+    std::optional<Polynomial> terms =
+        channels_ > 1 && find_deviation(result, kMaxDepth) ? expand(result, kMaxDepth) : std::nullopt;
     if (!terms) return std::nullopt;
     const auto take = [&](unsigned key) {
       auto term = terms->extract(key);
@@ -30,12 +34,16 @@ class NormMatcher {
     };
     norm_.gains = take(kInput | kInverseDeviation);
     norm_.biases = take(0);
-    const bool subtracts_mean = std::ranges::equal(take(kMean | kInverseDeviation), norm_.gains, [&](float mean, float gain) { return mean == (norm_.centers ? -gain : 0); });
+    const bool subtracts_mean =
+        std::ranges::equal(take(kMean | kInverseDeviation), norm_.gains,
+                           [&](float mean, float gain) { return mean == (norm_.centers ? -gain : 0); });
     return subtracts_mean && terms->empty() ? std::optional(norm_) : std::nullopt;
   }
 
  private:
-  bool is_full(TensorId id) const { return element_count(graph_.shape(id)) == count_ && graph_.shape(id).back() == channels_; }
+  bool is_full(TensorId id) const {
+    return element_count(graph_.shape(id)) == count_ && graph_.shape(id).back() == channels_;
+  }
 
   // Reshapes keep the order of the rows, both of the elements and of their statistics.
   TensorId before_reshapes(TensorId id) const {
@@ -59,7 +67,7 @@ class NormMatcher {
     const Op* op = source_of(id);
     const auto* reduce = op != nullptr ? op->as<op::Reduce>() : nullptr;
     if (reduce == nullptr || reduce->reduction != Reduction::kMean || !is_full(op->inputs[0]) ||
-        reduce->axes != Shape{std::ssize(graph_.shape(op->output)) - 1}) {
+        graph_.shape(op->output).back() != 1 || element_count(graph_.shape(op->output)) * channels_ != count_) {
       return std::nullopt;
     }
     return before_reshapes(op->inputs[0]);
@@ -71,13 +79,15 @@ class NormMatcher {
     if (is_full(op.output)) by_row.back() = 1;
     return std::ranges::all_of(op.inputs, [&](TensorId id) {
       const Shape& shape = graph_.shape(id);
-      if (graph_.is_constant(id)) return number(id) || (is_full(op.output) && shape.back() == channels_ && element_count(shape) == channels_);
+      if (graph_.is_constant(id))
+        return number(id) || (is_full(op.output) && shape.back() == channels_ && element_count(shape) == channels_);
       return shape == graph_.shape(op.output) || shape == by_row;
     });
   }
 
   bool subtracts_own_mean(const Op* op) const {
-    return op != nullptr && op->inputs.size() == 2 && lines_up(*op) && averaged(op->inputs[1]) == before_reshapes(op->inputs[0]);
+    return op != nullptr && op->inputs.size() == 2 && lines_up(*op) &&
+           averaged(op->inputs[1]) == before_reshapes(op->inputs[0]);
   }
 
   bool match_variance(TensorId variance) {
@@ -105,7 +115,8 @@ class NormMatcher {
       return true;
     }
     // The statistics come last in most forms, and the input's own history first.
-    return std::any_of(op->inputs.rbegin(), op->inputs.rend(), [&](TensorId input) { return find_deviation(input, depth - 1); });
+    return std::any_of(op->inputs.rbegin(), op->inputs.rend(),
+                       [&](TensorId input) { return find_deviation(input, depth - 1); });
   }
 
   Polynomial term(unsigned key, float coefficient) const { return {{key, std::vector<float>(channels_, coefficient)}}; }
@@ -142,7 +153,9 @@ class NormMatcher {
     const bool is_arithmetic = applies(op, kAdd) || applies(op, kSub) || applies(op, kMul) || divides;
     if (!is_arithmetic || depth == 0 || !lines_up(*op)) return std::nullopt;
     const std::optional<Polynomial> a = expand(op->inputs[0], depth - 1);
-    const std::optional<Polynomial> b = !a ? std::nullopt : divides ? term(kInverseDeviation, 1) : expand(op->inputs[1], depth - 1);
+    const std::optional<Polynomial> b = !a        ? std::nullopt
+                                        : divides ? term(kInverseDeviation, 1)
+                                                  : expand(op->inputs[1], depth - 1);
     if (!b) return std::nullopt;
     return applies(op, kMul) || divides ? multiply(*a, *b) : add(*a, *b, applies(op, kSub) ? -1 : 1);
   }

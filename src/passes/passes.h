@@ -28,8 +28,8 @@ struct AttentionLimits {
 };
 
 struct Options {
-  bool tensor_cores = false;  // Matmuls and convolutions will run on tensor cores.
-  bool fp16 = false;          // Float layers run in fp16, and not only quantized ones.
+  bool tensor_cores = false;      // Matmuls and convolutions will run on tensor cores.
+  bool fp16 = false;              // Float layers run in fp16, and not only quantized ones.
   bool gemm_scales_rows = false;  // See fold_norms.
   std::optional<WinogradLimits> winograd;
   std::optional<AttentionLimits> attention;

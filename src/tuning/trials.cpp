@@ -116,7 +116,8 @@ void TrialRunner::measure(std::span<Trial> trials) {
   const Stopwatch watch;
   for (size_t i = 0; i < trials.size(); ++i) {
     const bool warms_up = loaded[i] && !device_.target().is_cpu;
-    while (warms_up && watch.seconds() < kWarmUpSeconds && attempt([&] { time(trials[i], *loaded[i]); })) {}
+    while (warms_up && watch.seconds() < kWarmUpSeconds && attempt([&] { time(trials[i], *loaded[i]); })) {
+    }
     trials[i].microseconds = kFailedTrial;
     if (loaded[i]) attempt([&] { trials[i].microseconds = time(trials[i], *loaded[i]); });
   }

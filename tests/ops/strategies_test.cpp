@@ -89,7 +89,10 @@ std::vector<Case> strategy_cases() {
          const TensorId x = stored(n, {2, 70, 192});
          return n.add(x, n.matmul(x, n.weights({192, 192}, 192)));
        }},
-      {"gemm_layer_norm", [](Net& n) { return n.relu(n.dense(n.layer_norm(n.add(stored(n, {2, 75, 200}), n.scalar(1))), 96)); }},
+      {"gemm_layer_norm",
+       [](Net& n) {
+         return n.relu(n.dense(n.layer_norm(n.add(stored(n, {2, 75, 200}), n.scalar(1))), 96));
+       }},
       {"gemm_odd_sizes",
        [](Net& n) {
          return n.dense(n.input({67, 133}), 45);
@@ -135,10 +138,15 @@ std::string kind_of(const Schedule& schedule) {
 // Programs that differ in the schedule of the graph's last kernel.
 std::vector<compiler::Choices> vary_last_kernel(const compiler::Compilation& compilation, Random& random) {
   std::vector<compiler::Fusion> fusions = compilation.list_fusions();
-  const auto takes_norm = [&](const compiler::Fusion& fusion) { return compilation.target().wgmma && has_norm_prologue(fusion.group); };
-  std::erase_if(fusions, [&](const compiler::Fusion& fusion) { return fusion.end_cut > fusion.first_cut + 1 && !takes_norm(fusion); });
+  const auto takes_norm = [&](const compiler::Fusion& fusion) {
+    return compilation.target().wgmma && has_norm_prologue(fusion.group);
+  };
+  std::erase_if(fusions, [&](const compiler::Fusion& fusion) {
+    return fusion.end_cut > fusion.first_cut + 1 && !takes_norm(fusion);
+  });
   // They are listed by length.
-  compiler::Fusion& last = *std::ranges::find(fusions.rbegin(), fusions.rend(), compilation.last_cut(), &compiler::Fusion::end_cut);
+  compiler::Fusion& last =
+      *std::ranges::find(fusions.rbegin(), fusions.rend(), compilation.last_cut(), &compiler::Fusion::end_cut);
   last.best.microseconds = -1e9;
   compiler::Choices choices = compilation.cheapest(fusions);
   std::map<std::string, std::vector<Schedule>> kinds;

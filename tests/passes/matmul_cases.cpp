@@ -212,7 +212,9 @@ TensorId draw_norm(Net& n, TensorId x) {
   const TensorId difference = n.sub(x, mean);
   const TensorId gains = n.constant(miss == 2 ? Shape{32, 1} : Shape{32}, 0.5F, 2);
   const int64_t form = random.between(0, 3);
-  const TensorId squares = form == 3 ? n.mul(x, x) : form == 0 ? n.apply(kSquare, difference) : n.apply(kSquaredDifference, x, mean);
+  const TensorId squares = form == 3   ? n.mul(x, x)
+                           : form == 0 ? n.apply(kSquare, difference)
+                                       : n.apply(kSquaredDifference, x, mean);
   const TensorId sum = n.add(n.reshape(n.mean(squares, {2}), {32}), n.scalar(0.01F));
   const auto by_row = [&](TensorId y) { return n.reshape(y, miss == 3 ? Shape{1, 1, 32} : Shape{1, 32, 1}); };
   if (form == 0) return n.bias(n.mul(n.apply(kDiv, miss == 4 ? x : difference, by_row(n.apply(kSqrt, sum))), gains));
@@ -263,7 +265,10 @@ std::vector<PassCase> matmul_pass_cases() {
            .options = {.attention = passes::AttentionLimits{}},
            .tolerance = kReordered},
           {.pass = "sink_reshapes", .build = reshaped_layers},
-          {.pass = "fold_norms", .build = norms_before_layers, .options = {.gemm_scales_rows = true}, .tolerance = kReordered},
+          {.pass = "fold_norms",
+           .build = norms_before_layers,
+           .options = {.gemm_scales_rows = true},
+           .tolerance = kReordered},
           {.pass = "round_inputs", .build = large_inputs, .options = {.tensor_cores = true, .fp16 = true}, .graphs = 6},
           {.pass = "split_long_attention",
            .build = long_attention,

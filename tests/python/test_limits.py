@@ -178,12 +178,12 @@ def test_names_stay_text(tmp_path):
     command("inspect", "model.tflite", succeeds=False)
 
 
-def test_attention_whose_scores_could_not_be_stored(tmp_path, command):
+def test_attention_whose_scores_could_not_be_stored(tmp_path):
     b = ModelBuilder()
     q, k, v = (b.input(1, 32, 8192, 64) for _ in range(3))
     scores = b.op("BATCH_MATMUL", [q, k], "BatchMatMul", adjY=True)
     weights = b.op("SOFTMAX", [scores], "Softmax", beta=0.125)
     path = tmp_path / "attention.tflite"
     path.write_bytes(b.finish(b.op("BATCH_MATMUL", [weights, v], "BatchMatMul")))
-    done = subprocess.run([command, "inspect", path, "--target", "h100", "--json"], capture_output=True, check=True)
-    assert json.loads(done.stdout)["arena_bytes"] < 2**28
+    command = [sys.executable, "-m", "litefuse", "inspect", path, "--target=h100"]
+    assert "Intermediate tensors: none" in subprocess.run(command, capture_output=True, text=True, check=True).stdout

@@ -66,7 +66,9 @@ int64_t count_registers(const AttentionConfig& config, bool has_score_steps) {
                                                                : head / 2 + scores * 3 / 2;
   const int64_t waiting = config.pipeline.async_copies ? 0 : config.stage_bytes() / 4 / config.threads();
   return (in_row + config.value_tile.outer) * config.team_queries / config.team_threads + waiting +
-         (has_score_steps ? 32 : config.block_keys > 64 ? 16 : 24);
+         (has_score_steps          ? 32
+          : config.block_keys > 64 ? 16
+                                   : 24);
 }
 
 AttentionConfig configure(const FusionGroup& group, const Target& target, const AttentionSchedule& schedule) {
@@ -137,11 +139,11 @@ std::shared_ptr<const AttentionPlan> plan_attention(const FusionGroup& group, co
   const int64_t needed = count_registers(config, plan->score_steps > 0);
   const auto wanted = static_cast<int>(std::min<int64_t>(ceil_div(plan->workgroups, target.compute_units), 16));
   const bool may_spill = schedule.mma == MmaKind::kSimt;
-  const RegisterNeeds needs{may_spill ? std::min(needed, kMaxRegisters) : needed, producer_registers,
-                            config.pipeline.has_producer ? std::max(config.block_keys, config.value_tile.outer) / 2 + 16 : 0};
+  const RegisterNeeds needs{
+      may_spill ? std::min(needed, kMaxRegisters) : needed, producer_registers,
+      config.pipeline.has_producer ? std::max(config.block_keys, config.value_tile.outer) / 2 + 16 : 0};
   const std::optional<Residency> residency =
-      find_residency(target, config.shared_bytes(), config.pipeline.consumers,
-                     needs, wanted);
+      find_residency(target, config.shared_bytes(), config.pipeline.consumers, needs, wanted);
   if (!residency) return nullptr;
   config.pipeline.registers = residency->shares;
   plan->resident = residency->workgroups;

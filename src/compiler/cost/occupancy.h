@@ -22,7 +22,8 @@ struct RegisterNeeds {
 };
 
 // At most `wanted` workgroups share the unit. Nothing if not even one fits.
-std::optional<Residency> find_residency(const Target& target, int64_t shared_bytes, int64_t consumers, const RegisterNeeds& needs, int wanted);
+std::optional<Residency> find_residency(const Target& target, int64_t shared_bytes, int64_t consumers,
+                                        const RegisterNeeds& needs, int wanted);
 
 // What a launch costs on the target beyond what it costs on an H100 under CUDA, where the coefficients were fitted.
 double extra_launch_microseconds(const Target& target);

@@ -62,7 +62,8 @@ std::optional<NormPrologue> find_norm_prologue(const FusionGroup& group) {
   const auto last = [&] { return ops[next - 1].output; };
   // An input of -1 is any.
   const auto take = [&](bool is_kind, const std::vector<TensorId>& inputs) {
-    const bool matches = is_kind && std::ranges::equal(ops[next].inputs, inputs, [](TensorId a, TensorId b) { return b < 0 || a == b; });
+    const bool matches =
+        is_kind && std::ranges::equal(ops[next].inputs, inputs, [](TensorId a, TensorId b) { return b < 0 || a == b; });
     next += matches ? 1 : 0;
     return matches && next < ops.size();
   };
@@ -72,17 +73,23 @@ std::optional<NormPrologue> find_norm_prologue(const FusionGroup& group) {
   };
   const auto take_mean = [&](TensorId input) {
     const auto* reduce = ops[next].as<op::Reduce>();
-    return take(reduce != nullptr && reduce->reduction == Reduction::kMean && reduce->axes == Shape{std::ssize(group.graph.shape(x)) - 1}, {input});
+    return take(reduce != nullptr && reduce->reduction == Reduction::kMean &&
+                    reduce->axes == Shape{std::ssize(group.graph.shape(x)) - 1},
+                {input});
   };
   if (ops.size() - first < 6) return std::nullopt;
   const bool centers = take_mean(x);
-  const bool squares = centers ? take_function(Function::kSquaredDifference, {x, last()}) : take_function(Function::kSquare, {x});
+  const bool squares =
+      centers ? take_function(Function::kSquaredDifference, {x, last()}) : take_function(Function::kSquare, {x});
   if (!squares || !take_mean(last()) || !take_function(Function::kAdd, {last(), -1})) return std::nullopt;
   const std::optional<double> epsilon = group.scalar(ops[next - 1].inputs[1]);
-  if (!epsilon || !take_function(Function::kRsqrt, {last()}) || !take_function(Function::kMul, {x, last()})) return std::nullopt;
+  if (!epsilon || !take_function(Function::kRsqrt, {last()}) || !take_function(Function::kMul, {x, last()}))
+    return std::nullopt;
   // Nothing else may read what the kernel never computes.
   const auto is_inner = [&](TensorId id) { return std::ranges::count(&ops[first], &ops[next], id, &Op::output) > 0; };
-  const bool is_private = !is_inner(ops[next].inputs.back()) && std::none_of(ops.begin() + next + 1, ops.end(), [&](const Op& op) { return std::ranges::any_of(op.inputs, is_inner); });
+  const bool is_private = !is_inner(ops[next].inputs.back()) &&
+                          std::none_of(ops.begin() + next + 1, ops.end(),
+                                       [&](const Op& op) { return std::ranges::any_of(op.inputs, is_inner); });
   if (ops[next].as<op::MatMul>() == nullptr || ops[next].inputs[0] != last() || !is_private) return std::nullopt;
   return NormPrologue{{centers, static_cast<float>(*epsilon)}, first, next, x};
 }

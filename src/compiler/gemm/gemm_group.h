@@ -23,17 +23,18 @@ struct GemmOperandSource {
   std::optional<StridedView> view;  // As [batches, rows in memory, their length].
 };
 
-// A fusion group seen as a GEMM: one matmul or convolution, views and perhaps a norm before it, and an elementwise epilogue.
+// A fusion group seen as a GEMM: one matmul or convolution, views and perhaps a norm before it, and an elementwise
+// epilogue.
 struct GemmGroup {
   int op = -1;
   kernels::GemmSize size;
   GemmBatches batches = GemmBatches::kNone;
   GemmOperandSource left;
   GemmOperandSource right;
-  bool right_is_transposed = false;  // It is [K, N].
-  bool right_is_weights = false;     // A constant of the group, with no batches, which may be packed in any order.
-  bool left_is_scattered = false;    // Neighbours along K lie apart in memory.
-  bool takes_fp16 = false;           // Both operands may be rounded to it.
+  bool right_is_transposed = false;      // It is [K, N].
+  bool right_is_weights = false;         // A constant of the group, with no batches, which may be packed in any order.
+  bool left_is_scattered = false;        // Neighbours along K lie apart in memory.
+  bool takes_fp16 = false;               // Both operands may be rounded to it.
   std::optional<kernels::RowNorm> norm;  // The left operand is then the norm's input.
   AccessCost epilogue;
   double activation_bytes = 0;

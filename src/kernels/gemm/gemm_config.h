@@ -37,7 +37,7 @@ struct GemmConfig {
   int split_k = 1;         // Workgroups of a cluster that share one tile, which is then their only one.
   int64_t workgroups = 1;
   Pipeline pipeline;
-  std::optional<RowNorm> norm;  // For kWgmma without split-K.
+  std::optional<RowNorm> norm;   // For kWgmma without split-K.
   int early_load_registers = 0;  // For what the epilogue reads, if that is to be loaded before the main loop.
 
   int threads() const;

@@ -26,8 +26,8 @@ struct NeedsHost {};
 
 // Flash attention stores nothing between its two matmuls, so what these ops pass on may be too large to store.
 bool may_handle_scores(const model::Op& op) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"BATCH_MATMUL", "SOFTMAX", "ADD", "MUL", "DIV", "TANH", "SELECT_V2", "RESHAPE"});
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"BATCH_MATMUL", "SOFTMAX", "ADD", "MUL", "DIV", "TANH", "SELECT_V2", "RESHAPE"});
   return std::ranges::find(kNames, op.name) != kNames.end();
 }
 
