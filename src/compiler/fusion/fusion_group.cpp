@@ -130,7 +130,7 @@ std::optional<FusionGroup> extract_group(const Graph& graph, const Layout& layou
   return group;
 }
 
-std::string signature(const FusionGroup& group) {
+std::string structure(const FusionGroup& group) {
   const Graph& graph = group.graph;
   Describer out;
   out.add(group.stores_fp16, group.computes_fp16, graph.inputs, graph.outputs);
@@ -138,7 +138,7 @@ std::string signature(const FusionGroup& group) {
     out.add(graph.shape(id), graph.tensors[id].type, group.ranges[id], graph.is_constant(id));
     if (group.locations[id].is_shared) out.text += name(group.locations[id].element);
     if (group.locations[id].in_place) out.text += "in place";
-    if (const std::optional<double> scalar = group.scalar(id)) out.add(std::bit_cast<int64_t>(*scalar));
+    if (group.scalar(id)) out.text += "scalar";
   }
   for (const auto* ids : {&graph.inputs, &graph.outputs}) {
     for (const TensorId id : *ids) out.add(group.locations[id]);
@@ -147,6 +147,14 @@ std::string signature(const FusionGroup& group) {
     out.add(op.inputs, op.output, op.attributes.index());
     const auto add_attribute = [&](const char* /*key*/, const auto& value) { out.add(value); };
     std::visit([&](const auto& attributes) { attributes.visit_attributes(add_attribute); }, op.attributes);
+  }
+  return out.text;
+}
+
+std::string signature(const FusionGroup& group) {
+  Describer out{structure(group)};
+  for (TensorId id = 0; id < static_cast<TensorId>(group.graph.tensors.size()); ++id) {
+    if (const std::optional<double> scalar = group.scalar(id)) out.add(*scalar);
   }
   return out.text;
 }

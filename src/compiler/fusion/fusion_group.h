@@ -32,6 +32,8 @@ std::optional<FusionGroup> extract_group(const Graph& graph, const Layout& layou
 
 // Equal for groups that can share a kernel.
 std::string signature(const FusionGroup& group);
+// The signature without the values of scalars. Equal for groups that can share a schedule.
+std::string structure(const FusionGroup& group);
 
 // The arithmetic that the ops ask for, and the least traffic to global memory for their activations.
 double count_flops(const FusionGroup& group);

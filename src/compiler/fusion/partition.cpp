@@ -35,7 +35,7 @@ class FusionLister {
       for (size_t first = 0; first + length <= pieces; ++first) {
         if (std::optional<Fusion> fusion = begin_interval(first, length)) generation.push_back(std::move(*fusion));
       }
-      search_new_groups(generation);
+      find_schedules(generation);
       for (Fusion& fusion : generation) record(std::move(fusion));
     }
     return std::move(fusions_);
@@ -67,20 +67,24 @@ class FusionLister {
     return Fusion{first, first + length, std::move(*group), std::move(text)};
   }
 
-  void search_new_groups(const std::vector<Fusion>& generation) {
-    std::vector<const Fusion*> fresh;
+  void find_schedules(std::vector<Fusion>& generation) {
+    std::vector<const Candidate*> results;
+    std::vector<std::pair<const FusionGroup*, Candidate*>> searches;
     for (const Fusion& fusion : generation) {
-      if (best_.try_emplace(fusion.signature, Candidate{.microseconds = kInfinity}).second) fresh.push_back(&fusion);
+      const auto [entry, is_new] = best_.try_emplace(structure(fusion.group), Candidate{.microseconds = kInfinity});
+      results.push_back(&entry->second);
+      if (is_new) searches.emplace_back(&fusion.group, &entry->second);
     }
-    parallel_for(fresh.size(), [&](size_t i) {
-      const std::vector<Candidate> found = KernelPlanner(fresh[i]->group, target_).search(options_);
-      if (!found.empty()) best_.at(fresh[i]->signature) = found.front();
+    parallel_for(searches.size(), [&](size_t i) {
+      const auto [group, best] = searches[i];
+      const std::vector<Candidate> found = KernelPlanner(*group, target_).search(options_);
+      if (!found.empty()) *best = found.front();
     });
+    for (size_t i = 0; i < generation.size(); ++i) generation[i].best = *results[i];
   }
 
   void record(Fusion fusion) {
     Interval& interval = intervals_[fusion.first_cut][fusion.end_cut - fusion.first_cut];
-    fusion.best = best_.at(fusion.signature);
     const double microseconds = fusion.best.microseconds;
     interval.hopeless = microseconds == kInfinity || microseconds > kHopeless * interval.microseconds;
     interval.microseconds = std::min(interval.microseconds, microseconds);
@@ -93,7 +97,7 @@ class FusionLister {
   const Target& target_;
   SearchOptions options_;
   std::vector<std::vector<Interval>> intervals_;  // By first cut and length.
-  std::map<std::string, Candidate> best_;
+  std::map<std::string, Candidate> best_;  // By structure.
   std::vector<Fusion> fusions_;
 };
 
