@@ -1,4 +1,5 @@
 // For the passes that rewrite matmuls and attention.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -183,6 +184,17 @@ void long_attention(Net& n) {
   n.output(x);
 }
 
+// The mask may exclude whole parts of the keys.
+void attention_of_few_queries(Net& n) {
+  Random& random = n.random();
+  const auto keys = random.pick<int64_t>({1024, 1025, 1536, 2100});
+  std::vector<float> mask(keys, -INFINITY);
+  std::fill_n(mask.begin(), random.between(1, keys), 0.0F);
+  const op::Attention attention{.steps = {{Function::kAdd, {op::ScoreStep::kScore, 3}}}, .scale = 0.5F};
+  n.output(n.op(attention, {n.input({2, random.pick<int64_t>({1, 3, 16}), 4}), n.input({1, keys, 4}),
+                            n.input({1, keys, 2}), n.constant_of({1, 1, keys}, mask)}));
+}
+
 // Layers whose results are reshaped before their activation, scale or shortcut, along with ops that cannot move.
 void reshaped_layers(Net& n) {
   Random& random = n.random();
@@ -264,6 +276,7 @@ std::vector<PassCase> matmul_pass_cases() {
            .build = long_attention,
            .options = {.attention = passes::AttentionLimits{}},
            .tolerance = kReordered},
+          {.pass = "split_attention_keys", .build = attention_of_few_queries, .graphs = 30, .tolerance = kReordered},
           {.pass = "sink_reshapes", .build = reshaped_layers},
           {.pass = "fold_norms",
            .build = norms_before_layers,

@@ -97,7 +97,7 @@ class FusionLister {
   const Target& target_;
   SearchOptions options_;
   std::vector<std::vector<Interval>> intervals_;  // By first cut and length.
-  std::map<std::string, Candidate> best_;  // By structure.
+  std::map<std::string, Candidate> best_;         // By structure.
   std::vector<Fusion> fusions_;
 };
 
