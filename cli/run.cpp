@@ -37,7 +37,13 @@ NamedFile output_file(Session& session, size_t index, const std::vector<NamedFil
 
 void protect(const std::string& source, const std::string& path) {
   std::error_code ignored;
-  if (std::filesystem::equivalent(os::native_path(source), os::native_path(path), ignored))
+  // A model's path may lead into a bundle, which is then the file to keep.
+  std::filesystem::path file = os::native_path(source);
+  if (!std::filesystem::exists(file, ignored)) {
+    while (file.has_relative_path() && !std::filesystem::exists(file, ignored)) file = file.parent_path();
+    if (!std::filesystem::is_regular_file(file, ignored)) return;
+  }
+  if (std::filesystem::equivalent(file, os::native_path(path), ignored))
     reject("the output would overwrite {}", source);
 }
 

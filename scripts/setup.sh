@@ -39,7 +39,7 @@ need_python() {
 build() {
   need_debian g++ cmake ninja-build python3-dev python3-venv libfmt-dev libflatbuffers-dev flatbuffers-compiler \
     libcli11-dev nlohmann-json3-dev libzip-dev libutfcpp-dev libpng-dev libjpeg-dev libexif-dev libstb-dev \
-    libprotozero-dev libvulkan-dev ocl-icd-libopencl1 pocl-opencl-icd
+    libprotozero-dev libvulkan-dev spirv-headers opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
   need_python 'nanobind>=2.5' 'numpy>=1.23'
   say "Building in build/ (a few minutes the first time)"
   local first_time=()
@@ -56,7 +56,7 @@ build() {
 # Usage: build_sanitized TARGET..., in build-sanitize/.
 build_sanitized() {
   need_debian clang-16 libclang-rt-16-dev cmake ninja-build libfmt-dev libflatbuffers-dev flatbuffers-compiler \
-    libgtest-dev libzip-dev libprotozero-dev libvulkan-dev
+    libgtest-dev nlohmann-json3-dev libzip-dev libprotozero-dev libvulkan-dev spirv-headers opencl-c-headers
   say "Building with ASan and UBSan in build-sanitize/"
   cmake -B build-sanitize -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER="$(command -v clang++-16 || echo clang++)" \
     -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 -DLITEFUSE_SANITIZE=ON -DLITEFUSE_LIBRARIES=OFF -DLITEFUSE_CLI=OFF

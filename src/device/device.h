@@ -99,7 +99,7 @@ class Recording {
   virtual void submit() = 0;
   // Runs `repeats` times back to back, waits, and gives the mean microseconds of a run on the device's clock.
   virtual double time(int repeats) = 0;
-  // For people: how it is replayed.
+  // How it is replayed, for `bench` and `profile`.
   virtual std::string description() const { return "launches in order"; }
 };
 
@@ -112,8 +112,8 @@ class Device {
   // What the driver reports, less what the probes or a refused kernel have shown that it cannot do.
   const Target& target() const { return target_; }
   void set_target(Target target) { target_ = std::move(target); }
-  // All but the source that decides what `compile` gives: the compiler, its options, the device and the driver.
-  // Empty if binaries must not be stored.
+  // Cache key of the compiler: its version and flags, the device and the driver, without the kernel source. Empty if
+  // binaries must not be stored.
   virtual std::string compiler_identity() const = 0;
   // Changes with the driver's version, also where binaries are not stored.
   virtual std::string driver_identity() const { return compiler_identity(); }

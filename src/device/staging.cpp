@@ -16,7 +16,7 @@ namespace {
 // share a block that is worth starting them.
 template <typename Work>
 void for_each_piece(size_t size, const Work& work) {
-  constexpr size_t kSmallestPiece = size_t{256} << 10U;  // It must be worth its driver call.
+  constexpr size_t kSmallestPiece = size_t{256} << 10U;  // A piece must be large enough to be worth its driver call.
   constexpr size_t kSmallestSharedBlock = size_t{4} << 20U;
   const size_t piece = std::max(kSmallestPiece, size / 2048 * 256 + 256);
   const size_t count = (size + piece - 1) / piece;

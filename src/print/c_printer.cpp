@@ -47,7 +47,7 @@ const Spelling* find_spelling(std::span<const Spelling> spellings, Op op) {
   return found == spellings.end() ? nullptr : &*found;
 }
 
-// Such an instruction is there for its effect.
+// An instruction without a result is kept for its side effect.
 bool has_no_result(const Instruction& instruction) { return instruction.result < 0; }
 
 bool can_overflow(Op op) {

@@ -17,7 +17,7 @@ struct Spelling {
   std::string_view helper;           // A definition that the pattern needs.
 };
 
-// The words in which the C-like languages differ.
+// The spellings in which the C-like languages differ.
 struct Vocabulary {
   std::string_view int64;
   std::string_view uint64;
@@ -48,7 +48,7 @@ class CPrinter {
   virtual std::string frame(const std::string& helpers, const std::string& statements) = 0;
   // One line, or none, for an instruction that neither the core nor the vocabulary spells.
   virtual std::string statement(const ir::Instruction& instruction) = 0;
-  // For arithmetic on halves, and casts to and from them: an expression, or nothing if C's operators serve.
+  // For fp16 arithmetic, and casts to and from fp16: an expression, or nothing if C's operators serve.
   virtual std::string half_expression(const ir::Instruction& /*instruction*/) { return ""; }
   // An expression for an op that the target spells in a way of its own, or nothing.
   virtual std::string target_expression(const ir::Instruction& /*instruction*/) { return ""; }

@@ -121,7 +121,7 @@ class MetalPrinter final : public CPrinter {
   }
 
  private:
-  // Without the attribute, a kernel may take so many registers that a group of this size cannot run.
+  // Without the attribute, a kernel may take so many registers that a workgroup of this size cannot run.
   std::string frame(const std::string& helpers, const std::string& statements) override {
     return fmt::format(
         "#include <metal_stdlib>\nusing namespace metal;\n#pragma STDC FP_CONTRACT OFF\n{}"
@@ -131,7 +131,7 @@ class MetalPrinter final : public CPrinter {
         helpers, kernel().threads, kernel().name, declare_parameters(), declare_arrays(), statements);
   }
 
-  // A texture of halves is declared as one, because Apple's GPUs would round a float toward zero on its way in.
+  // An fp16 texture is declared as `half`, because Apple's GPUs would round a float toward zero on its way in.
   std::string declare_parameters() const {
     std::string text;
     int buffers = 0;

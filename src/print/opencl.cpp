@@ -214,11 +214,11 @@ class OpenClPrinter final : public CPrinter {
   std::string load(const Instruction& instruction) {
     const int lanes = instruction.type.lanes;
     const int index = instruction.operands[0];
-    const bool halves = element_of(instruction) == ElementType::kF16;
-    const std::string type = with_lanes(halves ? "float" : memory_type(element_of(instruction)), lanes);
+    const bool is_fp16 = element_of(instruction) == ElementType::kF16;
+    const std::string type = with_lanes(is_fp16 ? "float" : memory_type(element_of(instruction)), lanes);
     const std::string function = lanes == 1 ? "vload_half" : with_lanes("vloada_half", lanes);
-    const std::string read = halves ? fmt::format("{}(0, {})", function, pointer(instruction.array, index))
-                                    : memory(instruction.array, index, type);
+    const std::string read = is_fp16 ? fmt::format("{}(0, {})", function, pointer(instruction.array, index))
+                                     : memory(instruction.array, index, type);
     return fmt::format("const {} {} = {};", type, result_name(instruction), guarded(read, type, instruction, 1));
   }
 

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "graph/infer.h"
+#include "litert/file/bundle.h"
 #include "litert/file/read.h"
 #include "litert/lower/list_updates.h"
 #include "litert/lower/lower.h"
@@ -72,12 +73,14 @@ std::shared_ptr<const ModelFile> make_model_file(model::Model model, std::string
 }
 
 std::shared_ptr<const ModelFile> load_model_file(const std::string& path) {
-  const Block contents = read_large_file(path);
-  return load({contents.owner, contents.bytes}, path);
+  const ModelPath parts = split_model_path(path);
+  const Block contents = read_large_file(parts.file);
+  return load(model_in_bundle({contents.owner, contents.bytes}, parts.member, parts.file), path);
 }
 
 std::shared_ptr<const ModelFile> load_model_bytes(std::span<const std::byte> bytes) {
-  return load(Bytes::of(std::vector(bytes.begin(), bytes.end())), "the model in memory");
+  const std::string source = "the model in memory";
+  return load(model_in_bundle(Bytes::of(std::vector(bytes.begin(), bytes.end())), "", source), source);
 }
 
 }  // namespace litefuse

@@ -14,7 +14,7 @@ enum class Language : uint8_t { kOpenCl, kCuda, kSpirv, kMetal };
 
 enum class Vendor : uint8_t { kUnknown, kNvidia, kAmd, kIntel, kApple, kAdreno, kMali };
 
-// A subgroup-wide multiply-add of half matrices, [m, k] by [k, n], into a float accumulator.
+// A subgroup-wide multiply-add of fp16 matrices, [m, k] by [k, n], into a float accumulator.
 struct MmaShape {
   int m = 16;
   int n = 8;
@@ -63,23 +63,23 @@ struct Target {
 
   int compute_units = 1;
   int max_workgroup_threads = 256;
-  int64_t max_shared_bytes = 16384;       // For one group.
-  int64_t shared_bytes_per_unit = 16384;  // For all groups that run on one compute unit at once.
+  int64_t max_shared_bytes = 16384;       // For one workgroup.
+  int64_t shared_bytes_per_unit = 16384;  // For all workgroups that run on one compute unit at once.
   int64_t max_allocation_bytes = int64_t{1} << 30;
 
   int subgroup_size = 0;  // 0 where kernels cannot shuffle.
   std::optional<MmaShape> matrix;
   bool async_copies = false;      // From global to shared memory.
-  bool bulk_copies = false;       // Likewise, of whole blocks, by an engine of their own: Hopper's TMA.
+  bool bulk_copies = false;       // Asynchronous copies of whole blocks: Hopper's TMA.
   bool wgmma = false;             // Hopper's wgmma.
   bool dependent_launch = false;  // A kernel may start before those that it depends on have ended.
   bool half_arithmetic = false;
   bool int64 = true;
 
   std::vector<ImageSupport> images;
-  int max_images = 0;  // That one kernel reads.
+  int max_images = 0;  // Images that one kernel may read.
   int max_written_images = 8;
-  int max_buffers = 31;              // That one kernel binds; 4 at least.
+  int max_buffers = 31;              // Buffers that one kernel may bind; 4 at least.
   int64_t constant_space_bytes = 0;  // For one kernel; 0 where there is no such memory.
 
   // For the rest, 0 is no limit.

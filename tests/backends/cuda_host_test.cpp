@@ -22,7 +22,7 @@ constexpr Result kInvalidValue = 1;
 struct Books {
   int version = 13000;
   int capability = 90;
-  size_t most_programmatic_edges = 100;
+  size_t max_programmatic_edges = 100;
   int polls_until_done = 3;
 
   int context_depth = 0;
@@ -181,7 +181,7 @@ void fake_graphs(Driver& d) {
   d.graph_instantiate = [](GraphExecHandle* executable, GraphHandle, uint64_t) {
     const size_t count =
         std::count_if(books().edges.begin(), books().edges.end(), [](Edge edge) { return std::get<2>(edge); });
-    return count > books().most_programmatic_edges ? kInvalidValue : make(executable);
+    return count > books().max_programmatic_edges ? kInvalidValue : make(executable);
   };
   d.graph_upload = in_context;
   d.graph_launch = in_context;
@@ -230,9 +230,9 @@ class CudaHostTest : public testing::Test {
 
 TEST_F(CudaHostTest, OverlapsAsManyKernelsAsTheDriverTakes) {
   EXPECT_EQ(edges_of_diamond(), (std::vector<Edge>{{0, 1, true}, {0, 2, true}, {1, 3, true}, {2, 3, true}}));
-  books().most_programmatic_edges = 1;
+  books().max_programmatic_edges = 1;
   EXPECT_EQ(edges_of_diamond(), (std::vector<Edge>{{0, 1, true}, {0, 2, false}, {1, 3, false}, {2, 3, false}}));
-  books().most_programmatic_edges = 0;
+  books().max_programmatic_edges = 0;
   const std::vector<Edge> plain = {{0, 1, false}, {0, 2, false}, {1, 3, false}, {2, 3, false}};
   EXPECT_EQ(edges_of_diamond(), plain);
   driver.graph_add_edges = nullptr;

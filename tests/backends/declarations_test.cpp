@@ -1,19 +1,14 @@
-// Holds litefuse's own declarations of the drivers against the vendors' headers, where those are installed.
+// Holds litefuse's own declarations of CUDA against NVIDIA's headers, where those are installed.
 #include <gtest/gtest.h>
 
 #include <type_traits>
 
 #include "backends/cuda/compiler.h"
 #include "backends/cuda/driver.h"
-#include "backends/opencl/driver.h"
 
 #if __has_include(<cuda.h>) && __has_include(<nvrtc.h>)
 #include <cuda.h>
 #include <nvrtc.h>
-#endif
-#if __has_include(<CL/cl.h>)
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
 #endif
 
 namespace litefuse {
@@ -94,63 +89,6 @@ TEST(Declarations, MatchCuda) {
 
 #else
 TEST(Declarations, MatchCuda) { GTEST_SKIP() << "built without the headers of CUDA 12.3 or later"; }
-#endif
-
-#ifdef CL_VERSION_1_2
-
-#define CHECK_OPENCL(member, symbol, ...) \
-  EXPECT_TRUE((kSameSignature<decltype(opencl::Driver::member), decltype(&(symbol))>)) << #symbol;
-
-TEST(Declarations, MatchOpenCl) {
-  using namespace opencl;
-  LITEFUSE_OPENCL_FUNCTIONS(CHECK_OPENCL)
-  static_assert(kTypeCpu == CL_DEVICE_TYPE_CPU && kTypeGpu == CL_DEVICE_TYPE_GPU);
-  static_assert(kTypeAccelerator == CL_DEVICE_TYPE_ACCELERATOR && kPlatformVersion == CL_PLATFORM_VERSION);
-  static_assert(kDeviceType == CL_DEVICE_TYPE && kDeviceComputeUnits == CL_DEVICE_MAX_COMPUTE_UNITS);
-  static_assert(kDeviceMaxGroupSize == CL_DEVICE_MAX_WORK_GROUP_SIZE);
-  static_assert(kDeviceMaxItemSizes == CL_DEVICE_MAX_WORK_ITEM_SIZES);
-  static_assert(kDeviceMaxAllocation == CL_DEVICE_MAX_MEM_ALLOC_SIZE &&
-                kDeviceFloatConfig == CL_DEVICE_SINGLE_FP_CONFIG);
-  static_assert(kDeviceLocalMemory == CL_DEVICE_LOCAL_MEM_SIZE && kDeviceAvailable == CL_DEVICE_AVAILABLE);
-  static_assert(kDeviceHasCompiler == CL_DEVICE_COMPILER_AVAILABLE && kDeviceName == CL_DEVICE_NAME);
-  static_assert(kDriverVersion == CL_DRIVER_VERSION && kDeviceVersion == CL_DEVICE_VERSION);
-  static_assert(kContextPlatform == CL_CONTEXT_PLATFORM && kProgramBinarySizes == CL_PROGRAM_BINARY_SIZES);
-  static_assert(kProgramBinaries == CL_PROGRAM_BINARIES && kProgramBuildLog == CL_PROGRAM_BUILD_LOG);
-  static_assert(kProfilingStart == CL_PROFILING_COMMAND_START && kProfilingEnd == CL_PROFILING_COMMAND_END);
-  static_assert(kFloatExactDivision == CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT &&
-                kQueueProfiling == CL_QUEUE_PROFILING_ENABLE);
-  static_assert(kMemoryReadWrite == CL_MEM_READ_WRITE && kMemoryOnHost == CL_MEM_ALLOC_HOST_PTR);
-  static_assert(kDeviceMaxReadImages == CL_DEVICE_MAX_READ_IMAGE_ARGS);
-  static_assert(kDeviceMaxWrittenImages == CL_DEVICE_MAX_WRITE_IMAGE_ARGS);
-  static_assert(kDeviceMaxParameterBytes == CL_DEVICE_MAX_PARAMETER_SIZE);
-  static_assert(kDeviceProfile == CL_DEVICE_PROFILE);
-  static_assert(kDeviceSharesHostMemory == CL_DEVICE_HOST_UNIFIED_MEMORY);
-  static_assert(kKernelMaxGroupSize == CL_KERNEL_WORK_GROUP_SIZE);
-  static_assert(kDeviceMaxImageWidth == CL_DEVICE_IMAGE2D_MAX_WIDTH);
-  static_assert(kDeviceMaxImageHeight == CL_DEVICE_IMAGE2D_MAX_HEIGHT);
-  static_assert(kDeviceMaxVolumeWidth == CL_DEVICE_IMAGE3D_MAX_WIDTH);
-  static_assert(kDeviceMaxVolumeHeight == CL_DEVICE_IMAGE3D_MAX_HEIGHT);
-  static_assert(kDeviceMaxVolumeDepth == CL_DEVICE_IMAGE3D_MAX_DEPTH);
-  static_assert(kDeviceHasImages == CL_DEVICE_IMAGE_SUPPORT);
-  static_assert(kDeviceMaxConstantBuffer == CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE);
-  static_assert(kDeviceVendor == CL_DEVICE_VENDOR);
-  static_assert(kDeviceExtensions == CL_DEVICE_EXTENSIONS);
-  static_assert(kDeviceMaxImageBuffer == CL_DEVICE_IMAGE_MAX_BUFFER_SIZE);
-  static_assert(kDeviceMaxImageLayers == CL_DEVICE_IMAGE_MAX_ARRAY_SIZE);
-  static_assert(kChannelsRgba == CL_RGBA);
-  static_assert(kChannelHalf == CL_HALF_FLOAT);
-  static_assert(kChannelFloat == CL_FLOAT);
-  static_assert(kImage2d == CL_MEM_OBJECT_IMAGE2D);
-  static_assert(kImage3d == CL_MEM_OBJECT_IMAGE3D);
-  static_assert(kImage2dArray == CL_MEM_OBJECT_IMAGE2D_ARRAY);
-  static_assert(kImageOfBuffer == CL_MEM_OBJECT_IMAGE1D_BUFFER);
-  static_assert(sizeof(TexelFormat) == sizeof(cl_image_format) && sizeof(ImageDescription) == sizeof(cl_image_desc));
-  static_assert(offsetof(ImageDescription, layers) == offsetof(cl_image_desc, image_array_size));
-  static_assert(kMapReadWrite == (CL_MAP_READ | CL_MAP_WRITE));
-}
-
-#else
-TEST(Declarations, MatchOpenCl) { GTEST_SKIP() << "built without OpenCL's headers"; }
 #endif
 
 }  // namespace

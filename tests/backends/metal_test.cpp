@@ -85,8 +85,8 @@ TEST_F(Metal, DescribesEachFamilyAndListsTheFastestFirst) {
   expect_error<RunError>("there is no GPU", [] { fake_metal::find_devices({}); });
 }
 
-TEST_F(Metal, RefusesAPipelineThatCannotRunItsGroups) {
-  expect_error<RunError>("with only 32", [] { probe("", {.most_pipeline_threads = 32}); });
+TEST_F(Metal, RefusesAPipelineThatCannotRunItsWorkgroups) {
+  expect_error<RunError>("with only 32", [] { probe("", {.max_pipeline_threads = 32}); });
   expect_error<RunError>("needs subgroups of 32", [] { probe("", {.execution_width = 16}); });
   probe("", kRadeon);
 }

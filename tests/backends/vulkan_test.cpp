@@ -46,20 +46,15 @@ TEST(Vulkan, OffersShufflesOnlyWithACertainSubgroupSize) {
 #ifdef VK_KHR_cooperative_matrix
 TEST(Vulkan, DeclaresNewerExtensionsAsTheHeadersDo) {
   EXPECT_STREQ(kMatrixExtension, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);
-  EXPECT_STREQ(kArmCoresExtension, VK_ARM_SHADER_CORE_BUILTINS_EXTENSION_NAME);
   EXPECT_EQ(kComponentFloat16, VK_COMPONENT_TYPE_FLOAT16_KHR);
   EXPECT_EQ(kComponentFloat32, VK_COMPONENT_TYPE_FLOAT32_KHR);
   EXPECT_EQ(kScopeSubgroup, VK_SCOPE_SUBGROUP_KHR);
   EXPECT_EQ(MatrixFeatures().sType, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR);
   EXPECT_EQ(MatrixProperties().type, VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR);
-  EXPECT_EQ(ArmCoreProperties().sType, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_BUILTINS_PROPERTIES_ARM);
   EXPECT_EQ(sizeof(MatrixFeatures), sizeof(VkPhysicalDeviceCooperativeMatrixFeaturesKHR));
   EXPECT_EQ(sizeof(MatrixProperties), sizeof(VkCooperativeMatrixPropertiesKHR));
-  EXPECT_EQ(sizeof(ArmCoreProperties), sizeof(VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM));
   EXPECT_EQ(offsetof(MatrixProperties, left), offsetof(VkCooperativeMatrixPropertiesKHR, AType));
   EXPECT_EQ(offsetof(MatrixProperties, scope), offsetof(VkCooperativeMatrixPropertiesKHR, scope));
-  EXPECT_EQ(offsetof(ArmCoreProperties, cores),
-            offsetof(VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM, shaderCoreCount));
 }
 #else
 TEST(Vulkan, DeclaresNewerExtensionsAsTheHeadersDo) { GTEST_SKIP() << "the installed Vulkan headers predate them"; }

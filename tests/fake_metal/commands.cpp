@@ -223,7 +223,7 @@ void dispatch(ComputeEncoder& encoder, Size groups, Size threads) {
   require(groups.width >= 1 && groups.height * groups.depth == 1 && threads.width >= 1 &&
               threads.height * threads.depth == 1,
           "a grid must have one axis, and not be empty");
-  require(threads.width <= encoder.state->most_threads, "{} cannot run {} threads", shader->name, threads.width);
+  require(threads.width <= encoder.state->max_threads, "{} cannot run {} threads", shader->name, threads.width);
   require(!shader->takes_shared_memory || encoder.shared_bytes > 0, "{} has no threadgroup memory", shader->name);
   emulator::Grid grid = {.name = shader->name,
                          .entry = shader->library.entry,

@@ -137,11 +137,11 @@ void define_pipelines(Definitions& define) {
   define.method("newComputePipelineStateWithFunction:error:", [](GpuDevice& device, Id function, Id* /*error*/) {
     auto state = std::make_shared<PipelineState>();
     state->shader = as<Function>(function)->shader;
-    state->most_threads = std::min(state->shader->most_threads, device.gpu.most_pipeline_threads);
+    state->max_threads = std::min(state->shader->max_threads, device.gpu.max_pipeline_threads);
     state->execution_width = device.gpu.execution_width;
     return owned(state);
   });
-  define.method("maxTotalThreadsPerThreadgroup", [](PipelineState& state) { return state.most_threads; });
+  define.method("maxTotalThreadsPerThreadgroup", [](PipelineState& state) { return state.max_threads; });
   define.method("threadExecutionWidth", [](PipelineState& state) { return state.execution_width; });
 }
 

@@ -24,7 +24,7 @@ struct Gpu {
   std::vector<int64_t> families = {1007, 2002};
   bool low_power = false;
   bool unified_memory = true;
-  uint64_t most_pipeline_threads = 1024;
+  uint64_t max_pipeline_threads = 1024;
   uint64_t execution_width = 32;
 };
 

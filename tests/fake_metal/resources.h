@@ -45,7 +45,7 @@ struct Texture final : Instance {
 
 struct PipelineState final : Instance {
   std::shared_ptr<const Shader> shader;
-  UInteger most_threads = 0;
+  UInteger max_threads = 0;
   UInteger execution_width = 0;
 };
 

@@ -59,7 +59,7 @@ Shader compile_shader(const std::string& source) {
   std::string_view rest = source;
   const std::string_view preamble = take_until(rest, "kernel void ");
   if (const size_t limit = preamble.find("[[max_total_threads_per_threadgroup("); limit != std::string_view::npos) {
-    shader.most_threads = number_in(preamble.substr(limit));
+    shader.max_threads = number_in(preamble.substr(limit));
   }
   shader.name = take_until(rest, "(");
   std::string arguments;

@@ -18,7 +18,7 @@ struct Shader {
   std::string name;
   std::vector<Slot> slots;  // In the order of the emulator's parameters.
   bool takes_shared_memory = false;
-  uint64_t most_threads = 1024;
+  uint64_t max_threads = 1024;
   emulator::HostLibrary library;
 };
 

@@ -54,7 +54,7 @@ std::vector<T> table(int count, const Make& make) {
 }
 
 template <typename Make>
-Bytes halves(int count, const Make& make) {
+Bytes fp16_values(int count, const Make& make) {
   return Bytes::of(table<uint16_t>(count, [&](int i) { return float_to_half(static_cast<float>(make(i))); }));
 }
 
@@ -169,7 +169,7 @@ TEST(Print, WrapsAndTruncatesIntegers) {
                              {-kLimit, -7, -3, -7, 7, -3, -128, -7});
 }
 
-// The sums over rows of copied halves, of which the last thread's are zeros.
+// The sums over rows of copied fp16 values, of which the last thread's are zeros.
 ir::Kernel copies_kernel(int lanes) {
   KernelBuilder k("copies", 64, 2);
   const Memory from = constant(k, kF16);
@@ -187,7 +187,7 @@ ir::Kernel copies_kernel(int lanes) {
 
 TEST(Print, CopiesToSharedMemory) {
   for (const int lanes : {2, 4, 8}) {
-    expect_everywhere(copies_kernel(lanes), {halves(63 * lanes, [&](int i) { return i / lanes + 1; })},
+    expect_everywhere(copies_kernel(lanes), {fp16_values(63 * lanes, [&](int i) { return i / lanes + 1; })},
                       table<float>(64, [&](int t) { return t == 0 ? 0 : (64 - t) * lanes; }));
   }
 }
@@ -219,11 +219,12 @@ ir::Kernel matrix_kernel() {
 }
 
 TEST(Print, MultipliesMatricesAndShuffles) {
-  const Bytes rows = halves(512, [](int i) {
+  const Bytes rows = fp16_values(512, [](int i) {
     if (i < 256) return left_element(i / 16, i % 16);
     return i < 384 ? right_element(i / 8 % 16, i % 8) : right_element(i % 16, i / 16 % 8);
   });
-  const Bytes packed = halves(128, [](int i) { return right_element(i / 4 % 4 * 2 + i % 2 + i / 2 % 2 * 8, i / 16); });
+  const Bytes packed =
+      fp16_values(128, [](int i) { return right_element(i / 4 % 4 * 2 + i % 2 + i / 2 % 2 * 8, i / 16); });
   const auto expected = table<float>(160, [](int i) {
     int sum = 0;
     for (int k = 0; k < 16; ++k) sum += 3 * left_element(i / 8, k) * right_element(k, i % 8);

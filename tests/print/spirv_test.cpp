@@ -98,7 +98,7 @@ TEST_F(Spirv, PowersAndQuotientsAreAsInC) {
       Op::kDiv, [](double x, double y) { return x / y; }, 2e-7, xs, ys);
 }
 
-TEST_F(Spirv, NeighboursStoreSingleHalvesAndBytes) {
+TEST_F(Spirv, NeighboursStoreSingleFp16ValuesAndBytes) {
   constexpr int kThreads = 128;
   for (const ElementType narrow : {kF16, kI8}) {
     KernelBuilder k("neighbours", kThreads, 1);
@@ -114,7 +114,7 @@ TEST_F(Spirv, NeighboursStoreSingleHalvesAndBytes) {
   }
 }
 
-TEST_F(Spirv, RunsMoreGroupsThanFitOneAxis) {
+TEST_F(Spirv, RunsMoreWorkgroupsThanFitOneAxis) {
   constexpr int kGroups = 140001;
   constexpr int kSpare = 7;
   KernelBuilder k("many", 1, kGroups);

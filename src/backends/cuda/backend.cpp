@@ -61,7 +61,7 @@ class Gpu {
     target.max_allocation_bytes = static_cast<int64_t>(memory);
     target.vendor = Vendor::kNvidia;
     target.half_arithmetic =
-        target.architecture >= 53 && target.architecture != 61;  // sm_61 runs it at 1/64 of the rate.
+        target.architecture >= 53 && target.architecture != 61;  // sm_61 runs fp16 arithmetic at 1/64 of the fp32 rate.
     target.subgroup_size = 32;
     if (target.architecture >= 75 && !lacks_tensor_cores(target.name)) target.matrix = MmaShape{};
     target.async_copies = target.architecture >= 80;

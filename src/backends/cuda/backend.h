@@ -10,7 +10,7 @@ struct Driver;
 
 // Throws a RunError that says why there is no usable GPU.
 std::vector<DeviceOffer> find_devices();
-// Likewise, with a driver that outlives them.
+// The same through a given driver, which must outlive the devices. Tests pass a fake one.
 std::vector<DeviceOffer> find_devices_of(const Driver& driver);
 
 }  // namespace litefuse::cuda

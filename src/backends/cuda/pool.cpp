@@ -8,7 +8,8 @@
 namespace litefuse::cuda {
 namespace {
 
-// The wait comes when this many blocks of one size are set aside, or this many blocks or bytes in all.
+// Retired blocks are reclaimed, with one synchronization, at this many of one size, or this many blocks or bytes in
+// all.
 constexpr size_t kMaxOfOneSize = 16;
 constexpr size_t kMaxBlocks = 1024;
 constexpr size_t kMaxBytes = size_t{256} << 20U;
@@ -27,7 +28,8 @@ std::shared_ptr<void> Pool::take(size_t bytes) {
   const Address address = find_or_allocate(bytes);
   const auto release = [pool = weak_from_this(), context = context_, bytes, address,
                         generation = process_generation()](void* /*memory*/) {
-    if (is_exiting() || generation != process_generation()) return;  // The driver is gone, or is the parent's.
+    // The driver has shut down, or belongs to the parent of a fork.
+    if (is_exiting() || generation != process_generation()) return;
     if (const std::shared_ptr<Pool> alive = pool.lock()) {
       const std::scoped_lock lock(alive->mutex_);
       alive->released_.emplace(bytes, address);

@@ -14,7 +14,7 @@ struct Context {
   ContextHandle handle;
 };
 
-// Makes a context current, and then gives the thread its own back. A failure shows in the calls in between.
+// Makes a context current for a scope, and then restores the thread's own. A failure shows in the calls in between.
 class CurrentContext {
  public:
   explicit CurrentContext(const Context& context)
@@ -64,7 +64,7 @@ class Stream final : public Queue {
     own_used_ = own_used_ || !borrowed_;
     return borrowed_.value_or(stream_.get());
   }
-  // In between, `handle` is another library's stream. Events keep all work in the order of the calls.
+  // Between these two calls, `handle` is another library's stream. Events keep all work in the order of the calls.
   void borrow(StreamHandle other);
   void give_back() noexcept;
   void copy(Address to, Address from, size_t bytes);

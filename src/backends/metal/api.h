@@ -34,12 +34,8 @@ constexpr Count kBarrierBuffersAndTextures = 1 | 2;
 constexpr Count kStatusCompleted = 4;
 
 // NSObject, NSString, NSArray and NSError
-constexpr Method<Id()> kNew{"new"};
-constexpr Method<Id(const char*)> kStringWithUtf8{"stringWithUTF8String:"};
-constexpr Method<const char*()> kUtf8{"UTF8String"};
 constexpr Method<Count()> kCount{"count"};
 constexpr Method<Id(Count)> kObjectAt{"objectAtIndex:"};
-constexpr Method<Id()> kLocalizedDescription{"localizedDescription"};
 
 // MTLDevice
 constexpr Method<Id()> kName{"name"};

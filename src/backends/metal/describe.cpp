@@ -24,7 +24,7 @@ int estimate_cores(const std::string& name) {
 std::optional<Target> describe(const Object& device) {
   const bool apple_silicon = device.send(kSupportsFamily, kFamilyApple7);
   if (!apple_silicon && !device.send(kSupportsFamily, kFamilyMac2)) return std::nullopt;
-  // It holds the limits that Apple gives only in its feature set tables.
+  // The named target holds the limits that Apple gives only in its feature set tables.
   Target target = named_target("apple");
   target.name = text_of(device.send(kName));
   target.vendor = recognize_vendor(target.name);

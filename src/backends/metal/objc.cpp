@@ -1,9 +1,17 @@
 #include "backends/metal/objc.h"
 
-#include "backends/metal/api.h"
+#include "base/error.h"
 #include "base/library.h"
 
 namespace litefuse::metal {
+namespace {
+
+constexpr Method<Id()> kNew{"new"};
+constexpr Method<Id(const char*)> kStringWithUtf8{"stringWithUTF8String:"};
+constexpr Method<const char*()> kUtf8{"UTF8String"};
+constexpr Method<Id()> kLocalizedDescription{"localizedDescription"};
+
+}  // namespace
 
 Runtime load_runtime() {
 #ifndef __APPLE__

@@ -13,37 +13,37 @@
 namespace litefuse::opencl {
 namespace {
 
-bool is_usable(DeviceHandle device) {
-  const std::string version = device_text(device, kDeviceVersion);
-  return device_value<uint32_t>(device, kDeviceAvailable) != 0 &&
-         device_value<uint32_t>(device, kDeviceHasCompiler) != 0 && !version.starts_with("OpenCL 1.0") &&
+bool is_usable(cl_device_id device) {
+  const std::string version = device_text(device, CL_DEVICE_VERSION);
+  return device_value<uint32_t>(device, CL_DEVICE_AVAILABLE) != 0 &&
+         device_value<uint32_t>(device, CL_DEVICE_COMPILER_AVAILABLE) != 0 && !version.starts_with("OpenCL 1.0") &&
          !version.starts_with("OpenCL 1.1");
 }
 
 // What all sessions on one device share.
 class Hardware {
  public:
-  Hardware(PlatformHandle platform, DeviceHandle device) : platform_(platform), target_(describe(platform, device)) {
+  Hardware(cl_platform_id platform, cl_device_id device) : platform_(platform), target_(describe(platform, device)) {
     context_.device = device;
     context_.target = target_;
     context_.build_options = "-cl-std=CL1.2 -w";
-    if ((device_value<uint64_t>(device, kDeviceFloatConfig) & kFloatExactDivision) != 0) {
+    if ((device_value<uint64_t>(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0) {
       context_.build_options += " -cl-fp32-correctly-rounded-divide-sqrt";
     }
     // PoCL builds machine code once for a binary, and again at the first launch: asking for one doubles the wait.
-    const std::string platform_version = query_text(driver().platform_info, platform, kPlatformVersion);
+    const std::string platform_version = query_text(driver().clGetPlatformInfo, platform, CL_PLATFORM_VERSION);
     builds_alone_ = platform_version.find("Oclgrind") != std::string::npos;
     context_.recompiles_binaries = platform_version.find("PoCL") != std::string::npos;
     identity_ =
-        fmt::format("{}; {}; {}; driver {}; {}", platform_version, target_.name, device_text(device, kDeviceVersion),
-                    device_text(device, kDriverVersion), context_.build_options);
+        fmt::format("{}; {}; {}; driver {}; {}", platform_version, target_.name, device_text(device, CL_DEVICE_VERSION),
+                    device_text(device, CL_DRIVER_VERSION), context_.build_options);
   }
 
   const Target& target() const { return target_; }
   const std::string& identity() const { return identity_; }
 
   // Oclgrind crashes when two threads build at once.
-  std::unique_lock<std::mutex> turn_to_build() {
+  std::unique_lock<std::mutex> lock_for_building() {
     return builds_alone_ ? std::unique_lock(building_) : std::unique_lock<std::mutex>();
   }
 
@@ -53,16 +53,16 @@ class Hardware {
     if (opened_.empty() || *opened_.back().is_lost) {
       Context context = context_;
       context.is_lost = std::make_shared<std::atomic<bool>>(false);
-      const std::array<intptr_t, 3> properties = {kContextPlatform, reinterpret_cast<intptr_t>(platform_), 0};
+      const std::array<intptr_t, 3> properties = {CL_CONTEXT_PLATFORM, reinterpret_cast<intptr_t>(platform_), 0};
       context.handle =
-          create("open the device", driver().context_create, properties.data(), 1, &context_.device, nullptr, nullptr);
+          create("open the device", driver().clCreateContext, properties.data(), 1, &context_.device, nullptr, nullptr);
       opened_.push_back(std::move(context));
     }
     return opened_.back();
   }
 
  private:
-  PlatformHandle platform_;
+  cl_platform_id platform_;
   Target target_;
   std::string identity_;
   bool builds_alone_ = false;
@@ -94,12 +94,12 @@ class OpenClDevice final : public Device {
   }
 
   std::string compile(const KernelSource& source) const override {
-    const auto turn = hardware_->turn_to_build();
+    const auto lock = hardware_->lock_for_building();
     return compile_program(queue_.context(), source);
   }
 
   std::unique_ptr<LoadedKernel> load(const KernelSource& source, const std::string& binary) override {
-    const auto turn = hardware_->turn_to_build();
+    const auto lock = hardware_->lock_for_building();
     return load_program(queue_.context(), source, binary);
   }
 
@@ -107,7 +107,7 @@ class OpenClDevice final : public Device {
     return record_launches(queue_, launches, target());
   }
 
-  void flush() override { check(driver().flush(queue_.handle()), "start its work"); }
+  void flush() override { check(driver().clFlush(queue_.handle()), "start its work"); }
   void wait() override { queue_.wait(); }
 
  private:
@@ -116,12 +116,12 @@ class OpenClDevice final : public Device {
 };
 
 // A driver whose hardware is absent answers with an error, which counts as no devices.
-std::vector<DeviceHandle> devices_of(PlatformHandle platform) {
-  constexpr uint64_t kTypes = kTypeCpu | kTypeGpu | kTypeAccelerator;
+std::vector<cl_device_id> devices_of(cl_platform_id platform) {
+  constexpr uint64_t kTypes = CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR;
   uint32_t count = 0;
-  if (driver().devices(platform, kTypes, 0, nullptr, &count) != kSuccess || count == 0) return {};
-  std::vector<DeviceHandle> devices(count);
-  if (driver().devices(platform, kTypes, count, devices.data(), nullptr) != kSuccess) return {};
+  if (driver().clGetDeviceIDs(platform, kTypes, 0, nullptr, &count) != CL_SUCCESS || count == 0) return {};
+  std::vector<cl_device_id> devices(count);
+  if (driver().clGetDeviceIDs(platform, kTypes, count, devices.data(), nullptr) != CL_SUCCESS) return {};
   return devices;
 }
 
@@ -129,19 +129,19 @@ std::vector<DeviceHandle> devices_of(PlatformHandle platform) {
 
 std::vector<DeviceOffer> find_devices() {
   uint32_t count = 0;
-  check(driver().platforms(0, nullptr, &count), "start");
-  std::vector<PlatformHandle> platforms(count);
-  if (count > 0) check(driver().platforms(count, platforms.data(), nullptr), "start");
+  check(driver().clGetPlatformIDs(0, nullptr, &count), "start");
+  std::vector<cl_platform_id> platforms(count);
+  if (count > 0) check(driver().clGetPlatformIDs(count, platforms.data(), nullptr), "start");
   std::vector<DeviceOffer> offers;
-  for (PlatformHandle platform : platforms) {
-    for (DeviceHandle device : devices_of(platform)) {
+  for (cl_platform_id platform : platforms) {
+    for (cl_device_id device : devices_of(platform)) {
       if (!is_usable(device)) continue;
       const auto hardware = std::make_shared<Hardware>(platform, device);
       const Target& target = hardware->target();
-      const auto place = target.is_cpu ? offers.end()
-                                       : std::find_if(offers.begin(), offers.end(),
-                                                      [](const DeviceOffer& offer) { return !offer.is_gpu; });
-      offers.insert(place,
+      const auto position = target.is_cpu ? offers.end()
+                                          : std::find_if(offers.begin(), offers.end(),
+                                                         [](const DeviceOffer& offer) { return !offer.is_gpu; });
+      offers.insert(position,
                     {target.name, !target.is_cpu, [hardware] { return std::make_unique<OpenClDevice>(hardware); }});
     }
   }

@@ -8,17 +8,17 @@
 namespace litefuse::opencl {
 
 template <typename Value>
-Value device_value(DeviceHandle device, uint32_t which) {
+Value device_value(cl_device_id device, uint32_t which) {
   Value value{};
-  check(driver().device_info(device, which, sizeof(value), &value, nullptr), "query a device");
+  check(driver().clGetDeviceInfo(device, which, sizeof(value), &value, nullptr), "query a device");
   return value;
 }
 
-inline std::string device_text(DeviceHandle device, uint32_t which) {
-  return query_text(driver().device_info, device, which);
+inline std::string device_text(cl_device_id device, uint32_t which) {
+  return query_text(driver().clGetDeviceInfo, device, which);
 }
 
 // What the driver reports, less what it is known to get wrong.
-Target describe(PlatformHandle platform, DeviceHandle device);
+Target describe(cl_platform_id platform, cl_device_id device);
 
 }  // namespace litefuse::opencl

@@ -1,5 +1,7 @@
 #include "backends/opencl/driver.h"
 
+#include <CL/cl_ext.h>
+
 #include <array>
 #include <utility>
 
@@ -9,23 +11,23 @@
 namespace litefuse::opencl {
 namespace {
 
-constexpr std::array<std::pair<Status, const char*>, 11> kCauses = {{
-    {-2, "the device is not available"},
-    {-4, "out of device memory"},
-    {-5, "out of resources"},
-    {-6, "out of host memory"},
-    {-11, "the build failed"},
-    {-36, "the queue is no longer valid"},
-    {-42, "the binary is not valid"},
-    {-46, "there is no such kernel"},
-    {-54, "the device does not take this group size"},
-    {-61, "the size is beyond the device's limit"},
-    {-1001, "no driver is installed"},
+constexpr std::array<std::pair<cl_int, const char*>, 11> kCauses = {{
+    {CL_DEVICE_NOT_AVAILABLE, "the device is not available"},
+    {CL_MEM_OBJECT_ALLOCATION_FAILURE, "out of device memory"},
+    {CL_OUT_OF_RESOURCES, "out of resources"},
+    {CL_OUT_OF_HOST_MEMORY, "out of host memory"},
+    {CL_BUILD_PROGRAM_FAILURE, "the build failed"},
+    {CL_INVALID_COMMAND_QUEUE, "the queue is no longer valid"},
+    {CL_INVALID_BINARY, "the binary is not valid"},
+    {CL_INVALID_KERNEL_NAME, "there is no such kernel"},
+    {CL_INVALID_WORK_GROUP_SIZE, "the device does not take this workgroup size"},
+    {CL_INVALID_BUFFER_SIZE, "the size is beyond the device's limit"},
+    {CL_PLATFORM_NOT_FOUND_KHR, "no driver is installed"},
 }};
 
 Driver bind_driver(const Library& loaded) {
   Driver functions;
-#define LITEFUSE_BIND(member, symbol, ...) loaded.bind(functions.member, #symbol);
+#define LITEFUSE_BIND(name) loaded.bind(functions.name, #name);
   LITEFUSE_OPENCL_FUNCTIONS(LITEFUSE_BIND)
   return functions;
 }
@@ -45,7 +47,7 @@ const Driver& driver() {
   return functions;
 }
 
-void raise(Status status, const std::string& action) {
+void raise(cl_int status, const std::string& action) {
   for (const auto& [code, cause] : kCauses) {
     if (code == status) fail("OpenCL could not {}: {} (error {})", action, cause, status);
   }

@@ -2,7 +2,8 @@
 
 #include <array>
 
-#include "backends/opencl/resources.h"
+#include "backends/opencl/queue.h"
+#include "device/device.h"
 
 namespace litefuse::opencl {
 
@@ -12,14 +13,14 @@ class Image final : public Buffer {
 
   void write(std::span<const std::byte> bytes) override;
   void read(std::span<std::byte> bytes) override;
-  MemoryHandle handle() const { return image_.get(); }
+  cl_mem handle() const { return image_.get(); }
 
  private:
   CommandQueue& queue_;
   ImageFormat format_;
   std::array<size_t, 3> region_;
-  Owned<MemoryHandle> texels_;  // The buffer behind an image buffer.
-  Owned<MemoryHandle> image_;
+  Owned<cl_mem> texels_;  // The buffer behind an image buffer.
+  Owned<cl_mem> image_;
 };
 
 }  // namespace litefuse::opencl

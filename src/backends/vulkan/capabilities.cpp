@@ -43,7 +43,7 @@ Capabilities query_capabilities(VkPhysicalDevice device) {
   if (offers(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME)) chain(properties, c.floats);
   if (offers(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(properties, c.nvidia_cores);
   if (offers(VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME)) chain(properties, c.amd_cores);
-  if (offers(kArmCoresExtension)) chain(properties, c.arm_cores);
+  if (offers(VK_ARM_SHADER_CORE_BUILTINS_EXTENSION_NAME)) chain(properties, c.arm_cores);
   vk().GetPhysicalDeviceProperties2(device, &properties);
   c.general = properties.properties;
 
@@ -51,7 +51,8 @@ Capabilities query_capabilities(VkPhysicalDevice device) {
                                      VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME,
                                      VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME,
                                      VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME};
-  wanted.push_back("VK_KHR_portability_subset");  // A driver that has it, as MoltenVK does, insists on it.
+  // A driver that offers the portability subset, as MoltenVK does, requires it to be enabled.
+  wanted.push_back("VK_KHR_portability_subset");
   // It needs SPIR-V 1.4.
   if (c.general.apiVersion >= VK_API_VERSION_1_2)
     wanted.push_back(VK_KHR_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_EXTENSION_NAME);

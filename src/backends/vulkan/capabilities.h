@@ -23,7 +23,8 @@ struct Capabilities {
   VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia_cores{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
   VkPhysicalDeviceShaderCorePropertiesAMD amd_cores{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD};
-  ArmCoreProperties arm_cores;
+  VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM arm_cores{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_BUILTINS_PROPERTIES_ARM};
 
   VkPhysicalDeviceFeatures basic{};
   VkPhysicalDevice16BitStorageFeatures storage16{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES};

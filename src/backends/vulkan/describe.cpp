@@ -37,7 +37,7 @@ bool all(Flags... flags) {
 }
 
 int compute_units(const Capabilities& c) {
-  const uint32_t reported = std::max({c.nvidia_cores.shaderSMCount, c.arm_cores.cores,
+  const uint32_t reported = std::max({c.nvidia_cores.shaderSMCount, c.arm_cores.shaderCoreCount,
                                       c.amd_cores.shaderEngineCount * c.amd_cores.shaderArraysPerEngineCount *
                                           c.amd_cores.computeUnitsPerShaderArray});
   return reported > 0 ? static_cast<int>(reported) : maker_of(c.general.vendorID).compute_units;
@@ -64,7 +64,7 @@ int subgroup_size(const Capabilities& c) {
   return least == most || c.pins_subgroups() ? static_cast<int>(std::clamp(kPreferred, least, most)) : 0;
 }
 
-// The smallest tile, which suits small layers, with the deepest step.
+// Prefers the smallest MMA shape, which suits small layers, and then the largest K.
 std::optional<MmaShape> matrix_shape(const Capabilities& c) {
   if (!all(c.memory_model.vulkanMemoryModel, c.small_types.shaderFloat16)) return std::nullopt;
   const auto usable_extent = [](uint32_t extent) { return extent == 8 || extent == 16; };
@@ -82,7 +82,7 @@ std::optional<MmaShape> matrix_shape(const Capabilities& c) {
 }
 
 SpirvFeatures spirv_features(const Capabilities& c) {
-  const bool halves = all(c.small_types.shaderFloat16);
+  const bool has_fp16 = all(c.small_types.shaderFloat16);
   SpirvFeatures features;
   features.access_16_bit = all(c.storage16.storageBuffer16BitAccess, c.basic.shaderInt16);
   features.access_8_bit = all(c.storage8.storageBuffer8BitAccess, c.small_types.shaderInt8);
@@ -90,14 +90,14 @@ SpirvFeatures spirv_features(const Capabilities& c) {
       all(c.shared_layout.workgroupMemoryExplicitLayout, c.shared_layout.workgroupMemoryExplicitLayout8BitAccess,
           c.shared_layout.workgroupMemoryExplicitLayout16BitAccess);
   features.keeps_special_floats = all(c.floats.shaderSignedZeroInfNanPreserveFloat32);
-  features.rounds_fp16_to_even = all(halves, c.floats.shaderRoundingModeRTEFloat16) &&
+  features.rounds_fp16_to_even = all(has_fp16, c.floats.shaderRoundingModeRTEFloat16) &&
                                  c.floats.roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
-  features.keeps_fp16_subnormals = all(halves, c.floats.shaderDenormPreserveFloat16) &&
+  features.keeps_fp16_subnormals = all(has_fp16, c.floats.shaderDenormPreserveFloat16) &&
                                    c.floats.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
   return features;
 }
 
-// Every device can read and write RGBA images of floats and of halves, of every kind.
+// Every device can read and write RGBA images of fp32 and of fp16, of every kind.
 std::vector<ImageSupport> images(const VkPhysicalDeviceLimits& limits) {
   const int64_t plane = limits.maxImageDimension2D;
   const int64_t volume = limits.maxImageDimension3D;

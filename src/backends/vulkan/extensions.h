@@ -2,11 +2,10 @@
 
 #include <cstdint>
 
-// The little that litefuse uses of extensions which are newer than the headers of some supported systems.
+// The declarations of VK_KHR_cooperative_matrix, which is newer than Debian 12's headers.
 namespace litefuse::vulkan {
 
 constexpr const char* kMatrixExtension = "VK_KHR_cooperative_matrix";
-constexpr const char* kArmCoresExtension = "VK_ARM_shader_core_builtins";
 constexpr uint32_t kComponentFloat16 = 0;
 constexpr uint32_t kComponentFloat32 = 1;
 constexpr uint32_t kScopeSubgroup = 3;
@@ -30,14 +29,6 @@ struct MatrixProperties {
   uint32_t result = 0;
   uint32_t saturating = 0;
   uint32_t scope = 0;
-};
-
-struct ArmCoreProperties {
-  uint32_t sType = 1000497001;  // NOLINT(readability-identifier-naming)
-  void* pNext = nullptr;        // NOLINT(readability-identifier-naming)
-  uint64_t mask = 0;
-  uint32_t cores = 0;
-  uint32_t warps_in_core = 0;
 };
 
 }  // namespace litefuse::vulkan

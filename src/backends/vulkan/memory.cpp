@@ -68,16 +68,16 @@ VkFormat texel_format(const ImageFormat& format) {
   return format.element == ElementType::kF16 ? VK_FORMAT_R16G16B16A16_SFLOAT : VK_FORMAT_R32G32B32A32_SFLOAT;
 }
 
-class BufferHome final : public StorageLocation {
+class BufferStorage final : public StorageLocation {
  public:
-  BufferHome(const Context& context, int64_t bytes, VkBufferUsageFlags usage)
+  BufferStorage(const Context& context, int64_t bytes, VkBufferUsageFlags usage)
       : block_(context, bytes, kCopied | usage, 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) {
     views.buffer = block_.buffer.get();
   }
 
-  BufferHome(const Context& context, const ImageFormat& format)
-      : BufferHome(context, format.bytes(),
-                   VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT) {
+  BufferStorage(const Context& context, const ImageFormat& format)
+      : BufferStorage(context, format.bytes(),
+                      VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT) {
     const VkBufferViewCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO,
                                          .buffer = views.buffer,
                                          .format = texel_format(format),
@@ -121,9 +121,9 @@ class BufferRange final : public StorageLocation {
   size_t offset_;
 };
 
-class ImageHome final : public StorageLocation {
+class ImageStorage final : public StorageLocation {
  public:
-  ImageHome(CommandQueue& queue, const ImageFormat& format) : bytes_(format.bytes()) {
+  ImageStorage(CommandQueue& queue, const ImageFormat& format) : bytes_(format.bytes()) {
     const Context& context = queue.context();
     const bool is_volume = format.storage == Storage::kTexture3d;
     const bool is_layered = format.storage == Storage::kTextureArray;
@@ -191,12 +191,12 @@ class ImageHome final : public StorageLocation {
   Owned<VkImageView> view_;
 };
 
-// Mapped memory, with recorded copies between it and a home.
+// Mapped memory, with recorded copies between it and a DeviceStorage.
 class Staging {
  public:
-  Staging(CommandQueue& queue, const StorageLocation& home, size_t bytes)
+  Staging(CommandQueue& queue, const StorageLocation& storage, size_t bytes)
       : queue_(queue),
-        home_(home),
+        storage_(storage),
         bytes_(bytes),
         block_(queue.context(), static_cast<int64_t>(bytes), kCopied, kMapped, VK_MEMORY_PROPERTY_HOST_CACHED_BIT) {
     check(vk().MapMemory(queue.context().device, block_.memory.get(), 0, VK_WHOLE_SIZE, 0, &mapped_), "map memory");
@@ -208,8 +208,8 @@ class Staging {
     downloaded_at_.reset();
     if (!upload_ || uploaded_bytes_ != bytes.size()) {
       uploaded_bytes_ = bytes.size();
-      upload_.emplace(queue_,
-                      [&](VkCommandBuffer commands) { home_.copy_from(commands, block_.buffer.get(), bytes.size()); });
+      upload_.emplace(
+          queue_, [&](VkCommandBuffer commands) { storage_.copy_from(commands, block_.buffer.get(), bytes.size()); });
     }
     upload_->push();
   }
@@ -218,7 +218,7 @@ class Staging {
     if (downloaded_at_ == queue_.runs()) return;
     if (!download_) {
       download_.emplace(queue_, [&](VkCommandBuffer commands) {
-        home_.copy_to(commands, block_.buffer.get(), bytes_);
+        storage_.copy_to(commands, block_.buffer.get(), bytes_);
         barrier(commands, kCopies, kHost);
       });
     }
@@ -257,7 +257,7 @@ class Staging {
   }
 
   CommandQueue& queue_;
-  const StorageLocation& home_;
+  const StorageLocation& storage_;
   size_t bytes_;
   Block block_;
   void* mapped_ = nullptr;
@@ -271,18 +271,18 @@ class Staging {
 
 class DeviceBuffer final : public Buffer {
  public:
-  DeviceBuffer(CommandQueue& queue, std::unique_ptr<StorageLocation> home, int64_t bytes, BufferUse use)
-      : queue_(queue), home_(std::move(home)), bytes_(bytes) {
-    if (use == BufferUse::kTransfer && bytes > 0) staging_.emplace(queue, *home_, bytes_);
+  DeviceBuffer(CommandQueue& queue, std::unique_ptr<StorageLocation> storage, int64_t bytes, BufferUse use)
+      : queue_(queue), storage_(std::move(storage)), bytes_(bytes) {
+    if (use == BufferUse::kTransfer && bytes > 0) staging_.emplace(queue, *storage_, bytes_);
   }
 
-  const Views& views() const { return home_->views; }
+  const Views& views() const { return storage_->views; }
 
   void write(std::span<const std::byte> bytes) override {
     ensure(bytes.size() <= bytes_, "a write exceeds its buffer");
     if (bytes.empty()) return;
     if (staging_) return staging_->write(bytes);
-    Staging brief(queue_, *home_, bytes.size());
+    Staging brief(queue_, *storage_, bytes.size());
     brief.write(bytes);
     queue_.wait();
   }
@@ -301,7 +301,7 @@ class DeviceBuffer final : public Buffer {
     ensure(bytes.size() <= bytes_, "a read exceeds its buffer");
     if (bytes.empty()) return;
     if (staging_) return staging_->read(bytes);
-    Staging(queue_, *home_, bytes.size()).read(bytes);
+    Staging(queue_, *storage_, bytes.size()).read(bytes);
   }
 
   void prepare_read() override {
@@ -325,13 +325,13 @@ class DeviceBuffer final : public Buffer {
     if (bytes == 0) return;
     queue_.note_run();
     Commands(queue_, [&](VkCommandBuffer commands) {
-      home_->copy_from(commands, views_of(source).buffer, bytes);
+      storage_->copy_from(commands, views_of(source).buffer, bytes);
     }).run();
   }
 
  private:
   CommandQueue& queue_;
-  std::unique_ptr<StorageLocation> home_;
+  std::unique_ptr<StorageLocation> storage_;
   size_t bytes_;
   std::optional<Staging> staging_;
 };
@@ -339,18 +339,18 @@ class DeviceBuffer final : public Buffer {
 }  // namespace
 
 std::unique_ptr<Buffer> allocate_buffer(CommandQueue& queue, int64_t bytes, BufferUse use) {
-  auto home = std::make_unique<BufferHome>(queue.context(), bytes, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT);
-  return std::make_unique<DeviceBuffer>(queue, std::move(home), bytes, use);
+  auto storage = std::make_unique<BufferStorage>(queue.context(), bytes, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT);
+  return std::make_unique<DeviceBuffer>(queue, std::move(storage), bytes, use);
 }
 
 std::unique_ptr<Buffer> allocate_image(CommandQueue& queue, const ImageFormat& format) {
-  std::unique_ptr<StorageLocation> home;
+  std::unique_ptr<StorageLocation> storage;
   if (format.storage == Storage::kImageBuffer) {
-    home = std::make_unique<BufferHome>(queue.context(), format);
+    storage = std::make_unique<BufferStorage>(queue.context(), format);
   } else {
-    home = std::make_unique<ImageHome>(queue, format);
+    storage = std::make_unique<ImageStorage>(queue, format);
   }
-  return std::make_unique<DeviceBuffer>(queue, std::move(home), format.bytes(), BufferUse::kResident);
+  return std::make_unique<DeviceBuffer>(queue, std::move(storage), format.bytes(), BufferUse::kResident);
 }
 
 const Views& views_of(const Buffer& buffer) { return static_cast<const DeviceBuffer&>(buffer).views(); }

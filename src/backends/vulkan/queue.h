@@ -52,7 +52,8 @@ class CommandQueue {
 
   const Context& context_;
   Owned<VkCommandPool> pool_;
-  std::array<Owned<VkFence>, 2> fences_;  // The second is reset while the device works towards the first.
+  // Two fences alternate: one is reset while the device works towards the other.
+  std::array<Owned<VkFence>, 2> fences_;
   std::vector<VkCommandBuffer> pending_;  // Not known to have ended.
   size_t submitted_ = 0;                  // Those that the driver has, which come first.
   uint64_t runs_ = 0;

@@ -70,7 +70,7 @@ VkDescriptorSet bind_arguments(const Context& context, VkDescriptorPool pool, co
 struct Dispatch {
   const Pipeline* pipeline;
   VkDescriptorSet arguments;
-  std::array<uint32_t, 2> first;  // Groups lie in rows where one row cannot hold them.
+  std::array<uint32_t, 2> first;  // Workgroups form a 2D grid where one axis cannot hold them.
   std::array<uint32_t, 2> count;
 };
 

@@ -371,7 +371,7 @@ class CudaPrinter final : public CPrinter {
                 pack_fp16(std::array{a.operands[0], b.operands[0]}) + ", " + constant);
   }
 
-  // One or two floats as a word of halves.
+  // One or two floats as a word of two fp16 values.
   std::string pack_fp16(std::span<const int> values) {
     if (values.size() == 2) {
       if (std::string pair = pack_before_last_step(values[0], values[1]); !pair.empty()) return pair;

@@ -14,7 +14,7 @@ Id precise_tanh(Module& module, const Words& operands);
 Id precise_erf(Module& module, const Words& operands);
 Id precise_pow(Module& module, const Words& operands);
 
-// The nearest half, as a float32, so that a later conversion is exact however it rounds.
+// The nearest fp16 value, as a float32, so that a later conversion is exact however it rounds.
 Id round_to_half(Module& module, Id value);
 
 }  // namespace litefuse::print::spirv

@@ -11,7 +11,7 @@
 namespace litefuse::print::spirv {
 
 // Element `base` + `constant` of an array. The constant is kept apart so that it can become an immediate.
-struct Place {
+struct Address {
   int array = -1;
   Id base = 0;  // 0 for none.
   int64_t constant = 0;
@@ -25,11 +25,11 @@ class Memory {
       : module_(module), kernel_(kernel), features_(features) {}
 
   // Less than a word comes in the low bits of one. `guard` is 0 for none.
-  Words load(const Place& place, int64_t bytes, Id guard);
-  void store(const Place& place, int64_t bytes, const Words& words);
+  Words load(const Address& address, int64_t bytes, Id guard);
+  void store(const Address& address, int64_t bytes, const Words& words);
 
-  Id load_matrix(Id type, const Place& place, int64_t stride, bool by_columns);
-  void store_matrix(Id matrix, const Place& place, int64_t stride);
+  Id load_matrix(Id type, const Address& address, int64_t stride, bool by_columns);
+  void store_matrix(Id matrix, const Address& address, int64_t stride);
 
   // Texels are vectors of four floats.
   Id read_image(int array, const Words& coordinates);
@@ -46,15 +46,15 @@ class Memory {
   bool has_view(int parameter, int64_t bytes) const;
   Id unit_type(int64_t bytes);
   Id view(int parameter, int64_t bytes);
-  Unit unit_at(const Place& place, int64_t bytes, int64_t unit_bytes);
+  Unit unit_at(const Address& address, int64_t bytes, int64_t unit_bytes);
   Id pointer(const Unit& unit);
-  Words with_visibility(Words operands, int parameter, MemoryAccess direction);
+  Words with_visibility(Words operands, int parameter, spv::MemoryAccessMask direction);
   Words load_unit(const Unit& unit);
   void store_unit(const Unit& unit, const Words& words);
   Unit word_of(const Unit& narrow, int64_t step = 0);
   Id first_bit_of(const Unit& narrow);
   void store_into_word(const Unit& narrow, Id value);
-  std::pair<Id, Id> matrix_rows(const Place& place, int64_t stride);
+  std::pair<Id, Id> matrix_rows(const Address& address, int64_t stride);
   void bind(Id variable, int parameter);
   Id image(int array);
 

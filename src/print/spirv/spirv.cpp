@@ -15,8 +15,8 @@ namespace {
 using ir::Instruction;
 using ir::Op;
 
-// Every device takes this many groups along an axis. More may be launched as rows, of which the last runs over.
-constexpr int64_t kGroupsInAnyRow = 65535;
+// Every device takes this many workgroups along an axis. More may be launched as rows, of which the last runs over.
+constexpr int64_t kWorkgroupsPerRow = 65535;
 
 class Printer {
  public:
@@ -31,19 +31,19 @@ class Printer {
 
   std::string print() {
     survey(kernel_.body);
-    module_.set_mode(kLocalSize, {static_cast<uint32_t>(kernel_.threads), 1, 1});
+    module_.set_mode(spv::ExecutionModeLocalSize, {static_cast<uint32_t>(kernel_.threads), 1, 1});
     if (target_.spirv.keeps_special_floats) {
-      module_.require(Capability::kSignedZeroInfNanPreserve);
-      module_.set_mode(kSignedZeroInfNanPreserve, {32});
+      module_.require(spv::CapabilitySignedZeroInfNanPreserve);
+      module_.set_mode(spv::ExecutionModeSignedZeroInfNanPreserve, {32});
     }
     thread_ = thread_number();
-    group_ = built_in(kWorkgroupId, 0);
-    if (kernel_.workgroups <= kGroupsInAnyRow) {
+    group_ = built_in(spv::BuiltInWorkgroupId, 0);
+    if (kernel_.workgroups <= kWorkgroupsPerRow) {
       print_block(kernel_.body);
     } else {
-      const Id row = built_in(kWorkgroupId, 1);
-      const Id row_start = module_.integer_op(Opcode::kIMul, row, built_in(kNumWorkgroups, 0));
-      group_ = module_.integer_op(Opcode::kIAdd, row_start, group_);
+      const Id row = built_in(spv::BuiltInWorkgroupId, 1);
+      const Id row_start = module_.integer_op(spv::OpIMul, row, built_in(spv::BuiltInNumWorkgroups, 0));
+      group_ = module_.integer_op(spv::OpIAdd, row_start, group_);
       print_if(is_below(group_, kernel_.workgroups), kernel_.body);
     }
     return module_.finish(kernel_.name);
@@ -54,38 +54,39 @@ class Printer {
     for (const Instruction& instruction : block) {
       if (instruction.result >= 0) definitions_[instruction.result] = &instruction;
       if (instruction.op == Op::kShuffleXor) {
-        module_.require(Capability::kGroupNonUniform);
-        module_.require(Capability::kGroupNonUniformShuffle);
+        module_.require(spv::CapabilityGroupNonUniform);
+        module_.require(spv::CapabilityGroupNonUniformShuffle);
       } else if (instruction.type.fragment != ir::Fragment::kNone) {
-        module_.require(Capability::kGroupNonUniform);
-        module_.require(Capability::kCooperativeMatrix);
-        module_.require(Capability::kVulkanMemoryModel);
+        module_.require(spv::CapabilityGroupNonUniform);
+        module_.require(kCapabilityCooperativeMatrix);
+        module_.require(spv::CapabilityVulkanMemoryModel);
       }
       survey(instruction.body);
     }
   }
 
-  Id built_in(BuiltIn which, uint32_t axis = 0) {
-    const bool is_scalar = which == kSubgroupId || which == kSubgroupLocalInvocationId;
+  Id built_in(spv::BuiltIn which, uint32_t axis = 0) {
+    const bool is_scalar = which == spv::BuiltInSubgroupId || which == spv::BuiltInSubgroupLocalInvocationId;
     const Id type = module_.vector_type(module_.int_type(), is_scalar ? 1 : 3);
     Id& variable = built_ins_[which];
     if (variable == 0) {
-      variable = module_.variable(kInput, type);
-      module_.decorate(variable, kBuiltIn, {which});
+      variable = module_.variable(spv::StorageClassInput, type);
+      module_.decorate(variable, spv::DecorationBuiltIn, {which});
     }
-    const Id value = module_.emit(Opcode::kLoad, type, {variable});
+    const Id value = module_.emit(spv::OpLoad, type, {variable});
     return is_scalar ? value : module_.lane(module_.int_type(), value, axis);
   }
 
   // The IR takes a subgroup to be consecutive threads, which Vulkan's own numbering does not promise.
   Id thread_number() {
-    if (!module_.has(Capability::kGroupNonUniform)) return built_in(kLocalInvocationId, 0);
-    const Id first = module_.integer_op(Opcode::kIMul, built_in(kSubgroupId), module_.integer(target_.subgroup_size));
-    return module_.integer_op(Opcode::kIAdd, first, built_in(kSubgroupLocalInvocationId));
+    if (!module_.has(spv::CapabilityGroupNonUniform)) return built_in(spv::BuiltInLocalInvocationId, 0);
+    const Id first =
+        module_.integer_op(spv::OpIMul, built_in(spv::BuiltInSubgroupId), module_.integer(target_.subgroup_size));
+    return module_.integer_op(spv::OpIAdd, first, built_in(spv::BuiltInSubgroupLocalInvocationId));
   }
 
   Id is_below(Id value, int64_t bound) {
-    return module_.emit(Opcode::kSLessThan, module_.bool_type(), {value, module_.integer(bound)});
+    return module_.emit(spv::OpSLessThan, module_.bool_type(), {value, module_.integer(bound)});
   }
 
   const Instruction& operand(const Instruction& instruction, size_t i) const {
@@ -105,8 +106,8 @@ class Printer {
     const MmaShape& shape = *target_.matrix;
     const bool left = type.fragment == ir::Fragment::kLeft;
     const bool right = type.fragment == ir::Fragment::kRight;
-    return module_.type(Opcode::kTypeCooperativeMatrix,
-                        {scalar, module_.integer(kSubgroupScope), module_.integer(right ? shape.k : shape.m),
+    return module_.type(kOpTypeCooperativeMatrix,
+                        {scalar, module_.integer(spv::ScopeSubgroup), module_.integer(right ? shape.k : shape.m),
                          module_.integer(left ? shape.k : shape.n),
                          module_.integer(left    ? 0
                                          : right ? 1
@@ -132,22 +133,22 @@ class Printer {
       case Op::kCast: return cast(instruction);
       case Op::kLoad:
         loaded_[instruction.result] =
-            memory_.load(place(instruction.array, instruction.operands[0]), instruction.type.lanes * byte_size(element),
-                         operands.size() > 1 ? operands[1] : 0);
+            memory_.load(address(instruction.array, instruction.operands[0]),
+                         instruction.type.lanes * byte_size(element), operands.size() > 1 ? operands[1] : 0);
         return 0;
       case Op::kExtract: return extract(operand(instruction, 0), instruction.integer);
       case Op::kReadImage: return memory_.read_image(instruction.array, operands);
       case Op::kVariable: return variable(type_of(instruction.type), operands[0]);
-      case Op::kRead: return module_.emit(Opcode::kLoad, type_of(instruction.type), operands);
+      case Op::kRead: return module_.emit(spv::OpLoad, type_of(instruction.type), operands);
       case Op::kShuffleXor:
-        return module_.emit(Opcode::kGroupNonUniformShuffleXor, type_of(instruction.type),
-                            {module_.integer(kSubgroupScope), operands[0], module_.integer(instruction.integer)});
+        return module_.emit(spv::OpGroupNonUniformShuffleXor, type_of(instruction.type),
+                            {module_.integer(spv::ScopeSubgroup), operands[0], module_.integer(instruction.integer)});
       case Op::kMatrixZero:
-        return module_.constant(Opcode::kConstantComposite, type_of(instruction.type), {module_.real(0)});
+        return module_.constant(spv::OpConstantComposite, type_of(instruction.type), {module_.real(0)});
       case Op::kMatrixLoad:
-        return memory_.load_matrix(type_of(instruction.type), place(instruction.array, instruction.operands[0]),
+        return memory_.load_matrix(type_of(instruction.type), address(instruction.array, instruction.operands[0]),
                                    instruction.integer, instruction.flag);
-      case Op::kMma: return module_.emit(Opcode::kCooperativeMatrixMulAdd, type_of(instruction.type), operands);
+      case Op::kMma: return module_.emit(kOpCooperativeMatrixMulAdd, type_of(instruction.type), operands);
       default:
         return scalars_.compute(instruction.op, operand(instruction, operands.size() - 1).type.element, element,
                                 operands);
@@ -159,19 +160,19 @@ class Printer {
       case Op::kStore: return store(instruction);
       case Op::kCopy: {
         const int64_t bytes = instruction.integer * byte_size(kernel_.arrays[instruction.array].element);
-        const Words words = memory_.load(place(instruction.source, instruction.operands[1]), bytes,
+        const Words words = memory_.load(address(instruction.source, instruction.operands[1]), bytes,
                                          operands.size() > 2 ? operands[2] : 0);
-        return memory_.store(place(instruction.array, instruction.operands[0]), bytes, words);
+        return memory_.store(address(instruction.array, instruction.operands[0]), bytes, words);
       }
       case Op::kWriteImage: return write_image(instruction.array, operands);
       case Op::kMatrixStore:
-        return memory_.store_matrix(operands[1], place(instruction.array, instruction.operands[0]),
+        return memory_.store_matrix(operands[1], address(instruction.array, instruction.operands[0]),
                                     instruction.integer);
-      case Op::kAssign: return module_.statement(Opcode::kStore, operands);
+      case Op::kAssign: return module_.statement(spv::OpStore, operands);
       case Op::kIf: return print_if(operands[0], instruction.body);
       case Op::kLoop: return print_loop(instruction);
-      case Op::kBarrier: return barrier(kWorkgroupScope);
-      case Op::kSubgroupBarrier: return barrier(kSubgroupScope);
+      case Op::kBarrier: return barrier(spv::ScopeWorkgroup);
+      case Op::kSubgroupBarrier: return barrier(spv::ScopeSubgroup);
       // Copies are immediate, kernels start after those that they depend on, and Vulkan has no prefetch.
       case Op::kAwaitCopies:
       case Op::kReleaseDependents:
@@ -181,31 +182,31 @@ class Printer {
     }
   }
 
-  void barrier(Scope among) {
+  void barrier(spv::Scope among) {
     const Id scope = module_.integer(among);
-    const Id order = module_.integer(kAcquireRelease | kWorkgroupMemory);
+    const Id order = module_.integer(spv::MemorySemanticsAcquireReleaseMask | spv::MemorySemanticsWorkgroupMemoryMask);
     // A CPU's subgroup is one vector, and so in step already. Lavapipe would wait for all the other subgroups.
-    if (among == kSubgroupScope && target_.is_cpu) return module_.statement(Opcode::kMemoryBarrier, {scope, order});
-    module_.statement(Opcode::kControlBarrier, {scope, scope, order});
+    if (among == spv::ScopeSubgroup && target_.is_cpu) return module_.statement(spv::OpMemoryBarrier, {scope, order});
+    module_.statement(spv::OpControlBarrier, {scope, scope, order});
   }
 
   Id variable(Id type, Id initial) {
-    const Id id = module_.variable(kFunction, type);
-    module_.statement(Opcode::kStore, {id, initial});
+    const Id id = module_.variable(spv::StorageClassFunction, type);
+    module_.statement(spv::OpStore, {id, initial});
     return id;
   }
 
   void enter(Id block) {
-    module_.statement(Opcode::kBranch, {block});
-    module_.statement(Opcode::kLabel, {block});
+    module_.statement(spv::OpBranch, {block});
+    module_.statement(spv::OpLabel, {block});
   }
 
   void print_if(Id condition, const std::vector<Instruction>& body) {
     const Id inside = module_.fresh();
     const Id after = module_.fresh();
-    module_.statement(Opcode::kSelectionMerge, {after, 0});
-    module_.statement(Opcode::kBranchConditional, {condition, inside, after});
-    module_.statement(Opcode::kLabel, {inside});
+    module_.statement(spv::OpSelectionMerge, {after, 0});
+    module_.statement(spv::OpBranchConditional, {condition, inside, after});
+    module_.statement(spv::OpLabel, {inside});
     print_block(body);
     enter(after);
   }
@@ -217,23 +218,24 @@ class Printer {
     const Id after = module_.fresh();
     const Id counter = variable(module_.int_type(), module_.integer(0));
     enter(header);
-    const Id round = ids_[loop.result] = module_.emit(Opcode::kLoad, module_.int_type(), {counter});
-    const Id goes_on = is_below(round, loop.integer);
-    module_.statement(Opcode::kLoopMerge, {after, step, loop.flag ? kUnroll : kDontUnroll});
-    module_.statement(Opcode::kBranchConditional, {goes_on, inside, after});
-    module_.statement(Opcode::kLabel, {inside});
+    const Id iteration = ids_[loop.result] = module_.emit(spv::OpLoad, module_.int_type(), {counter});
+    const Id goes_on = is_below(iteration, loop.integer);
+    module_.statement(spv::OpLoopMerge,
+                      {after, step, loop.flag ? spv::LoopControlUnrollMask : spv::LoopControlDontUnrollMask});
+    module_.statement(spv::OpBranchConditional, {goes_on, inside, after});
+    module_.statement(spv::OpLabel, {inside});
     print_block(loop.body);
     enter(step);
-    module_.statement(Opcode::kStore, {counter, module_.integer_op(Opcode::kIAdd, round, module_.integer(1))});
-    module_.statement(Opcode::kBranch, {header});
-    module_.statement(Opcode::kLabel, {after});
+    module_.statement(spv::OpStore, {counter, module_.integer_op(spv::OpIAdd, iteration, module_.integer(1))});
+    module_.statement(spv::OpBranch, {header});
+    module_.statement(spv::OpLabel, {after});
   }
 
-  Place place(int array, int result) const {
+  Address address(int array, int result) const {
     const Instruction& index = *definitions_[result];
     if (index.op == Op::kConstant) return {array, 0, index.integer};
     if (index.op != Op::kAdd || operand(index, 1).op != Op::kConstant) return {array, ids_[result], 0};
-    Place sum = place(array, index.operands[0]);
+    Address sum = address(array, index.operands[0]);
     sum.constant += operand(index, 1).integer;
     return sum;
   }
@@ -280,7 +282,7 @@ class Printer {
         words.push_back(word);
       }
     }
-    memory_.store(place(instruction.array, instruction.operands[0]), std::ssize(values) * byte_size(element), words);
+    memory_.store(address(instruction.array, instruction.operands[0]), std::ssize(values) * byte_size(element), words);
   }
 
   void write_image(int array, const Words& operands) {
@@ -298,7 +300,7 @@ class Printer {
   Module module_;
   Scalars scalars_;
   Memory memory_;
-  std::map<BuiltIn, Id> built_ins_;
+  std::map<spv::BuiltIn, Id> built_ins_;
   Id thread_ = 0;
   Id group_ = 0;
   // For each result of the IR.
