@@ -16,17 +16,6 @@
 namespace litefuse::compiler {
 namespace {
 
-std::vector<Origin> origins_of(const FusionGroup& group) {
-  std::map<int, Origin> by_index;
-  for (const Op& op : group.graph.ops) {
-    if (op.origin.index >= 0) by_index.emplace(op.origin.index, op.origin);
-  }
-  std::vector<Origin> origins;
-  origins.reserve(by_index.size());
-  for (const auto& [index, origin] : by_index) origins.push_back(origin);
-  return origins;
-}
-
 // Whether the graph has quantized layers, which lowering writes as float contractions whose sums must be exact.
 bool multiplies_integers(const Graph& graph) {
   const std::vector<bool> small = find_small_integers(graph);
@@ -57,6 +46,7 @@ passes::Options choose_passes(const Graph& graph, const Target& target, const Co
                         .min_keys = options.variant == Variant::kPipelined ? 1 : 128,
                         .max_score_steps = std::min<int64_t>(target.max_buffers - kBindingsOfAttention, 8)};
   }
+  chosen.max_loop_iterations = target.max_loop_iterations;
   // Never by default: Winograd's transforms spread an outlier or a NaN to outputs whose window does not hold it.
   if (options.variant == Variant::kWinograd) chosen.winograd.emplace();
   return chosen;

@@ -4,10 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "compiler/compile.h"
 #include "compiler/fusion/partition.h"
 #include "compiler/fusion/sequence.h"
 #include "compiler/memory/layout.h"
+#include "compiler/options.h"
+#include "compiler/program.h"
 
 namespace litefuse::compiler {
 
@@ -38,10 +39,9 @@ class Compilation {
 
   const Target& target() const { return target_; }
   size_t last_cut() const { return sequence_.cuts.size() - 1; }
-
- private:
   std::optional<FusionGroup> group_between(size_t first_cut, size_t end_cut) const;
 
+ private:
   Graph graph_;
   Target target_;
   CompileOptions options_;

@@ -8,6 +8,7 @@
 #include "compiler/decode/gemv_group.h"
 #include "compiler/decode/strategies.h"
 #include "compiler/gemm/gemm_strategy.h"
+#include "compiler/recurrence/recurrence_plan.h"
 #include "compiler/schedule/tile_strategy.h"
 
 namespace litefuse::compiler {
@@ -25,7 +26,7 @@ double penalty_for_variant(const FusionGroup& group, const KernelPlan& plan, std
 
 KernelPlanner::KernelPlanner(const FusionGroup& group, const Target& target) : group_(group), target_(target) {
   for (const auto make : {make_tile_strategy, make_gemm_strategy, make_attention_strategy, make_gemv_strategy,
-                          make_decode_attention_strategy, make_update_strategy})
+                          make_decode_attention_strategy, make_update_strategy, make_recurrence_strategy})
     strategies_.push_back(make(group, target));
 }
 

@@ -299,6 +299,18 @@ Shape infer(const op::PartialAttention& op, Inputs inputs) {
   return output;
 }
 
+Shape infer(const op::Recurrence& op, Inputs inputs) {
+  if (std::ssize(inputs) <= op.states) reject("a recurrence needs a sequence and {} states", op.states);
+  expect_rank("sequence", inputs[0], 3);
+  Shape output = {inputs[0][0], inputs[0][1], 0};
+  for (int i = 1; i <= op.states; ++i) {
+    if (inputs[i].size() != 2 || inputs[i][0] != output[0])
+      reject("the state {} is not [batch, width]", to_string(inputs[i]));
+    output[2] += inputs[i][1];
+  }
+  return output;
+}
+
 }  // namespace
 
 void check_shape(const Shape& shape) {

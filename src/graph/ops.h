@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -8,6 +9,10 @@
 #include "tensor/element_type.h"
 #include "tensor/operations.h"
 #include "tensor/shape.h"
+
+namespace litefuse {
+struct Graph;
+}
 
 // The few general ops that every model is lowered to. Each has one output. Biases and activations are ops of their
 // own, and softmax is written out as max, subtract, exp, sum and divide; the compiler fuses them again.
@@ -290,10 +295,31 @@ struct PartialAttention {
   }
 };
 
-// New ops go at the end: the index is part of the key of stored tuning results.
+// Applies a cell to each time step of each row of a batch in turn. Inputs:
+// - a sequence [batch, time, width];
+// - the initial value of each part of the state, [batch, its width], in float32 or integers that float32 holds;
+// - operands, such as weights, which are the same for all rows and steps.
+// The cell takes these too, but one row of one step of the first kinds, as [1, width], and gives the new state.
+// The result is float32 [batch, time, total width]: the parts of the state after each step, side by side.
+struct Recurrence {
+  std::shared_ptr<const Graph> cell;
+  int states = 1;            // The parts of the state.
+  bool is_reversed = false;  // Time runs from the last step to the first.
+
+  static constexpr Traits kTraits{.name = "recurrence",
+                                  .form = Form::kAnchor,
+                                  .inputs = kAnyCount,
+                                  .types = Types::kSpecial,
+                                  .range = ResultRange::kFloat32};
+  void visit_attributes(auto& visit) const {
+    visit("reversed", is_reversed);
+    visit("cell", *cell);
+  }
+};
+
 using Attributes = std::variant<Elementwise, Conv, TransposedConv, MatMul, Pool, Reduce, Resize, Reshape, Transpose,
                                 Slice, Pad, Broadcast, Concat, Unfold, PoolIndex, Unpool, WinogradInput, WinogradOutput,
-                                Gather, Dequantize, UpdateSlice, Attention, PartialAttention>;
+                                Gather, Dequantize, UpdateSlice, Attention, PartialAttention, Recurrence>;
 
 inline const Traits& traits_of(const Attributes& attributes) {
   return std::visit([](const auto& op) -> const Traits& { return op.kTraits; }, attributes);

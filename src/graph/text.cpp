@@ -38,6 +38,10 @@ struct AttributePrinter {
     }
   }
 
+  void operator()(std::string_view key, const Graph& inner) {
+    text += fmt::format(" {} {{\n{}}}", key, to_string(inner));
+  }
+
   void operator()(std::string_view /*key*/, const Sampling& sampling) {
     text += sampling.interpolation == Interpolation::kNearest ? " nearest" : " bilinear";
     (*this)("align_corners", sampling.align_corners);

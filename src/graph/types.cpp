@@ -99,6 +99,8 @@ ElementType special_type(const op::Attention& op, Types inputs) {
 
 ElementType special_type(const op::PartialAttention& op, Types inputs) { return special_type(op.attention, inputs); }
 
+ElementType special_type(const op::Recurrence& /*op*/, Types /*inputs*/) { return ElementType::kF32; }
+
 }  // namespace
 
 ElementType infer_type(const op::Attributes& attributes, Types inputs) {

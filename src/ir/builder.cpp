@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 #include <unordered_set>
 #include <utility>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "ir/hoist.h"
 #include "ir/linearize.h"
 #include "ir/node_pool.h"
 #include "ir/verify.h"
@@ -60,12 +60,13 @@ KernelBuilder::KernelBuilder(std::string name, int threads, int64_t workgroups)
 KernelBuilder::~KernelBuilder() = default;
 
 Index KernelBuilder::thread_id() const {
-  return pool_->define_atom(pool_->intern({.op = Op::kThreadId, .type = {ElementType::kI32}}), {0, threads() - 1});
+  return std::make_from_tuple<Index>(
+      pool_->define_atom(pool_->intern({.op = Op::kThreadId, .type = {ElementType::kI32}}), {0, threads() - 1}));
 }
 
 Index KernelBuilder::workgroup_id() const {
-  return pool_->define_atom(pool_->intern({.op = Op::kWorkgroupId, .type = {ElementType::kI32}}),
-                            {0, kernel_.workgroups - 1});
+  return std::make_from_tuple<Index>(pool_->define_atom(
+      pool_->intern({.op = Op::kWorkgroupId, .type = {ElementType::kI32}}), {0, kernel_.workgroups - 1}));
 }
 
 Index KernelBuilder::disguised(const Index& index) const {
@@ -253,12 +254,12 @@ void KernelBuilder::loop(int64_t count, int64_t unroll, Values& state, const std
     }
   };
   if (count <= unroll) return copies(0, count);
-  // Rounds of equal length leave the fewest copies for the end.
-  const int64_t rounds = ceil_div(count, unroll);
-  const int64_t length = count / rounds;
+  // Iterations of equal length leave the fewest copies for the end.
+  const int64_t iterations = ceil_div(count, unroll);
+  const int64_t length = count / iterations;
   const int counter = pool_->intern({.op = Op::kLoop, .type = {ElementType::kI32}, .binding = bindings_++});
-  const Index round = pool_->define_atom(counter, {0, count / length - 1});
-  carry(state, [&] { copies(round * length, length); },
+  const auto iteration = std::make_from_tuple<Index>(pool_->define_atom(counter, {0, count / length - 1}));
+  carry(state, [&] { copies(iteration * length, length); },
         {.op = Op::kLoop, .type = {ElementType::kI32}, .result = counter, .integer = count / length});
   copies(count / length * length, count % length);
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/hoist.h"
 #include "ir/kernel.h"
 #include "ir/value.h"
 #include "ir/wgmma.h"
@@ -22,12 +23,6 @@ using Values = std::vector<Value>;
 struct Memory {
   int array = -1;
   ElementType element = ElementType::kF32;
-};
-
-enum class Hoist : uint8_t {
-  kFirstIndices,  // Up to the next such place.
-  kGlobal,        // All indices, and constants from global memory.
-  kAll,           // And those from shared memory.
 };
 
 // The iterations that KernelBuilder::loop takes on the device, with the test that ends it.
@@ -91,8 +86,8 @@ class KernelBuilder {
   void set_registers(int count, bool raises);
   void exit();
 
-  // Marks a place where threads would otherwise idle. What later code needs and can already be had is computed here,
-  // in up to `registers` for all such places together.
+  // A hoist point, where threads would otherwise idle. Later indices and constants are computed here instead,
+  // in up to `registers` for all hoist points together.
   void hoist(Hoist what, int registers);
 
   // Computes a value here, rather than where it is first used.
@@ -100,8 +95,8 @@ class KernelBuilder {
   void when(const Value& condition, const std::function<void()>& body);
   // `state` carries values out of the body.
   void when(const Value& condition, Values& state, const std::function<void()>& body);
-  // Runs `body` for each index below `count`, with up to `unroll` copies of it in each round of a device loop.
-  // `state` carries values from one round to the next, and out.
+  // Runs `body` for each index below `count`, with up to `unroll` copies of it in each iteration of a device loop.
+  // `state` carries values from one iteration to the next, and out.
   void loop(int64_t count, int64_t unroll, Values& state, const std::function<void(const Index&)>& body);
   void loop(int64_t count, int64_t unroll, const std::function<void(const Index&)>& body);
 
@@ -113,7 +108,7 @@ class KernelBuilder {
   Value matrix_load(Fragment fragment, const Memory& memory, const Index& first, int64_t stride, bool by_columns);
   void matrix_store(const Memory& memory, const Index& first, int64_t stride, const Value& accumulator);
   Value matrix_load_rows(Fragment fragment, const Memory& memory, const Index& row, bool transposed);
-  // `count` right fragments, which lie in this lane's next 4 * count halves.
+  // `count` right fragments, which lie in this lane's next 4 * count fp16 values.
   Values matrix_load_packed(const Memory& memory, const Index& index, int count);
   Value mma(const Value& left, const Value& right, const Value& accumulator);
   Value matrix_element(const Value& accumulator, int element);

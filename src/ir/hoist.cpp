@@ -4,8 +4,8 @@
 #include <span>
 #include <utility>
 
-#include "ir/builder.h"
 #include "ir/linearize.h"
+#include "ir/node_pool.h"
 
 namespace litefuse::ir {
 namespace {
@@ -22,9 +22,9 @@ class Mover {
   }
 
   // In the order of first use, as far as the registers go.
-  void move(const Instruction& place, std::span<const Instruction> later, std::vector<Instruction>& block) {
-    what_ = static_cast<Hoist>(place.array);
-    free_registers_ = place.integer - used_registers_;
+  void move(const Instruction& point, std::span<const Instruction> later, std::vector<Instruction>& block) {
+    what_ = static_cast<Hoist>(point.array);
+    free_registers_ = point.integer - used_registers_;
     // An index saves more for its register than a load does.
     for (const Op op : {Op::kKeep, kPin}) {
       seen_ = moved_;
@@ -32,7 +32,7 @@ class Mover {
       visit(later);
       if (!taken_.operands.empty()) block.push_back(taken_);
     }
-    used_registers_ = place.integer - free_registers_;
+    used_registers_ = point.integer - free_registers_;
   }
 
  private:

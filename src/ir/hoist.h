@@ -1,13 +1,22 @@
 #pragma once
 
+#include <cstdint>
+
 #include "ir/kernel.h"
-#include "ir/node_pool.h"
 
 // A small kernel spends most of its time waiting: for the kernel before it, and then for its inputs. Index arithmetic
 // and reads of constants need neither, so they move into those waits.
 namespace litefuse::ir {
 
-// A statement of the outermost block. `array` is an Ahead, and `integer` a number of registers.
+class NodePool;
+
+enum class Hoist : uint8_t {
+  kFirstIndices,  // The indices up to the next hoist point.
+  kGlobal,        // All indices, and constants from global memory.
+  kAll,           // And those from shared memory.
+};
+
+// A hoist point: a statement of the outermost block. `array` is a Hoist, and `integer` a number of registers.
 constexpr Op kHoist = Op::kThreadId;
 
 // Replaces each with pins. Operands are still nodes.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <tuple>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -39,7 +40,8 @@ Index join_quotients(const Index& index) {
       }
       std::vector<Term> others = terms;
       std::erase_if(others, [&](const Term& term) { return term == quotient || term == remainder; });
-      return make_index(std::move(others), index.offset()) + parts.dividend * remainder.factor;
+      return make_index(std::move(others), index.offset()) +
+             Index(parts.dividend_sum, parts.dividend_offset) * remainder.factor;
     }
   }
   return index;
@@ -87,14 +89,15 @@ Digits find_digits(const Index& index, int64_t divisor) {
 Index divide_on_device(Op op, const Index& dividend, int64_t divisor) {
   const int64_t highest = op == Op::kIndexDiv ? dividend.highest() / divisor : divisor - 1;
   const int node = apply(op, {dividend.value(), Value::integer(divisor)}).node();
-  return NodePool::current().define_atom(node, {0, highest, dividend, divisor});
+  return std::make_from_tuple<Index>(
+      NodePool::current().define_atom(node, {0, highest, dividend.sum(), dividend.offset(), divisor}));
 }
 
 }  // namespace
 
 Index Index::bounded(const Value& value, int64_t lowest, int64_t highest) {
   if (value.is_constant()) return static_cast<int64_t>(value.constant());
-  return NodePool::current().define_atom(value.node(), {lowest, highest});
+  return std::make_from_tuple<Index>(NodePool::current().define_atom(value.node(), {lowest, highest}));
 }
 
 int64_t Index::lowest() const { return offset_ + (is_constant() ? 0 : sum_of(*this).lowest); }

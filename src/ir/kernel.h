@@ -100,7 +100,7 @@ enum class Op : uint8_t {
   // their size. A false guard gives zeros and touches no memory. Only kExtract and kMatrixFromLoad read the result.
   kLoad,
   kExtract,  // [load]: lane `integer`, as its register_type.
-  kStore,    // [index, values...]: counts and alignment as for kLoad. Floats round to the nearest half.
+  kStore,    // [index, values...]: counts and alignment as for kLoad. Floats round to the nearest fp16.
   // [index, source index] or [index, source index, guard]: `integer` elements, 4, 8 or 16 bytes in all, from the
   // global array `source` to the shared `array`, or zeros if the guard is false. They arrive by kAwaitCopies.
   kCopy,
@@ -147,16 +147,16 @@ enum class Op : uint8_t {
   // The whole subgroup takes part in a matrix operation.
   kMatrixZero,  // An accumulator.
   kMma,         // [left, right, accumulator]
-  // [index]: the left (m by k) or right (k by n) fragment whose first element is there, in an `array` of halves that
+  // [index]: the left (m by k) or right (k by n) fragment whose first element is there, in an `array` of fp16 that
   // is shared or constant. Rows lie `integer` elements apart, or columns if `flag`. The index is the same for the
   // whole subgroup, and both it and the stride are multiples of 16 bytes. Not with MmaShape::known_lanes.
   kMatrixLoad,
   kMatrixStore,  // [index, accumulator]: likewise, by rows, to a shared float32 `array`.
   // The next four need MmaShape::known_lanes.
   // [index]: PTX's ldmatrix on the shared `array`, x4 for a left fragment and x2 for a right one. Each lane names a
-  // row of eight halves. `flag` transposes.
+  // row of eight fp16 values. `flag` transposes.
   kMatrixLoadRows,
-  kMatrixFromLoad,  // [load of halves]: a right fragment made of the four lanes from `integer` on.
+  kMatrixFromLoad,  // [load of fp16]: a right fragment made of the four lanes from `integer` on.
   kMatrixElement,   // [accumulator]: this lane's element `integer`, from 0 to 3.
   kMakeFragment,    // [floats...]: this lane's share of an accumulator, or of a left fragment of fp16 or of TF32.
 

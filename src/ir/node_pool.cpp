@@ -73,8 +73,8 @@ int NodePool::intern_sum(std::vector<Term> terms) {
   return id;
 }
 
-Index NodePool::define_atom(int node, const Atom& atom) {
-  if (atom.lowest == atom.highest) return atom.lowest;
+std::pair<int, int64_t> NodePool::define_atom(int node, const Atom& atom) {
+  if (atom.lowest == atom.highest) return {-1, atom.lowest};
   atoms_.try_emplace(node, atom);
   return {intern_sum({{node, 1}}), 0};
 }

@@ -4,9 +4,10 @@
 #include <cstdint>
 #include <deque>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
-#include "ir/value.h"
+#include "ir/kernel.h"
 
 namespace litefuse::ir {
 
@@ -38,7 +39,9 @@ struct Term {
 struct Atom {
   int64_t lowest = 0;
   int64_t highest = 0;
-  Index dividend;  // Of a quotient or remainder.
+  // Of a quotient or a remainder, whose dividend is a sum plus an offset.
+  int dividend_sum = -1;
+  int64_t dividend_offset = 0;
   int64_t divisor = 0;
 };
 
@@ -68,7 +71,8 @@ class NodePool {
   int intern_sum(std::vector<Term> terms);
   Sum& sum(int id) { return sums_[id]; }
 
-  Index define_atom(int node, const Atom& atom);
+  // Gives the sum and the offset of the Index that it stands for.
+  std::pair<int, int64_t> define_atom(int node, const Atom& atom);
   const Atom& atom(int node) const { return atoms_.at(node); }
 
  private:

@@ -33,7 +33,7 @@ Value combine(Reduction reduction, const Value& a, const Value& b) {
 Source unrolled(const Accumulation& accumulation, const Shape& shape) {
   return {shape, [accumulation](const Coords& at) {
             Value total = identity(accumulation.reduction);
-            for (int64_t i = 0; i < accumulation.depth; ++i) total = accumulation.step(total, at, {}, i);
+            for (int64_t i = 0; i < accumulation.k_extent; ++i) total = accumulation.step(total, at, {}, i);
             return accumulation.finish(total, at);
           }};
 }

@@ -9,9 +9,9 @@ namespace litefuse::kernels {
 struct Accumulation {
   Reduction reduction = Reduction::kSum;
   Shape window;
-  int64_t depth = 1;
+  int64_t k_extent = 1;
   // Accumulates one more term into `total`.
-  std::function<Value(const Value& total, const Coords& output, const Coords& tap, const Index& depth)> step;
+  std::function<Value(const Value& total, const Coords& output, const Coords& tap, const Index& k)> step;
   std::function<Value(const Value& total, const Coords& output)> finish = [](const Value& total, const Coords&) {
     return total;
   };

@@ -9,7 +9,7 @@ Accumulation sum_of_products(const Contraction& contraction, const Source& left,
     const Value value = contraction.window.empty() ? left.at(at.left) : read_or(left, at.left, 0);
     return select(at.counts, fma(value, right.at(at.right), total), total);
   };
-  return {.window = contraction.window, .depth = contraction.depth, .step = step};
+  return {.window = contraction.window, .k_extent = contraction.k_extent, .step = step};
 }
 
 }  // namespace litefuse::kernels

@@ -16,8 +16,8 @@ struct Factors {
 // A convolution or matmul as an implicit GEMM, in coordinates alone. SIMT and tensor core stages both work from it.
 struct Contraction {
   Shape window;
-  int64_t depth = 1;
-  std::function<Factors(const Coords& output, const Coords& tap, const Index& depth)> factors;
+  int64_t k_extent = 1;
+  std::function<Factors(const Coords& output, const Coords& tap, const Index& k)> factors;
 };
 
 // For convolution.h, depthwise.h and matmul.h on plain threads.

@@ -114,7 +114,7 @@ class CooperativeMatrixStage {
   void merge_parts(const Sink& sink) const {
     constexpr int64_t kUnroll = 16;
     k_.barrier();
-    Accumulation parts{.depth = schedule_.split};
+    Accumulation parts{.k_extent = schedule_.split};
     parts.step = [&](const Value& total, const Coords& output, const Coords&, const Index& part) {
       Coords at = output;
       for (size_t axis = 0; axis < at.size(); ++axis) at[axis] = at[axis] - box_.origin[axis];
@@ -177,15 +177,14 @@ std::vector<PackedAxis> opaque_fragment_order(const Shape& weights, const Weight
   const int64_t step = schedule.shape.k;
   std::vector<PackedAxis> digits = {{axes.column, tile, columns / tile}};
   for (const size_t axis : axes.window) digits.push_back({axis, 1, weights[axis]});
-  digits.insert(
-      digits.end(),
-      {{axes.depth, step, ceil_div(weights[axes.depth], step)}, {axes.column, 1, tile}, {axes.depth, 1, step}});
+  digits.insert(digits.end(),
+                {{axes.k, step, ceil_div(weights[axes.k], step)}, {axes.column, 1, tile}, {axes.k, 1, step}});
   return digits;
 }
 
 RightOperand opaque_packed_right(KernelBuilder& k, const ir::Memory& memory, const Index& first,
                                  const Contraction& contraction, const MmaSchedule& schedule) {
-  const int64_t steps = ceil_div(contraction.depth, schedule.shape.k);
+  const int64_t steps = ceil_div(contraction.k_extent, schedule.shape.k);
   return {[=, &k, window = contraction.window](const Index& block, const Coords& tap, const Index& step) {
     const Index position = (block * element_count(window) + flatten(tap, window)) * steps + step;
     Values fragments;

@@ -111,15 +111,15 @@ std::vector<PackedAxis> fragment_order(const Shape& weights, const WeightAxes& a
   for (const size_t axis : axes.window) digits.push_back({axis, 1, weights[axis]});
   // Lane 4 * c + d holds column c of a fragment, at k = 2 * d + {0, 1, 8, 9}.
   digits.insert(digits.end(), {
-                                  {axes.depth, kFragmentK, ceil_div(weights[axes.depth], kFragmentK)},
+                                  {axes.k, kFragmentK, ceil_div(weights[axes.k], kFragmentK)},
                                   {axes.column, interleave * kFragmentColumns, schedule.column_fragments / interleave},
                                   {axes.column, 2 * together, interleave / together},
                                   {axes.column, 2 * interleave, 4},
                                   {axes.column, 1, 2},
-                                  {axes.depth, 2, 4},
+                                  {axes.k, 2, 4},
                                   {axes.column, 2, together},
-                                  {axes.depth, 8, 2},
-                                  {axes.depth, 1, 2},
+                                  {axes.k, 8, 2},
+                                  {axes.k, 1, 2},
                               });
   return digits;
 }
@@ -128,7 +128,7 @@ RightOperand packed_right(KernelBuilder& k, const ir::Memory& memory, const Inde
                           const Contraction& contraction, const MmaSchedule& schedule) {
   const int64_t together = fragments_in_load(schedule);
   const int64_t loads = schedule.column_fragments / together;
-  const int64_t steps = ceil_div(contraction.depth, kFragmentK);
+  const int64_t steps = ceil_div(contraction.k_extent, kFragmentK);
   const auto load = [=, &k, window = contraction.window](const Index& block, const Coords& tap, const Index& step) {
     const Index position = (block * element_count(window) + flatten(tap, window)) * steps + step;
     Values fragments;
@@ -163,7 +163,7 @@ RightOperand tiled_right(KernelBuilder& k, const Tile& tile, bool k_is_last, con
 
 void for_each_k_step(KernelBuilder& k, const Contraction& contraction, const MmaSchedule& schedule, const Index& part,
                      Values& totals, const std::function<void(const Coords& tap, const Index& step)>& k_step) {
-  const int64_t steps = ceil_div(contraction.depth, schedule.shape.k);
+  const int64_t steps = ceil_div(contraction.k_extent, schedule.shape.k);
   const int64_t iterations = steps / schedule.split;
   for_each_tap(k, contraction.window, schedule.unroll / iterations, totals, [&](const Coords& tap) {
     k.loop(iterations, schedule.unroll, totals,

@@ -41,7 +41,7 @@ struct RightOperand {
 struct WeightAxes {
   size_t column = 0;
   std::vector<size_t> window;
-  size_t depth = 0;
+  size_t k = 0;
 };
 
 std::vector<PackedAxis> fragment_order(const Shape& weights, const WeightAxes& axes, int64_t columns,

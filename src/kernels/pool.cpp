@@ -23,7 +23,7 @@ Shape sizes_of(const std::vector<WindowAxis>& window) {
 
 Accumulation pool(const Source& input, Reduction reduction, const std::vector<WindowAxis>& window) {
   const Shape size = sizes_of(window);
-  Accumulation result{.reduction = reduction, .depth = element_count(size)};
+  Accumulation result{.reduction = reduction, .k_extent = element_count(size)};
   result.step = [=](const Value& total, const Coords& output, const Coords&, const Index& k) {
     const Coords at = under_tap(window, output, unflatten(k, size));
     return combine(reduction, total, read_or(input, at, identity(reduction)));

@@ -40,7 +40,7 @@ Coords with_part(const Index& part, Coords at) {
 Values accumulate_block(KernelBuilder& k, const SimtSchedule& schedule, const Accumulation& accumulation,
                         const std::vector<Coords>& outputs, const Index& part) {
   Values totals(outputs.size(), identity(accumulation.reduction, accumulation.type));
-  const int64_t k_extent = accumulation.depth;
+  const int64_t k_extent = accumulation.k_extent;
   const int64_t runs = ceil_div(k_extent, schedule.run);
   const int64_t stride = schedule.split * schedule.run;
   const auto take_run = [&](const Coords& tap, const Index& iteration) {
@@ -141,7 +141,7 @@ void accumulate_stage(KernelBuilder& k, const Box& box, const SimtSchedule& sche
   }
   const int64_t blocks = element_count(count_blocks(box, schedule.block));
   for_each_item(k, blocks * split, 1, [&](const Index& item) {
-    const bool along_k = schedule.merge == Merge::kScratchAlongDepth;
+    const bool along_k = schedule.merge == Merge::kScratchAlongK;
     const Index part = along_k ? item % split : item / blocks;
     const std::vector<Coords> outputs = block_outputs(box, schedule.block, along_k ? item / split : item % blocks);
     const Values totals = accumulate_block(k, schedule, accumulation, outputs, part);
@@ -161,7 +161,7 @@ void merge_partials(KernelBuilder& k, const Box& box, int64_t lanes, const Accum
                     const Tile& scratch, const Sink& sink) {
   k.barrier();
   Accumulation parts{.reduction = accumulation.reduction,
-                     .depth = scratch.box.extent[0],
+                     .k_extent = scratch.box.extent[0],
                      .finish = accumulation.finish,
                      .type = accumulation.type};
   parts.step = [&](const Value& total, const Coords& output, const Coords&, const Index& part) {

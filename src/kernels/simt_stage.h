@@ -9,9 +9,9 @@ namespace litefuse::kernels {
 
 // How the threads of a split-K merge their partial sums.
 enum class Merge : uint8_t {
-  kScratch,            // Through shared memory. Neighbouring threads take different outputs.
-  kScratchAlongDepth,  // Likewise, but neighbours take the same output, for data whose K is contiguous.
-  kShuffle,            // Within a subgroup.
+  kScratch,        // Through shared memory. Neighbouring threads take different outputs.
+  kScratchAlongK,  // Likewise, but neighbours take the same output, for data whose K is contiguous.
+  kShuffle,        // Within a subgroup.
 };
 
 // For coalesced reads of a transposed tensor: this many adjacent threads step along `axis`, not the last axis.

@@ -22,6 +22,8 @@ void always(Graph& graph, const Options& /*options*/) {
 }
 
 constexpr auto kPasses = std::to_array<Pass>({
+    {"split_recurrences",
+     [](Graph& graph, const Options& options) { split_recurrences(graph, options.max_loop_iterations); }},
     {"join_slices", always<join_slices>},
     {"nest_concatenations", always<nest_concatenations>},
     {"normalize", always<normalize>},

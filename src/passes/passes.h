@@ -34,7 +34,8 @@ struct Options {
   std::optional<WinogradLimits> winograd;
   std::optional<AttentionLimits> attention;
   int compute_units = 0;
-  int64_t shared_elements = 0;  // Elements that fit in a workgroup's shared memory; 0 where caches are as fast.
+  int64_t max_loop_iterations = 0;  // As in Target.
+  int64_t shared_elements = 0;      // Elements that fit in a workgroup's shared memory; 0 where caches are as fast.
 };
 
 struct Pass {
@@ -51,6 +52,8 @@ void run_pass(const Pass& pass, Graph& graph, const Options& options);
 // If LITEFUSE_DUMP_GRAPHS names a folder, the graph goes there as text, first and after each pass that changes it.
 void run_all(Graph& graph, const Options& options);
 
+// Where a driver limits a kernel's loop iterations, a long recurrence runs in parts.
+void split_recurrences(Graph& graph, int64_t max_iterations);
 // A concatenation of many slices of one tensor, as in Keras's upsampling, becomes a broadcast or a gather.
 void join_slices(Graph& graph);
 // A concatenation that extends an earlier one reads that one, so that each part can be written in place once.

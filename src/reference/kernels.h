@@ -40,6 +40,7 @@ Bytes compute(const op::Unpool& op, const Call& call);
 Bytes compute(const op::WinogradInput& op, const Call& call);
 Bytes compute(const op::WinogradOutput& op, const Call& call);
 Bytes compute(const op::Resize& op, const Call& call);
+Bytes compute(const op::Recurrence& op, const Call& call);
 
 Bytes compute(const op::Reshape& op, const Call& call);
 Bytes compute(const op::Transpose& op, const Call& call);

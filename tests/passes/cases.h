@@ -26,6 +26,7 @@ std::vector<PassCase> view_pass_cases();
 std::vector<PassCase> matmul_pass_cases();
 std::vector<PassCase> window_pass_cases();
 std::vector<PassCase> quantized_pass_cases();
+std::vector<PassCase> recurrence_pass_cases();
 
 // 0 to `count` - 1, in random order.
 Axes random_order(Random& random, size_t count);

@@ -68,30 +68,30 @@ class Generator {
     Shape outer_grid = plan_.regions.grid;
     outer_grid.back() = 1;
     const int64_t tiles = element_count(outer_grid);
-    k_.loop(plan_.tiles_per_workgroup, 1, [&](const Index& round) {
-      const Index tile = round * plan_.workgroups_per_slice + k_.workgroup_id() / plan_.regions.grid.back();
+    k_.loop(plan_.tiles_per_workgroup, 1, [&](const Index& iteration) {
+      const Index tile = iteration * plan_.workgroups_per_slice + k_.workgroup_id() / plan_.regions.grid.back();
       k_.when(tile < tiles, [&] {
-        place_ = kernels::unflatten(clamp(tile, 0, tiles - 1), outer_grid);
-        place_.back() = slice_;
+        tile_position_ = kernels::unflatten(clamp(tile, 0, tiles - 1), outer_grid);
+        tile_position_.back() = slice_;
         compute_tile(waits_for_tiles);
       });
     });
   }
 
   void declare_constant_images() {
-    for (const ConstantPlacement& place : plan_.constants.places) {
-      if (!place.image) continue;
-      const Shape shape = ordered_shape(group_, stages_, place);
+    for (const ConstantPlacement& placement : plan_.constants.placements) {
+      if (!placement.image) continue;
+      const Shape shape = ordered_shape(group_, stages_, placement);
       set_ordered_constant(
-          place, read_image(k_, kernels::declare_image(k_, target_, {.constant = true}, shape, *place.image)));
+          placement, read_image(k_, kernels::declare_image(k_, target_, {.constant = true}, shape, *placement.image)));
     }
   }
 
-  void set_ordered_constant(const ConstantPlacement& place, const kernels::Source& ordered) {
-    const std::vector<int64_t> order = box_order(group_, stages_, place);
+  void set_ordered_constant(const ConstantPlacement& placement, const kernels::Source& ordered) {
+    const std::vector<int64_t> order = box_order(group_, stages_, placement);
     std::vector<int64_t> inverse(order.size());
     for (size_t i = 0; i < order.size(); ++i) inverse[order[i]] = static_cast<int64_t>(i);
-    expressions_.set_source(place.tensor, transposed(ordered, graph_.shape(place.tensor), inverse));
+    expressions_.set_source(placement.tensor, transposed(ordered, graph_.shape(placement.tensor), inverse));
   }
 
   Index slice_start(const Section& section, int64_t element_bytes) const {
@@ -125,9 +125,9 @@ class Generator {
     hoist(copies_in_bulk() ? ir::Hoist::kAll : ir::Hoist::kGlobal);
   }
 
-  void clear_tile(const StagePlacement& place) {
-    const ir::Memory memory = k_.shared(place.tile_offset, place.tile_bytes, ElementType::kI32);
-    kernels::for_each_item(k_, place.tile_bytes / kVectorBytes, 1, [&](const Index& item) {
+  void clear_tile(const StagePlacement& placement) {
+    const ir::Memory memory = k_.shared(placement.tile_offset, placement.tile_bytes, ElementType::kI32);
+    kernels::for_each_item(k_, placement.tile_bytes / kVectorBytes, 1, [&](const Index& item) {
       k_.store(memory, item * kWordsInVector, ir::Values(kWordsInVector, Value::integer(0)));
     });
   }
@@ -147,9 +147,9 @@ class Generator {
       fetch_section(section, plan_.section_offsets.at(i));
       wrote_shared |= section.shared;
     }
-    for (const StagePlacement& place : plan_.placements) {
-      if (place.cleared) clear_tile(place);
-      wrote_shared |= place.cleared;
+    for (const StagePlacement& placement : plan_.placements) {
+      if (placement.cleared) clear_tile(placement);
+      wrote_shared |= placement.cleared;
     }
     // Otherwise the barrier after the inputs serves.
     return copies_in_bulk() || (wrote_shared && !stages_.roles[stages_.list[0].root].outside);
@@ -158,40 +158,41 @@ class Generator {
   Box box_of(const Region& region) const {
     Box box{.extent = extents(region)};
     for (const Span& span : region) {
-      box.origin.push_back((span.step == 0 ? 0 : place_[span.grid_axis] * span.step) + span.offset);
+      box.origin.push_back((span.step == 0 ? 0 : tile_position_[span.grid_axis] * span.step) + span.offset);
     }
     return box;
   }
 
   // The memory of a constant, and where it begins there.
-  std::pair<ir::Memory, Index> locate(const ConstantPlacement& place) {
-    const Section& section = plan_.constants.sections.at(place.section);
-    const ElementType element = stages_.roles[place.tensor].element;
-    if (section.shared) return {k_.shared(plan_.section_offsets.at(place.section) + place.offset, 0, element), 0};
-    return {frame_.constants(section.offset + place.offset, element), slice_start(section, byte_size(element))};
+  std::pair<ir::Memory, Index> locate(const ConstantPlacement& placement) {
+    const Section& section = plan_.constants.sections.at(placement.section);
+    const ElementType element = stages_.roles[placement.tensor].element;
+    if (section.shared)
+      return {k_.shared(plan_.section_offsets.at(placement.section) + placement.offset, 0, element), 0};
+    return {frame_.constants(section.offset + placement.offset, element), slice_start(section, byte_size(element))};
   }
 
-  void bind_constant(const ConstantPlacement& place) {
-    if (place.form == ConstantForm::kFragments || place.image) return;
-    const Shape& shape = graph_.shape(place.tensor);
-    const auto [memory, first] = locate(place);
-    if (place.form == ConstantForm::kWhole) return expressions_.set_buffer(k_, place.tensor, {memory, shape});
+  void bind_constant(const ConstantPlacement& placement) {
+    if (placement.form == ConstantForm::kFragments || placement.image) return;
+    const Shape& shape = graph_.shape(placement.tensor);
+    const auto [memory, first] = locate(placement);
+    if (placement.form == ConstantForm::kWhole) return expressions_.set_buffer(k_, placement.tensor, {memory, shape});
     Region region;
-    for (const int64_t axis : box_order(group_, stages_, place))
-      region.push_back(plan_.regions.needed[place.tensor][axis]);
+    for (const int64_t axis : box_order(group_, stages_, placement))
+      region.push_back(plan_.regions.needed[placement.tensor][axis]);
     const Tile tile{memory, box_of(region), region.back().extent, first};
-    set_ordered_constant(place, read_tile(k_, tile, {}, false));
+    set_ordered_constant(placement, read_tile(k_, tile, {}, false));
   }
 
   // Tiles overlap where they have halos, and several compute the same parts. One of them writes each element.
   std::function<Value(const Coords&)> ownership(const Region& region) const {
-    return [region, place = place_](const Coords& at) {
+    return [region, tile = tile_position_](const Coords& at) {
       Value owns = Value::boolean(true);
-      Coords unused = place;
+      Coords unused = tile;
       for (size_t axis = 0; axis < region.size(); ++axis) {
         const Span& span = region[axis];
         if (span.step == 0) continue;
-        owns = owns && within(at[axis] - place[span.grid_axis] * span.step, 0, span.step);
+        owns = owns && within(at[axis] - tile[span.grid_axis] * span.step, 0, span.step);
         unused[span.grid_axis] = 0;
       }
       for (const Index& index : unused) owns = owns && index < 1;
@@ -199,12 +200,13 @@ class Generator {
     };
   }
 
-  Sink sink_of(TensorId root, const StagePlacement& place) {
+  Sink sink_of(TensorId root, const StagePlacement& placement) {
     const Role& role = stages_.roles[root];
     const Region& region = plan_.regions.needed[root];
     std::vector<Sink> sinks;
     if (role.shared) {
-      const Tile tile{k_.shared(place.tile_offset, place.tile_bytes, role.element), box_of(region), place.pitch};
+      const Tile tile{k_.shared(placement.tile_offset, placement.tile_bytes, role.element), box_of(region),
+                      placement.pitch};
       tiles_.emplace(root, tile);
       sinks.push_back(write_tile(k_, tile, graph_.shape(root), role.zero_outside));
     }
@@ -214,9 +216,9 @@ class Generator {
     };
   }
 
-  Tile scratch_of(ElementType type, const Box& box, const StagePlan& plan, const StagePlacement& place) {
+  Tile scratch_of(ElementType type, const Box& box, const StagePlan& plan, const StagePlacement& placement) {
     if (plan.scratch_parts == 0) return {};
-    Tile scratch{k_.shared(place.scratch_offset, plan.scratch_bytes, type), box, plan.scratch_pitch};
+    Tile scratch{k_.shared(placement.scratch_offset, plan.scratch_bytes, type), box, plan.scratch_pitch};
     scratch.box.origin.insert(scratch.box.origin.begin(), 0);
     scratch.box.extent.insert(scratch.box.extent.begin(), plan.scratch_parts);
     return scratch;
@@ -227,7 +229,7 @@ class Generator {
     const bool known_lanes = schedule.shape.known_lanes;
     if (stages_.roles[op.inputs[1]].weights) {
       const auto [memory, first] =
-          locate(*std::ranges::find(plan_.constants.places, op.inputs[1], &ConstantPlacement::tensor));
+          locate(*std::ranges::find(plan_.constants.placements, op.inputs[1], &ConstantPlacement::tensor));
       return (known_lanes ? kernels::packed_right : kernels::opaque_packed_right)(k_, memory, first, contraction,
                                                                                   schedule);
     }
@@ -236,9 +238,9 @@ class Generator {
         k_, tiles_.at(op.inputs[1]), depth_is_last, box, contraction, schedule);
   }
 
-  void run_stage(const Stage& stage, const StagePlan& plan, const StagePlacement& place) {
+  void run_stage(const Stage& stage, const StagePlan& plan, const StagePlacement& placement) {
     const Box box = box_of(plan_.regions.computed[stage.root]);
-    const Sink sink = sink_of(stage.root, place);
+    const Sink sink = sink_of(stage.root, placement);
     if (stage.anchor < 0) return map_stage(k_, box, plan.threads, expressions_.source(stage.root), sink);
     const Op& op = graph_.ops[stage.anchor];
     const Sink epilogue = [&](const Coords& first, std::span<const Value> totals) {
@@ -254,18 +256,18 @@ class Generator {
     if (stage.matrix && !plan.matrix.shape.known_lanes) {
       // It reads beyond its left tile, so the kernel must own all the memory that the plan counted.
       const ir::Memory scratch =
-          k_.shared(place.scratch_offset, plan_.shared_bytes - place.scratch_offset, ElementType::kF32);
+          k_.shared(placement.scratch_offset, plan_.shared_bytes - placement.scratch_offset, ElementType::kF32);
       return cooperative_matrix_stage(k_, box, plan.matrix, expressions_.contraction(op), tiles_.at(op.inputs[0]),
                                       right_operand(op, box, plan.matrix), scratch, epilogue);
     }
-    const Tile scratch = scratch_of(graph_.tensors[op.output].type, box, plan, place);
+    const Tile scratch = scratch_of(graph_.tensors[op.output].type, box, plan, placement);
     if (!stage.matrix) return accumulate_stage(k_, box, plan.threads, expressions_.accumulation(op), scratch, epilogue);
     mma_stage(k_, box, plan.matrix, expressions_.contraction(op), tiles_.at(op.inputs[0]),
               right_operand(op, box, plan.matrix), scratch, epilogue);
   }
 
   void compute_tile(bool awaits_constants) {
-    for (const ConstantPlacement& place : plan_.constants.places) bind_constant(place);
+    for (const ConstantPlacement& placement : plan_.constants.placements) bind_constant(placement);
     for (size_t i = 0; i < stages_.list.size(); ++i) {
       const TensorId root = stages_.list[i].root;
       if (plan_.placements[i].barrier_before) k_.barrier();
@@ -292,7 +294,7 @@ class Generator {
   ir::KernelBuilder& k_;
   Expressions& expressions_;
   Index slice_;
-  Coords place_;  // Of the tile, in the grid.
+  Coords tile_position_;  // Of the tile, in the grid.
   std::map<TensorId, Tile> tiles_;
   std::vector<TensorId> unread_tiles_;
 };

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "compiler/fusion/op_kinds.h"
+#include "graph/text.h"
 #include "tensor/elements.h"
 
 namespace litefuse::compiler {
@@ -95,6 +96,7 @@ class Describer {
   void add(const Embedding& e) { add(e.run, e.stride, e.offset); }
   void add(const Sampling& s) { add(s.interpolation, s.align_corners, s.half_pixel_centers); }
   void add(const op::ScoreStep& step) { add(step.function, step.arguments); }
+  void add(const Graph& inner) { text += to_string(inner); }
   void add(double number) { add(std::bit_cast<int64_t>(number)); }
   void add(const StorageLocation& location) {
     add(location.embeddings, location.element, location.image ? location.image->format.storage : Storage::kBuffer);
@@ -128,6 +130,17 @@ std::optional<FusionGroup> extract_group(const Graph& graph, const Layout& layou
   if (!all_ops_feed_the_last(group.graph)) return std::nullopt;
   if (std::ssize(group.graph.inputs) + std::ssize(group.graph.outputs) > kMaxBuffers) return std::nullopt;
   return group;
+}
+
+std::vector<Origin> origins_of(const FusionGroup& group) {
+  std::map<int, Origin> by_index;
+  for (const Op& op : group.graph.ops) {
+    if (op.origin.index >= 0) by_index.emplace(op.origin.index, op.origin);
+  }
+  std::vector<Origin> origins;
+  origins.reserve(by_index.size());
+  for (const auto& [index, origin] : by_index) origins.push_back(origin);
+  return origins;
 }
 
 std::string structure(const FusionGroup& group) {
@@ -181,6 +194,9 @@ double count_flops(const FusionGroup& group) {
       const int64_t widths = graph.shape(op.inputs[0]).back() + value_width;
       flops += 2 * static_cast<double>(queries * widths) *
                static_cast<double>(keys.end()[attention->transpose_keys ? -2 : -1]);
+    } else if (const auto* recurrence = op.as<op::Recurrence>()) {
+      const Shape& sequence = graph.shape(op.inputs[0]);
+      flops += static_cast<double>(sequence[0] * sequence[1]) * count_flops({.graph = *recurrence->cell});
     } else {
       flops += std::max(inputs, outputs);
     }

@@ -30,6 +30,9 @@ struct FusionGroup {
 std::optional<FusionGroup> extract_group(const Graph& graph, const Layout& layout, const Sequence& sequence, int begin,
                                          int end);
 
+// The model's own ops that it computes, in ascending order.
+std::vector<Origin> origins_of(const FusionGroup& group);
+
 // Equal for groups that can share a kernel.
 std::string signature(const FusionGroup& group);
 // The signature without the values of scalars. Equal for groups that can share a schedule.

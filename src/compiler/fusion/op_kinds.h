@@ -33,6 +33,9 @@ inline const op::Attention* attention_of(const Op& op) {
   return partial != nullptr ? &partial->attention : op.as<op::Attention>();
 }
 
+// Its strategy makes a kernel that ends in it, and writes a buffer.
+inline bool has_own_kernel(const Op& op) { return attention_of(op) != nullptr || op.as<op::Recurrence>() != nullptr; }
+
 inline bool is_winograd_transform(const Op& op) {
   return op.as<op::WinogradInput>() != nullptr || op.as<op::WinogradOutput>() != nullptr;
 }

@@ -95,7 +95,7 @@ bool begins_norm_after_matmul(const Graph& graph, const Layout& layout, const Se
 }
 
 bool takes_epilogue(const Layout& layout, const Op& op) {
-  return attention_of(op) == nullptr && !layout.locations[op.output].in_place && !layout.isolated.contains(op.output);
+  return !has_own_kernel(op) && !layout.locations[op.output].in_place && !layout.isolated.contains(op.output);
 }
 
 // Whether the op reads nothing that was computed since `cut` through a view.

@@ -73,7 +73,7 @@ class GemmGenerator {
   // What pads the last K tile lies beyond the last tap's channels.
   kernels::Factors factors(const Coords& output, const Index& k) const {
     const kernels::GemmConfig& config = plan_.config;
-    const int64_t channels = contraction_.depth;
+    const int64_t channels = contraction_.k_extent;
     const Index tap = clamp(k / channels, 0, element_count(contraction_.window) - 1);
     const bool is_padded = config.split_k * config.pipeline.steps * config.left.k > config.size.k;
     return contraction_.factors(output, kernels::unflatten(tap, contraction_.window),

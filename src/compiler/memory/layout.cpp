@@ -247,7 +247,7 @@ class LayoutPlanner {
     });
     for (const Op& op : graph_.ops) {
       StorageLocation& location = layout_.locations[op.output];
-      if (claimed_.contains(op.output) || !is_float(location.element) || attention_of(op) != nullptr) continue;
+      if (claimed_.contains(op.output) || !is_float(location.element) || has_own_kernel(op)) continue;
       // Nor does a GEMV write texels.
       const Shape& shape = graph_.shape(op.output);
       if (has_large_matmul && element_count(shape) <= kMaxGemvRows * shape.back()) continue;

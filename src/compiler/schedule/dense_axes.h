@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "compiler/schedule/stages.h"
+#include "compiler/schedule/role.h"
+#include "graph/graph.h"
 
 namespace litefuse::compiler {
 

@@ -155,8 +155,25 @@ struct UpdateSchedule {
   auto operator<=>(const UpdateSchedule&) const = default;
 };
 
-using Schedule =
-    std::variant<TileSchedule, GemmSchedule, AttentionSchedule, GemvSchedule, DecodeAttentionSchedule, UpdateSchedule>;
+// The group is one Recurrence op, whose steps a workgroup takes in a loop.
+struct RecurrenceSchedule {
+  static constexpr std::string_view kName = "recurrence";
+
+  int threads = 256;
+  int weight_registers = 0;     // In each thread.
+  bool shares_weights = false;  // Further weights stay in shared memory, as far as they fit.
+
+  template <typename Visit>
+  void visit_fields(const Visit& visit) {
+    visit("threads", threads);
+    visit("weight_registers", weight_registers);
+    visit("shares_weights", shares_weights);
+  }
+  auto operator<=>(const RecurrenceSchedule&) const = default;
+};
+
+using Schedule = std::variant<TileSchedule, GemmSchedule, AttentionSchedule, GemvSchedule, DecodeAttentionSchedule,
+                              UpdateSchedule, RecurrenceSchedule>;
 
 // A factor between 1 and `spread` that is fixed by the two numbers; 1 for variation 0.
 double noise(uint64_t variation, uint64_t choice, double spread);

@@ -1,9 +1,7 @@
 #pragma once
 
 #include "compiler/cost/cost.h"
-#include "compiler/fusion/fusion_group.h"
-#include "compiler/schedule/regions.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/stage_geometry.h"
 #include "compiler/schedule/stages.h"
 #include "kernels/mma_stage.h"
 #include "kernels/simt_stage.h"
@@ -20,16 +18,6 @@ struct StagePlan {
   int64_t accumulators = 0;  // In each thread.
   int64_t iterations = 0;    // Of all loops of a thread, at most.
   Work work;
-};
-
-struct StageSetting {
-  const FusionGroup& group;
-  const Target& target;
-  const TileSchedule& schedule;
-  const Work& coefficients;
-  Occupancy occupancy;
-  int64_t scratch_limit = 0;  // In bytes.
-  const Regions& regions;
 };
 
 // The cheapest plan for computing a box of the given extents.

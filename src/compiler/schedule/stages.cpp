@@ -45,6 +45,18 @@ class StageFinder {
     return roles_[id].producer < 0 ? nullptr : &graph_.ops[roles_[id].producer];
   }
 
+  bool is_cheap_view_of_inputs(const Op& op) const {
+    return is_view(op) && is_cheap(op.output) &&
+           std::ranges::all_of(op.inputs, [&](TensorId id) { return roles_[id].outside; });
+  }
+
+  // A batched matmul's constant is read as any other tensor.
+  bool has_packable_weights(const Op& op) const {
+    const TensorId right = op.inputs.back();
+    if (!is_contraction(op) || !is_in_block(right) || group_.scalar(right)) return false;
+    return op.as<op::MatMul>() == nullptr || graph_.shape(right).size() == 2;
+  }
+
   void describe_tensors() {
     for (Role& role : roles_) role.outside = true;
     for (const TensorId id : graph_.outputs) {
@@ -61,13 +73,9 @@ class StageFinder {
       role.producer = static_cast<int>(i);
       // A padded shortcut can be read from the tile that the main path has anyway.
       const bool has_tile = options_.share_inputs && op.as<op::Pad>() != nullptr && computed_on.contains(op.inputs[0]);
-      role.outside = is_view(op) && !role.written && !has_tile && is_cheap(op.output) &&
-                     std::ranges::all_of(op.inputs, [&](TensorId id) { return roles_[id].outside; });
+      role.outside = is_cheap_view_of_inputs(op) && !role.written && !has_tile;
       for (const TensorId id : op.inputs) ++uses_[id];
-      const TensorId right = op.inputs.back();
-      roles_[right].weights = is_contraction(op) && graph_.is_constant(right) && !group_.scalar(right) &&
-                              !group_.locations[right].is_shared &&
-                              (op.as<op::MatMul>() == nullptr || graph_.shape(right).size() == 2);
+      roles_[op.inputs.back()].weights = has_packable_weights(op);
     }
     for (TensorId id = 0; id < tensor_count(); ++id) roles_[id].shared = roles_[id].written && uses_[id] > 0;
   }
@@ -133,24 +141,45 @@ class StageFinder {
   // Whether recomputing the tensor costs only a few reads.
   bool is_cheap(TensorId id) const { return reads_behind(id) <= kMaxReadsInAView; }
 
+  bool is_costly_and_reused(TensorId id) const { return uses_[id] > 1 && !is_cheap(id); }
+
+  // A value that is compared must be the very one that its other readers saw, not one computed again.
+  bool needs_one_rounding(const Op& reader, TensorId id) const {
+    return compares(reader) && is_float(graph_.tensors[id].type) && !in_registers_.contains(id) &&
+           is_costly_and_reused(id);
+  }
+
+  // Computed anew for each view of it, a chain of such values would double at each step.
+  bool would_grow_exponentially(const Op& reader, TensorId id) const {
+    return is_view(reader) && is_costly_and_reused(id);
+  }
+
+  // Windows and contractions read each element of an operand many times, and a gather may read its table so.
+  bool would_be_recomputed(const Op& reader, TensorId id) const {
+    const bool reads_once = is_view(reader) || reader.as<op::Elementwise>() != nullptr ||
+                            reader.as<op::Reduce>() != nullptr ||
+                            (reader.as<op::Gather>() != nullptr && id == reader.inputs[1]);
+    return !reads_once && !is_cheap(id);
+  }
+
+  // A gather may read its whole table, which is too much to copy.
+  bool is_table_in_memory(const Op& reader, TensorId id) const {
+    return reader.as<op::Gather>() != nullptr && id == reader.inputs[0] && is_cheap(id);
+  }
+
+  bool is_staged_input(TensorId id) const { return options_.share_inputs && roles_[id].outside && !is_in_block(id); }
+
+  // Decides which of the op's operands need a tile in shared memory.
   void share_operands(const Op& op) {
     if (roles_[op.output].outside) return;
-    const bool matrix = runs_on_tensor_cores(op);
-    const bool picks = op.as<op::Gather>() != nullptr;
-    const bool rereads = !is_view(op) && op.as<op::Elementwise>() == nullptr && op.as<op::Reduce>() == nullptr;
+    const bool loads_fragments = runs_on_tensor_cores(op);
     for (const TensorId id : op.inputs) {
       Role& role = roles_[id];
-      role.matrix_operand |= matrix;
+      role.matrix_operand |= loads_fragments;
       if (role.weights) continue;
-      // A value that is compared must be the very one that its other readers saw, not one computed again.
-      role.shared |= compares(op) && uses_[id] > 1 && !is_cheap(id) && is_float(graph_.tensors[id].type) &&
-                     !in_registers_.contains(id);
-      // Computed anew for each way of reading it, a chain of such values would double at each step.
-      role.shared |= is_view(op) && uses_[id] > 1 && !is_cheap(id);
-      // A gather may read its whole table, which is too much to copy.
-      if (picks && id == op.inputs[0] && is_cheap(id)) continue;
-      role.shared |= matrix || (rereads && !is_cheap(id) && !(picks && id == op.inputs[1])) ||
-                     (options_.share_inputs && role.outside && !is_in_block(id));
+      if (needs_one_rounding(op, id) || would_grow_exponentially(op, id)) role.shared = true;
+      if (is_table_in_memory(op, id)) continue;
+      if (loads_fragments || would_be_recomputed(op, id) || is_staged_input(id)) role.shared = true;
       role.zero_outside |= is_contraction(op);
       role.padded_rows |= is_contraction(op) && !is_depthwise(op);
     }
@@ -198,8 +227,8 @@ class StageFinder {
   void add_read(TensorId id, double times, bool scattered, Walk& walk) const {
     const Role& role = roles_[id];
     const bool from_tile = reads_tile(id, walk);
-    const bool global =
-        !from_tile && !(is_in_block(id) && (role.weights ? options_.share_weights : options_.share_inputs));
+    const bool is_staged_constant = is_in_block(id) && (role.weights ? options_.share_weights : options_.share_inputs);
+    const bool global = !from_tile && !is_staged_constant;
     const ElementType element = from_tile || role.weights ? role.element : element_in_memory(id);
     const double instructions = global ? 3 : 1;
     AccessCost& cost = walk.cost;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "compiler/fusion/fusion_group.h"
+#include "compiler/schedule/role.h"
 #include "target/target.h"
 
 namespace litefuse::compiler {
@@ -29,19 +30,6 @@ struct Stage {
   AccessCost left;
   AccessCost right;
   AccessCost epilogue;
-};
-
-struct Role {
-  int producer = -1;
-  bool outside = false;  // An input or a constant, or a view of those alone.
-  bool written = false;  // To global memory.
-  bool texels = false;   // Into an image.
-  bool shared = false;   // It has a tile.
-  bool zero_outside = false;
-  bool matrix_operand = false;
-  bool padded_rows = false;  // Its tile is accessed across rows, which are padded against bank conflicts.
-  bool weights = false;      // The constant right operand of a contraction.
-  ElementType element = ElementType::kF32;  // Of its tile, or of a constant as packed.
 };
 
 struct StageOptions {

@@ -13,39 +13,39 @@ namespace {
 constexpr int64_t kAlignment = 16;
 constexpr int64_t kSectionAlignment = 128;
 
-size_t column_axis(const Op& product) {
-  const auto* matmul = product.as<op::MatMul>();
+size_t column_axis(const Op& contraction) {
+  const auto* matmul = contraction.as<op::MatMul>();
   return matmul != nullptr && !matmul->transpose_b ? 1 : 0;
 }
 
-kernels::WeightAxes weight_axes(const Op& product, size_t rank) {
-  kernels::WeightAxes axes{.column = column_axis(product)};
-  axes.depth = axes.column == 0 ? rank - 1 : 0;
+kernels::WeightAxes weight_axes(const Op& contraction, size_t rank) {
+  kernels::WeightAxes axes{.column = column_axis(contraction)};
+  axes.k = axes.column == 0 ? rank - 1 : 0;
   for (size_t axis = 1; axis + 1 < rank; ++axis) axes.window.push_back(axis);
   return axes;
 }
 
 Packing packing_of(const FusionGroup& group, const Stages& stages, const Regions& regions,
-                   const ConstantPlacement& place, const kernels::MmaSchedule& schedule, int64_t slice) {
-  const Shape& shape = group.graph.shape(place.tensor);
-  if (place.form == ConstantForm::kWhole) return row_major(shape);
+                   const ConstantPlacement& placement, const kernels::MmaSchedule& schedule, int64_t slice) {
+  const Shape& shape = group.graph.shape(placement.tensor);
+  if (placement.form == ConstantForm::kWhole) return row_major(shape);
   Packing packing{.origin = std::vector<int64_t>(shape.size())};
-  if (place.image) {
-    const std::vector<int64_t> order = box_order(group, stages, place);
-    packing.digits = texel_order(*place.image, ordered_shape(group, stages, place));
+  if (placement.image) {
+    const std::vector<int64_t> order = box_order(group, stages, placement);
+    packing.digits = texel_order(*placement.image, ordered_shape(group, stages, placement));
     for (PackedAxis& digit : packing.digits) digit.axis = order[digit.axis];
     return packing;
   }
-  const Region& region = regions.needed[place.tensor];
+  const Region& region = regions.needed[placement.tensor];
   for (size_t axis = 0; axis < shape.size(); ++axis)
     packing.origin[axis] = region[axis].offset + slice * region[axis].step;
-  if (place.form == ConstantForm::kFragments) {
-    const kernels::WeightAxes axes = weight_axes(group.graph.ops[place.reader], shape.size());
+  if (placement.form == ConstantForm::kFragments) {
+    const kernels::WeightAxes axes = weight_axes(group.graph.ops[placement.reader], shape.size());
     const auto order = schedule.shape.known_lanes ? kernels::fragment_order : kernels::opaque_fragment_order;
     packing.digits = order(shape, axes, region[axes.column].extent, schedule);
     return packing;
   }
-  for (const int64_t axis : box_order(group, stages, place)) {
+  for (const int64_t axis : box_order(group, stages, placement)) {
     packing.digits.push_back({static_cast<size_t>(axis), 1, region[axis].extent});
   }
   return packing;
@@ -69,28 +69,28 @@ std::optional<ConstantLayout> lay_out_constants(const FusionGroup& group, const 
           });
       const bool fragments = role.weights && role.matrix_operand;
       if (fragments && !boxed) return std::nullopt;
-      ConstantPlacement place{.tensor = id, .reader = static_cast<int>(reader)};
+      ConstantPlacement placement{.tensor = id, .reader = static_cast<int>(reader)};
       if (role.weights && !fragments && schedule.weight_memory == WeightMemory::kTexture) {
         const ImageSupport* support = target.image_support(Storage::kTexture2d);
         if (support == nullptr) return std::nullopt;
-        place.form = ConstantForm::kImage;
-        place.image =
-            lay_out_image(support->storage, ordered_shape(group, stages, place), role.element, support->max_extent);
-        if (!place.image) return std::nullopt;
-        layout.places.push_back(place);
+        placement.form = ConstantForm::kImage;
+        placement.image =
+            lay_out_image(support->storage, ordered_shape(group, stages, placement), role.element, support->max_extent);
+        if (!placement.image) return std::nullopt;
+        layout.placements.push_back(placement);
         continue;
       }
       if (boxed) {
-        place.form = fragments ? ConstantForm::kFragments : ConstantForm::kBox;
+        placement.form = fragments ? ConstantForm::kFragments : ConstantForm::kBox;
         const bool sliced = std::ranges::any_of(region, [](const Span& span) { return span.step != 0; });
         const bool shared = role.weights ? schedule.share_weights : schedule.share_inputs;
-        place.section = (sliced ? 2 : 0) + (shared ? 1 : 0);
+        placement.section = (sliced ? 2 : 0) + (shared ? 1 : 0);
       }
-      int64_t& used = layout.sections.at(place.section).bytes;
-      place.offset = used;
+      int64_t& used = layout.sections.at(placement.section).bytes;
+      placement.offset = used;
       used += round_up(element_count(boxed ? extents(region) : group.graph.shape(id)) * byte_size(role.element),
                        kAlignment);
-      layout.places.push_back(place);
+      layout.placements.push_back(placement);
     }
   }
   for (Section& section : layout.sections) {
@@ -102,18 +102,19 @@ std::optional<ConstantLayout> lay_out_constants(const FusionGroup& group, const 
   return layout;
 }
 
-std::vector<int64_t> box_order(const FusionGroup& group, const Stages& stages, const ConstantPlacement& place) {
-  std::vector<int64_t> order(group.graph.shape(place.tensor).size());
+std::vector<int64_t> box_order(const FusionGroup& group, const Stages& stages, const ConstantPlacement& placement) {
+  std::vector<int64_t> order(group.graph.shape(placement.tensor).size());
   std::iota(order.begin(), order.end(), 0);
-  if (stages.roles[place.tensor].weights && column_axis(group.graph.ops[place.reader]) == 0) {
+  if (stages.roles[placement.tensor].weights && column_axis(group.graph.ops[placement.reader]) == 0) {
     std::rotate(order.begin(), order.begin() + 1, order.end());
   }
   return order;
 }
 
-Shape ordered_shape(const FusionGroup& group, const Stages& stages, const ConstantPlacement& place) {
+Shape ordered_shape(const FusionGroup& group, const Stages& stages, const ConstantPlacement& placement) {
   Shape shape;
-  for (const int64_t axis : box_order(group, stages, place)) shape.push_back(group.graph.shape(place.tensor)[axis]);
+  for (const int64_t axis : box_order(group, stages, placement))
+    shape.push_back(group.graph.shape(placement.tensor)[axis]);
   return shape;
 }
 
@@ -127,13 +128,14 @@ std::vector<PackedConstant> list_packed_constants(const FusionGroup& group, cons
                                                   const Regions& regions, const ConstantLayout& layout,
                                                   const std::vector<kernels::MmaSchedule>& schedules) {
   std::vector<PackedConstant> list = shared_constants(group);
-  for (const ConstantPlacement& place : layout.places) {
-    const Section& section = layout.sections.at(place.section);
+  for (const ConstantPlacement& placement : layout.placements) {
+    const Section& section = layout.sections.at(placement.section);
     for (int64_t slice = 0; slice < (section.sliced ? regions.grid.back() : 1); ++slice) {
-      list.push_back({place.tensor, group.graph.shape(place.tensor),
-                      packing_of(group, stages, regions, place, schedules[place.reader], slice),
-                      stages.roles[place.tensor].element, section.offset + slice * section.bytes + place.offset});
-      if (place.image) list.back().image = place.image->format;
+      list.push_back({placement.tensor, group.graph.shape(placement.tensor),
+                      packing_of(group, stages, regions, placement, schedules[placement.reader], slice),
+                      stages.roles[placement.tensor].element,
+                      section.offset + slice * section.bytes + placement.offset});
+      if (placement.image) list.back().image = placement.image->format;
     }
   }
   return list;

@@ -20,7 +20,7 @@ enum class ConstantForm : uint8_t {
   kImage,      // All of it, with its axes in `order`, in a texture of its own.
 };
 
-// A part of the block. A sliced one has a copy for each place along the last axis of the grid.
+// A part of the block. A sliced one has a copy for each tile along the last axis of the grid.
 struct Section {
   bool sliced = false;
   bool shared = false;  // Groups copy it to shared memory.
@@ -39,20 +39,20 @@ struct ConstantPlacement {
 
 struct ConstantLayout {
   std::array<Section, 4> sections;
-  std::vector<ConstantPlacement> places;
+  std::vector<ConstantPlacement> placements;
   int64_t bytes = 0;
 };
 
-// Gives nothing if matrix units would need weights that differ along another axis of the grid than the last, or if
+// Gives nothing if tensor cores would need weights that differ along another axis of the grid than the last, or if
 // the weights do not fit the memory that the schedule names.
 std::optional<ConstantLayout> lay_out_constants(const FusionGroup& group, const Stages& stages, const Regions& regions,
                                                 const TileSchedule& schedule, const Target& target);
 
 // The axes of a boxed constant, outermost first. Output channels come last, as they do in a thread's block.
-std::vector<int64_t> box_order(const FusionGroup& group, const Stages& stages, const ConstantPlacement& place);
+std::vector<int64_t> box_order(const FusionGroup& group, const Stages& stages, const ConstantPlacement& placement);
 
 // The shape with its axes in that order.
-Shape ordered_shape(const FusionGroup& group, const Stages& stages, const ConstantPlacement& place);
+Shape ordered_shape(const FusionGroup& group, const Stages& stages, const ConstantPlacement& placement);
 
 // Tiles read shared weights in row-major order, so they have no placement.
 std::vector<PackedConstant> shared_constants(const FusionGroup& group);

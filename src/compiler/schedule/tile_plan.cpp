@@ -39,16 +39,16 @@ void size_tiles(TilePlan& plan) {
   for (const Stage& stage : plan.stages->list) {
     const Role& role = plan.stages->roles[stage.root];
     const Region& needed = plan.regions.needed[stage.root];
-    StagePlacement& place = plan.placements.emplace_back();
+    StagePlacement& placement = plan.placements.emplace_back();
     if (!role.shared) continue;
     const int64_t lanes = kVectorBytes / byte_size(role.element);
-    place.pitch = needed.back().extent;
+    placement.pitch = needed.back().extent;
     // An odd number of vectors in a row spreads the rows over all banks.
-    if (role.padded_rows && place.pitch % (2 * lanes) == 0) place.pitch += lanes;
-    int64_t elements = place.pitch;
+    if (role.padded_rows && placement.pitch % (2 * lanes) == 0) placement.pitch += lanes;
+    int64_t elements = placement.pitch;
     for (size_t axis = 0; axis + 1 < needed.size(); ++axis) elements *= needed[axis].extent;
-    place.tile_bytes = round_up(elements * byte_size(role.element), kVectorBytes);
-    place.cleared = role.zero_outside && needed != plan.regions.computed[stage.root];
+    placement.tile_bytes = round_up(elements * byte_size(role.element), kVectorBytes);
+    placement.cleared = role.zero_outside && needed != plan.regions.computed[stage.root];
   }
 }
 
@@ -176,7 +176,7 @@ std::optional<TilePlan> TilePlanner::plan(const TileSchedule& schedule) {
   std::optional<ConstantLayout> constants = lay_out_constants(group_, *plan.stages, plan.regions, schedule, target_);
   if (!constants) return std::nullopt;
   plan.constants = std::move(*constants);
-  const auto images = std::ranges::count(plan.constants.places, ConstantForm::kImage, &ConstantPlacement::form);
+  const auto images = std::ranges::count(plan.constants.placements, ConstantForm::kImage, &ConstantPlacement::form);
   if (!fits_bindings(group_, target_, plan.constants.bytes > 0, images)) return std::nullopt;
   plan.constant_bytes = plan.constants.bytes;
   for (size_t i = 0; i < plan.section_offsets.size(); ++i) {
@@ -189,7 +189,7 @@ std::optional<TilePlan> TilePlanner::plan(const TileSchedule& schedule) {
 
   // Stages choose against a first guess of the occupancy, since their choices change it.
   int64_t guess = plan.shared_bytes;
-  for (const StagePlacement& place : plan.placements) guess += place.tile_bytes;
+  for (const StagePlacement& placement : plan.placements) guess += placement.tile_bytes;
   const Occupancy guessed =
       fill_device(plan, target_, resident_workgroups(target_, schedule.threads, guess, registers_for(8)));
   const int64_t scratch_limit =

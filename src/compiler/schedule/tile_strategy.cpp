@@ -55,7 +55,7 @@ class Search {
   void run() {
     const auto widths = static_cast<int>(sizes_.back().size());
     descend(start(widths - 1, true));
-    // The rows of such a product share a matrix, and its batch does not.
+    // The rows of such a matmul share a matrix, and its batch does not.
     if (has_batched_product()) descend(start(widths - 1, true, true));
     if (widths > 2) descend(start(std::min(1, widths - 1), true));
     // Reading everything in place needs next to no shared memory, so this start is nearly always usable.
@@ -82,10 +82,10 @@ class Search {
 
   bool resize(TileSchedule& schedule, size_t axis, int notches) const {
     const std::vector<int64_t>& sizes = sizes_[axis];
-    const auto place = std::ranges::find(sizes, schedule.tile[axis]) - sizes.begin();
-    const auto moved = std::clamp<ptrdiff_t>(place + notches, 0, std::ssize(sizes) - 1);
+    const auto position = std::ranges::find(sizes, schedule.tile[axis]) - sizes.begin();
+    const auto moved = std::clamp<ptrdiff_t>(position + notches, 0, std::ssize(sizes) - 1);
     schedule.tile[axis] = sizes[moved];
-    return moved != place;
+    return moved != position;
   }
 
   TileSchedule smallest() const {
@@ -210,9 +210,7 @@ class TileStrategy final : public Strategy {
 }  // namespace
 
 std::unique_ptr<Strategy> make_tile_strategy(const FusionGroup& group, const Target& target) {
-  const bool has_attention =
-      std::ranges::any_of(group.graph.ops, [](const Op& op) { return attention_of(op) != nullptr; });
-  return has_attention ? nullptr : std::make_unique<TileStrategy>(group, target);
+  return std::ranges::any_of(group.graph.ops, has_own_kernel) ? nullptr : std::make_unique<TileStrategy>(group, target);
 }
 
 }  // namespace litefuse::compiler

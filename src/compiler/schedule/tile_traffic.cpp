@@ -34,15 +34,15 @@ void count_constants(const FusionGroup& group, const Target& target, TilePlan& p
   Work& work = plan.work;
   const double workgroups_per_unit = occupancy.tiles_per_unit / real(plan.tiles_per_workgroup);
   const double streaming = occupancy.tiles_per_unit * weight_cost_factor(target, plan.schedule.weight_memory);
-  for (const ConstantPlacement& place : plan.constants.places) {
-    if (place.image) {
-      const int64_t elements = element_count(extents(plan.regions.needed[place.tensor]));
-      work[kStreamedWeightBytes] += real(elements * byte_size(place.image->format.element)) * streaming;
-    } else if (place.form == ConstantForm::kWhole) {
+  for (const ConstantPlacement& placement : plan.constants.placements) {
+    if (placement.image) {
+      const int64_t elements = element_count(extents(plan.regions.needed[placement.tensor]));
+      work[kStreamedWeightBytes] += real(elements * byte_size(placement.image->format.element)) * streaming;
+    } else if (placement.form == ConstantForm::kWhole) {
       // Its section counts below, but a tile reads only some of it.
-      const int64_t size = byte_size(plan.stages->roles[place.tensor].element);
-      const int64_t unread = element_count(group.graph.shape(place.tensor)) * size -
-                             bytes_read(group.graph, plan.regions, place.tensor, size);
+      const int64_t size = byte_size(plan.stages->roles[placement.tensor].element);
+      const int64_t unread = element_count(group.graph.shape(placement.tensor)) * size -
+                             bytes_read(group.graph, plan.regions, placement.tensor, size);
       work[kStreamedWeightBytes] -= real(std::max<int64_t>(unread, 0)) * streaming;
     }
   }

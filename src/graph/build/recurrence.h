@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <vector>
 
 #include "graph/build/term.h"
@@ -25,5 +27,30 @@ struct Recurrence {
 
 // `inputs` should hold all that does not depend on the state, such as the input's matmul, so that it is computed once.
 Recurrence recur(Term inputs, TimeOrder order, RecurrentState state, const RecurrentCell& cell);
+
+// A graph for op::Recurrence, and the outer tensors that are its inputs after the declared ones.
+struct TracedCell {
+  std::shared_ptr<const Graph> graph;
+  std::vector<TensorId> operands;
+};
+
+// Moves the ops that are added to a graph during its life into a graph of their own. Those that depend on none of its
+// inputs stay where they are, and so are hoisted out of the loop.
+class CellTracer {
+ public:
+  explicit CellTracer(GraphBuilder& builder) : builder_(builder), first_op_(builder.graph.ops.size()) {}
+
+  Term add_input(ElementType type, Shape shape);
+  TracedCell finish(const std::vector<Term>& outputs);
+
+ private:
+  GraphBuilder& builder_;
+  size_t first_op_;
+  Graph cell_;
+  std::map<TensorId, TensorId> copies_;  // Of the outer tensors that depend on an input.
+};
+
+// Whether op::Recurrence is better than the unrolled steps.
+bool is_worth_a_loop(const Graph& cell, int64_t steps);
 
 }  // namespace litefuse::lowering
