@@ -17,6 +17,14 @@ Program import_from(Chooser& chooser, const std::string& path) {
   }
 }
 
+std::string describe_import(const ImportReport& report) {
+  const std::string file =
+      report.format == kTuningFormat ? "the file" : fmt::format("the file of format {}", report.format);
+  if (report.kept == report.kernels) return fmt::format("all {} kernels of {} are taken", report.kernels, file);
+  return fmt::format("{} of the {} kernels of {} are taken; the others no longer exist, so the rules choose there",
+                     report.kept, report.kernels, file);
+}
+
 diagnostics::TunedGraph tune_graph(const diagnostics::TuneOptions& options, Chooser chooser) {
   const Program program = options.import_from.empty() ? chooser.choose() : import_from(chooser, options.import_from);
   if (!options.export_to.empty()) replace_file(options.export_to, chooser.export_choice());
@@ -30,11 +38,14 @@ diagnostics::TunedGraph tune_graph(const diagnostics::TuneOptions& options, Choo
 }  // namespace
 
 std::string describe_tuning(const TuningReport& report) {
-  const std::string trials = report.trials == 0 ? "" : fmt::format("{} trials; ", report.trials);
-  if (!report.validation) return trials.empty() ? "nothing new to measure" : trials + "the rules' choice is the best";
+  std::string work = report.trials == 0 ? "" : fmt::format("{} trials; ", report.trials);
+  if (report.imported) work = describe_import(*report.imported) + "; ";
+  if (!report.validation)
+    return work.empty() ? "nothing new to measure"
+                        : work + (report.imported ? "that is the rules' choice too" : "the rules' choice is the best");
   const Validation& validation = *report.validation;
-  if (!validation.problem.empty()) return fmt::format("{}the tuned program is refused: {}", trials, validation.problem);
-  return fmt::format("{}{:.1f} us tuned and {:.1f} us by the rules, with outputs {:.1g} apart; the {} is kept", trials,
+  if (!validation.problem.empty()) return fmt::format("{}the tuned program is refused: {}", work, validation.problem);
+  return fmt::format("{}{:.1f} us tuned and {:.1f} us by the rules, with outputs {:.1g} apart; the {} is kept", work,
                      validation.tuned_us, validation.untuned_us, validation.error,
                      validation.tuned_wins() ? "first" : "second");
 }

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/interrupt.h"
+#include "runtime/exec/kernel_cache.h"
+#include "tuning/adoption.h"
+#include "tuning/migration.h"
 #include "tuning/progress_bar.h"
 #include "tuning/stopwatch.h"
 #include "tuning/tuner.h"
@@ -21,6 +25,20 @@ std::vector<Tensor> tensors_of(const Graph& graph, const std::vector<TensorId>& 
   tensors.reserve(ids.size());
   for (const TensorId id : ids) tensors.push_back(graph.tensors[id]);
   return tensors;
+}
+
+std::string describe_tensors(const std::vector<Tensor>& tensors) {
+  std::string text;
+  for (const Tensor& tensor : tensors) text += fmt::format("{} {} ", name(tensor.type), to_string(tensor.shape));
+  return text;
+}
+
+void check_same_job(const TuningFile& file, const TuningFile& here) {
+  if (file.device != here.device) reject("it was tuned on {}, but this is {}", file.device, here.device);
+  if (file.format == 2) return;
+  if (file.interface != here.interface || file.options != here.options ||
+      (file.compiler == here.compiler && file.graph != here.graph))
+    reject("it was tuned for another model, batch, precision or storage");
 }
 
 }  // namespace
@@ -66,7 +84,7 @@ TuningResult Chooser::search(double seconds) {
   return {std::move(choices), watch.seconds() < seconds ? kUnlimitedSeconds : seconds};
 }
 
-Program Chooser::validate_and_store(Tune level, TuningResult tuned) {
+Program Chooser::validate_and_store(Tune level, TuningResult tuned, double margin) {
   Program program = by_rules();
   if (tuned.choices != result_.choices) {
     std::optional<Program> tuned_program = compilation_.build(tuned.choices);
@@ -74,6 +92,7 @@ Program Chooser::validate_and_store(Tune level, TuningResult tuned) {
     report_.validation = tuned_program ? validate_tuning(device_, program, *tuned_program, random_samples(inputs_),
                                                          random_samples(outputs_), tolerance)
                                        : Validation{.problem = "its kernels do not fit the device"};
+    report_.validation->margin = margin;
     if (tuned_program && report_.validation->tuned_wins()) {
       program = std::move(*tuned_program);
     } else {
@@ -97,13 +116,36 @@ Program Chooser::choose() {
   return validate_and_store(settings_.tune, search(seconds));
 }
 
-std::string Chooser::export_choice() const { return store_.to_file(level_, result_); }
+TuningFile Chooser::file_header() const {
+  const CompileOptions& options = settings_.compile;
+  std::string texts(name(options.precision));
+  if (options.storage) texts += fmt::format(" {}", name(*options.storage));
+  if (options.variant) texts += fmt::format(" {}", name(*options.variant));
+  std::string interface = describe_tensors(inputs_) + "-> " + describe_tensors(outputs_);
+  interface.pop_back();
+  return {.device = device_name(compilation_.target()),
+          .level = level_,
+          .options = std::move(texts),
+          .interface = std::move(interface),
+          .graph = digest(compilation_.key()),
+          .compiler = compiler_fingerprint()};
+}
+
+std::string Chooser::export_choice() const {
+  TuningFile file = file_header();
+  file.kernels = export_kernels(compilation_, result_.choices);
+  return to_json(file);
+}
 
 Program Chooser::import_choice(const std::string& contents) {
-  auto [level, result] = store_.from_file(contents);
-  if (!compilation_.build(result.choices)) reject("its kernels do not fit this device, or this version of litefuse");
-  result.seconds = kUnlimitedSeconds;  // Whoever imports a result wants no tuning here.
-  return validate_and_store(level, std::move(result));
+  // The file's choices won where they were measured with care, so noise here must not undo them.
+  constexpr double kMargin = 1.25;
+  const TuningFile file = read_tuning_file(contents);
+  check_same_job(file, file_header());
+  Adoption adoption = adopt_kernels(compilation_, file);
+  report_.imported = ImportReport{file.format, file.kernels.size(), adoption.kept};
+  // With no time budget, so that no later run tunes again.
+  return validate_and_store(file.level, {std::move(adoption.choices), kUnlimitedSeconds}, kMargin);
 }
 
 }  // namespace litefuse

@@ -2,20 +2,16 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <array>
 #include <locale>
 #include <sstream>
-
-#include "base/error.h"
+#include <utility>
+#include <variant>
 
 namespace litefuse {
 namespace {
 
 using compiler::Schedule;
-
-// Exported files begin with these. Raise the format whenever a Schedule's fields change.
-constexpr std::string_view kFileTitle = "litefuse tuning, format ";
-constexpr std::string_view kFileFormat = "2";
 
 template <typename T>
 void write_field(std::string& text, const T& value) {
@@ -39,50 +35,27 @@ void read_field(std::istream& in, Shape& shape) {
   for (in >> rank; in && shape.size() < rank;) read_field(in, shape.emplace_back());
 }
 
-// Format 2 has the fields of a TileSchedule, and two that only a GEMM set: its stages and its split along K.
+// The cache is for one build of the compiler, so its text needs no version.
 std::string to_text(Schedule schedule) {
   std::string text;
-  const auto write = [&](std::string_view, const auto& field) { write_field(text, field); };
-  if (auto* tiled = std::get_if<compiler::TileSchedule>(&schedule)) {
-    tiled->visit_fields(write);
-    return text + " 0 1";
-  }
-  write_field(text, Shape{});
   write_field(text, schedule.index());
+  const auto write = [&](std::string_view, const auto& field) { write_field(text, field); };
   std::visit([&](auto& kind) { kind.visit_fields(write); }, schedule);
   return text;
 }
 
+template <size_t... kIndices>
+Schedule default_schedule(size_t index, std::index_sequence<kIndices...> /*all*/) {
+  const std::array schedules = {Schedule(std::in_place_index<kIndices>)...};
+  return schedules.at(index % schedules.size());
+}
+
 Schedule read_schedule(std::istream& in) {
+  size_t index = 0;
+  in >> index;
+  Schedule schedule = default_schedule(index, std::make_index_sequence<std::variant_size_v<Schedule>>());
   const auto read = [&](std::string_view, auto& field) { read_field(in, field); };
-  Schedule schedule;
-  if ((in >> std::ws).peek() == '0') {
-    int index = 0;
-    in >> index >> index;
-    if (index == 1) schedule = compiler::GemmSchedule{};
-    if (index == 2) schedule = compiler::AttentionSchedule{};
-    if (index == 3) schedule = compiler::GemvSchedule{};
-    if (index == 4) schedule = compiler::DecodeAttentionSchedule{};
-    if (index == 5) schedule = compiler::UpdateSchedule{};
-    std::visit([&](auto& kind) { kind.visit_fields(read); }, schedule);
-    return schedule;
-  }
-  auto& tiled = std::get<compiler::TileSchedule>(schedule);
-  tiled.visit_fields(read);
-  int stages = 0;
-  int split_k = 1;
-  in >> stages >> split_k;
-  if (tiled.threads < 1 || std::ranges::any_of(tiled.tile, [](int64_t extent) { return extent < 1; })) {
-    in.setstate(std::ios::failbit);
-  }
-  if (in && stages > 0 && tiled.tile.size() == 2) {
-    return compiler::GemmSchedule{.rows = static_cast<int>(tiled.tile[0]),
-                                  .columns = static_cast<int>(tiled.tile[1]),
-                                  .consumers = tiled.threads,
-                                  .stages = stages,
-                                  .split_k = split_k,
-                                  .persistent = tiled.persistent};
-  }
+  std::visit([&](auto& kind) { kind.visit_fields(read); }, schedule);
   return schedule;
 }
 
@@ -109,11 +82,6 @@ std::optional<TuningResult> read_tuning_result(std::istream& in) {
   return in ? std::optional(result) : std::nullopt;
 }
 
-std::string device_name(const Target& target) {
-  constexpr std::array kInterfaces = {"OpenCL", "CUDA", "Vulkan", "Metal"};  // In the order of Language.
-  return fmt::format("{} through {}", target.name, kInterfaces.at(static_cast<size_t>(target.language)));
-}
-
 std::string abilities(const Target& target) {
   std::string text;
   const auto add = [&](const auto&... fields) { (write_field(text, fields), ...); };
@@ -138,11 +106,15 @@ std::string to_text(const CompileOptions& options) {
 
 }  // namespace
 
+std::string device_name(const Target& target) {
+  constexpr std::array kInterfaces = {"OpenCL", "CUDA", "Vulkan", "Metal"};  // In the order of Language.
+  return fmt::format("{} through {}", target.name, kInterfaces.at(static_cast<size_t>(target.language)));
+}
+
 TuningStore::TuningStore(const compiler::Compilation& compilation, const CompileOptions& options, std::string folder)
     : cache_(std::move(folder)),
-      device_(device_name(compilation.target())),
-      job_(to_text(options) + compilation.key()),
-      key_(fmt::format("{}\n{}{}\n{}\n", compiler_fingerprint(), device_, abilities(compilation.target()), job_)) {}
+      key_(fmt::format("{}\n{}{}\n{}\n", compiler_fingerprint(), device_name(compilation.target()),
+                       abilities(compilation.target()), to_text(options) + compilation.key())) {}
 
 std::optional<TuningResult> TuningStore::find(Tune level) const {
   std::istringstream in = stream_of(cache_.find(key_ + std::string(name(level))).value_or(""));
@@ -179,37 +151,6 @@ void TuningStore::store_measurements(Measurements measurements) const {
     for (const auto& [schedule, microseconds] : times) text += fmt::format("{}{}\n", microseconds, to_text(schedule));
   }
   cache_.store(key_ + "measurements", text);
-}
-
-// Lines: the title, a checksum of the rest, the device, a hash of the job, the level, and the result.
-std::string TuningStore::to_file(Tune level, const TuningResult& result) const {
-  const std::string body = fmt::format("{}\n{}\n{}\n{}", device_, digest(job_), name(level), to_text(result));
-  return fmt::format("{}{}\n{}\n{}", kFileTitle, kFileFormat, digest(body), body);
-}
-
-std::pair<Tune, TuningResult> TuningStore::from_file(const std::string& contents) const {
-  if (!contents.starts_with(kFileTitle)) reject("it is not a file of `litefuse tune --export`");
-  std::istringstream in = stream_of(contents.substr(kFileTitle.size()));
-  const auto next_line = [&] {
-    std::string line;
-    std::getline(in, line);
-    return line;
-  };
-  if (const std::string format = next_line(); format != kFileFormat) {
-    reject("it has format {}, and this version of litefuse reads format {}", format.substr(0, 20), kFileFormat);
-  }
-  const std::string checksum = next_line();
-  if (!in.good() || checksum != digest(in.str().substr(in.tellg()))) reject("it is damaged");
-  if (const std::string device = next_line(); device != device_) {
-    reject("it was tuned on {}, but this is {}", device, device_);
-  }
-  if (next_line() != digest(job_)) {
-    reject("it was tuned for another model, batch, precision or storage, or by another version of litefuse");
-  }
-  const auto level = static_cast<Tune>(find_choice("tuning level", next_line(), kTuneNames));
-  const std::optional<TuningResult> result = read_tuning_result(in);
-  if (!result || level == Tune::kNone) reject("it is damaged");
-  return {level, *result};
 }
 
 }  // namespace litefuse

@@ -14,6 +14,9 @@ namespace litefuse {
 // A hash of the compiler's sources, which the build generates.
 const char* compiler_fingerprint();
 
+// A readable name, which is the same on all machines with that GPU.
+std::string device_name(const Target& target);
+
 constexpr double kUnlimitedSeconds = std::numeric_limits<double>::max();
 
 // The schedules that a level of tuning chose.
@@ -34,15 +37,8 @@ class TuningStore {
   // Keeps those that another process has stored meanwhile.
   void store_measurements(Measurements measurements) const;
 
-  // The contents of a file for another machine with the same GPU.
-  std::string to_file(Tune level, const TuningResult& result) const;
-  // Throws an InputError that says why the file is of no use here.
-  std::pair<Tune, TuningResult> from_file(const std::string& contents) const;
-
  private:
   KernelCache cache_;
-  std::string device_;  // A readable name, which is the same on all machines with that GPU.
-  std::string job_;     // The graph and the options.
   std::string key_;
 };
 

@@ -15,8 +15,9 @@ struct Validation {
   double tuned_us = 0;
   double error = 0;     // Of the output that differs most.
   std::string problem;  // Why the tuned one may not be used.
+  double margin = 1;    // The tuned one wins unless it takes this many times as long.
 
-  bool tuned_wins() const { return problem.empty() && tuned_us < untuned_us; }
+  bool tuned_wins() const { return problem.empty() && tuned_us < margin * untuned_us; }
 };
 
 // Runs both as whole programs on these inputs. `outputs` gives only types and sizes.

@@ -55,6 +55,38 @@ def test_a_tuned_model_is_right_and_travels(convolution):
     assert "cannot store the result" in homeless.stderr
 
 
+def format_2(device, choices):
+    """As the release b4d165c exported it. Each choice is the cut at which a kernel ends, and then its schedule."""
+    body = f"{device}\n397ad2a92e4ae86e\nfast\n1.7976931348623157e+308 {len(choices)}\n" + "\n".join([*choices, ""])
+    checksum = 0xCBF29CE484222325
+    for byte in body.encode():
+        checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
+    return f"litefuse tuning, format 2\n{checksum:016x}\n{body}"
+
+
+def test_format_2_keeps_its_choices(convolution):
+    succeed("tune", "model.tflite", "--tune=fast", "--tune-seconds=0.01", "--export=present.tune")
+    present = json.loads(Path("present.tune").read_text())
+    assert (present["format"], present["kernels"][0]["ops"]) == (3, [[0, "CONV_2D"]])
+
+    def imported(*choices):
+        Path("old.tune").write_text(format_2(present["device"], choices))
+        return command("tune", "model.tflite", "--import=old.tune")
+
+    result = imported("1 4 1 4 8 8 64 0 1 0 0 0 0 0 0 1")
+    assert "all 1 kernels of the file of format 2 are taken" in result.stderr
+    if "the second is kept" not in result.stderr:
+        succeed("tune", "model.tflite", "--tune=fast", "--export=new.tune")
+        schedule = json.loads(Path("new.tune").read_text())["kernels"][0]["schedule"]
+        assert (schedule["tile"], schedule["threads"], schedule["share_inputs"]) == ([1, 4, 8, 8], 64, True)
+    # As if a pass had since removed the op before the convolution.
+    _, tile, *fields = present["kernels"][0]["schedule"].values()
+    moved = " ".join(str(int(number)) for number in [2, len(tile), *tile, *fields, 0, 1])
+    assert "1 of the 2 kernels" in imported("1 2 1 4 64 0 0 0 0 0 0 0 0 1", moved).stderr
+    assert "so the rules choose" in imported("1 4 1 4 8 8 65536 0 0 0 0 0 0 0 0 1").stderr
+    assert "another model" in imported("40 2 1 5 256 0 0 0 0 0 0 0 0 1").stderr
+
+
 @pytest.mark.parametrize("arguments", [["tune", "--export"], ["profile", "--html"], ["profile", "--trace"]])
 def test_the_model_is_never_overwritten(convolution, arguments):
     result = command(*arguments, "model.tflite", "model.tflite")

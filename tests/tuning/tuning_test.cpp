@@ -231,6 +231,27 @@ TEST_F(Tuning, TravelsToTheSameGpuAlone) {
   EXPECT_EQ(refusal_of(first.file), "it was tuned on t4 through CUDA, but this is a100 through CUDA");
 }
 
+TEST_F(Tuning, AFileOfAnotherVersionKeepsTheKernelsThatStillExist) {
+  const Outcome first = choose(Tune::kFull);
+  TuningFile file = from_json(first.file);
+  file.compiler = file.graph = "another";
+  // That version had a kernel more, for an op that is now folded away.
+  file.kernels.insert(file.kernels.begin(), {{{99, "RESHAPE"}}, {4}, 1, compiler::TileSchedule{.tile = {4}}});
+  std::filesystem::remove_all(folder);
+  const Outcome imported = import_file(to_json(file));
+  EXPECT_EQ(imported.kernels, first.kernels);
+  EXPECT_EQ(imported.report.imported.value_or(ImportReport{}).kept, file.kernels.size() - 1);
+}
+
+TEST_F(Tuning, TheRulesChooseInPlaceOfAnUnknownStrategy) {
+  std::string file = choose(Tune::kFull).file;
+  for (size_t at = 0; (at = file.find(R"("strategy":")", at)) != std::string::npos;) file.insert(at += 12, "old ");
+  std::filesystem::remove_all(folder);
+  const Outcome imported = import_file(file);
+  EXPECT_EQ(imported.kernels, untuned);
+  EXPECT_EQ(imported.report.imported.value_or(ImportReport{.kept = 1}).kept, 0);
+}
+
 TEST_F(Tuning, TheStoreKeepsEveryFieldAndBothWritersMeasurements) {
   const compiler::Compilation compilation(block(), device.target(), {});
   const TuningStore store(compilation, {}, folder);
