@@ -94,13 +94,15 @@ std::vector<std::byte> convert_array(Session& session, size_t input, const Array
   session.resize_input(input, shape);
   const std::span<const std::byte> bytes = std::as_bytes(std::span(array.data));
   if (array.type == tensor.type) return {bytes.begin(), bytes.end()};
+  if (info.type >= DataType::kComplex64)
+    reject("it holds {}, which is not converted to the {} of input \"{}\"", array.type, tensor.type, info.name);
   return from_doubles(element_type(info.type), to_doubles(array.type, bytes));
 }
 
 std::vector<std::byte> convert_picture(Session& session, size_t input, const Picture& picture, const Scaling& asked) {
   TensorInfo info = session.inputs()[input];
   const TensorDetails tensor = details_of(session, info);
-  if (tensor.type.starts_with("complex") || element_type(info.type) == ElementType::kBool || tensor.scales.size() > 1 ||
+  if (info.type >= DataType::kComplex64 || element_type(info.type) == ElementType::kBool || tensor.scales.size() > 1 ||
       element_count(info.shape) == 0) {
     reject("input \"{}\" is {} {}, which cannot hold a picture", info.name, tensor.type, to_string(info.shape));
   }

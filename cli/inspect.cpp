@@ -41,8 +41,8 @@ void print_ops(const Model& model) {
   size_t total = 0;
   const int subgraphs = model.subgraph_count();
   for (int subgraph = 0; subgraph < subgraphs; ++subgraph) {
-    for (const std::string& op : model.op_names(subgraph)) {
-      ++counts[op];
+    for (const OpInfo& op : model.ops(subgraph)) {
+      ++counts[op.name];
       ++total;
     }
   }

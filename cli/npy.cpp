@@ -105,8 +105,9 @@ Array parse_npy(std::string_view file) {
 std::string npy_header(std::string_view type_name, ElementType stored, const Shape& shape) {
   std::string extents;
   for (const int64_t extent : shape) extents += fmt::format("{}, ", extent);
-  std::string text = fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({})}}", type_name[0],
-                                 byte_size(stored), extents);
+  const char kind = type_name == "bfloat16" ? 'V' : type_name[0];  // As NumPy saves ml_dtypes' arrays.
+  std::string text =
+      fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': ({})}}", kind, byte_size(stored), extents);
   text.append(63 - (10 + text.size()) % 64, ' ').push_back('\n');  // The data begins at a multiple of 64.
   return std::string(kMagic) + little_endian(1, 2) + little_endian(text.size(), 2) + text;
 }

@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
 
 # The stable ABI takes effect in a wheel for Python 3.12 or later.
-nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS device_call.cpp gil.cpp lm.cpp native.cpp)
+nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS buffers.cpp device_call.cpp gil.cpp lm.cpp native.cpp)
 target_link_libraries(_native PRIVATE litefuse_core)
 target_compile_definitions(_native PRIVATE LITEFUSE_VERSION="${PROJECT_VERSION}")
 nanobind_add_module(_command STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS command.cpp)

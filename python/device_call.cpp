@@ -2,10 +2,14 @@
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <memory>
 #include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "api/front_ends.h"
@@ -33,7 +37,8 @@ struct DeviceArray {
 nb::dlpack::dtype dlpack_type(DataType type) {
   const ElementType element = element_type(type);
   Code code = is_float(element) ? Code::Float : Code::Int;
-  if (type == DataType::kUint8) code = Code::UInt;
+  if (type == DataType::kUint8 || type >= DataType::kUint16) code = Code::UInt;
+  if (type == DataType::kBfloat16) code = Code::Bfloat;
   if (type == DataType::kComplex64) code = Code::Complex;
   if (type == DataType::kBool) code = Code::Bool;
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * byte_size(element)), 1};
@@ -93,6 +98,15 @@ std::vector<DeviceArray> call(Session& session, const std::vector<std::optional<
   return outputs;
 }
 
+DeviceArray share(const DeviceContext& context, const TensorBuffer& buffer, const std::string& type, Shape shape) {
+  for (auto each = DataType::kFloat32; each <= DataType::kUint64; each = DataType(static_cast<int>(each) + 1)) {
+    if (name(dlpack_type(each)) != type) continue;
+    const std::shared_ptr<void> memory(std::make_shared<TensorBuffer>(buffer), cuda_interop::address(buffer));
+    return {memory, std::move(shape), dlpack_type(each), cuda_interop::ordinal(context)};
+  }
+  reject("DLPack has no type {}", type);
+}
+
 // Python sees it as a DLPack capsule.
 nb::ndarray<> to_capsule(const DeviceArray& array) {
   using Share = std::shared_ptr<void>;
@@ -108,6 +122,7 @@ void bind_device_call(nb::module_& module) {
   nb::class_<DeviceArray>(module, "DeviceArray")
       .def_ro("ordinal", &DeviceArray::ordinal)
       .def("capsule", to_capsule, nb::rv_policy::reference);
+  module.def("share_buffer", share);
   module.def("own_stream", [](const Session& session) { return cuda_interop::stream(session.context()); });
   module.def("call_on_device", call, nb::arg("session"), nb::arg("inputs").noconvert(), nb::arg("stream").none());
 }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/library.h"
 #include "base/text.h"
+#include "buffers.h"
 #include "casts.h"
 #include "device_call.h"
 #include "gil.h"
@@ -89,6 +90,11 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("inputs", [](const SignatureInfo& signature) { return pairs_of(signature.inputs); })
       .def_prop_ro("outputs", [](const SignatureInfo& signature) { return pairs_of(signature.outputs); });
 
+  nb::class_<OpInfo>(module, "Op")
+      .def_prop_ro("name", [](const OpInfo& op) { return printable(op.name); })
+      .def_ro("inputs", &OpInfo::inputs)
+      .def_ro("outputs", &OpInfo::outputs);
+
   nb::class_<Model>(module, "Model")
       .def_static("from_file", [](const nb::bytes& path) { return Model::from_file(text_of(path)); })
       .def_static("from_bytes", [](const Source& bytes) { return Model::from_bytes(bytes_of(bytes)); })
@@ -96,6 +102,7 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("subgraph_count", &Model::subgraph_count)
       .def("tensor_count", &Model::tensor_count)
       .def("tensor", &Model::tensor)
+      .def("ops", &Model::ops)
       .def("constant",
            [](const Model& model, int subgraph, int index) { return python_bytes(model.constant(subgraph, index)); });
 }
@@ -134,6 +141,7 @@ void bind_session(nb::module_& module) {
       .def("inputs", &Session::inputs)
       .def("outputs", &Session::outputs)
       .def("resize_input", &Session::resize_input)
+      .def("resize_variable", &Session::resize_variable)
       .def("keep_tensors", &Session::keep_tensors)
       .def("is_kept", &Session::is_kept)
       .def("tensor_shape", &Session::tensor_shape)
@@ -164,6 +172,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_tensor(module);
   bind_model(module);
   bind_session(module);
+  bind_buffers(module);
   bind_device_call(module);
   bind_lm(module);
   nb::set_leak_warnings(false);  // Other libraries may hold outputs until the process ends.

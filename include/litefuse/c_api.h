@@ -30,7 +30,11 @@ typedef enum litefuse_type {
   LITEFUSE_INT8 = 5,
   LITEFUSE_UINT8 = 6,
   LITEFUSE_BOOL = 7,
-  LITEFUSE_COMPLEX64 = 8
+  LITEFUSE_COMPLEX64 = 8,
+  LITEFUSE_BFLOAT16 = 9,
+  LITEFUSE_UINT16 = 10,
+  LITEFUSE_UINT32 = 11,
+  LITEFUSE_UINT64 = 12
 } litefuse_type;
 
 typedef enum litefuse_buffer_kind {

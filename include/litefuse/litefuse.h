@@ -14,7 +14,21 @@
 // A bad model, array or option throws std::invalid_argument, and a device that fails throws std::runtime_error.
 namespace litefuse {
 
-enum class DataType : uint8_t { kFloat32, kFloat16, kInt64, kInt32, kInt16, kInt8, kUint8, kBool, kComplex64 };
+enum class DataType : uint8_t {
+  kFloat32,
+  kFloat16,
+  kInt64,
+  kInt32,
+  kInt16,
+  kInt8,
+  kUint8,
+  kBool,
+  kComplex64,
+  kBfloat16,
+  kUint16,
+  kUint32,
+  kUint64
+};
 
 // An input or an output. Its values are dense and row-major.
 struct TensorInfo {
@@ -59,6 +73,12 @@ struct TensorDetails {
   std::optional<Sparsity> sparsity;
   bool is_variable = false;
   bool is_constant = false;
+};
+
+struct OpInfo {
+  std::string name;
+  std::vector<int> inputs;  // Indices of tensors, or -1 for an optional one that is absent.
+  std::vector<int> outputs;
 };
 
 struct SignatureInfo {
@@ -135,7 +155,7 @@ class Model {
   TensorDetails tensor(int subgraph, int index) const;
   // Dense and row-major. Integers of fewer than 8 bits take a byte each.
   std::vector<std::byte> constant(int subgraph, int index) const;
-  std::vector<std::string> op_names(int subgraph) const;
+  std::vector<OpInfo> ops(int subgraph) const;
   // The entry of this name, such as "TFLITE_METADATA", or nothing. It lasts as long as the model.
   std::span<const std::byte> metadata(const std::string& name) const;
 
@@ -251,6 +271,8 @@ class Session {
   // Of an input, an output, a constant, a variable tensor or a kept tensor.
   TensorValue read_tensor(int tensor);
   void write_variable(int tensor, std::span<const std::byte> data);
+  // Gives a recurrent layer's state another batch, along with the inputs. `prepare` must follow.
+  void resize_variable(int tensor, const std::vector<int64_t>& shape);
 
   // Resets variable tensors, as LiteRT does.
   void reset_all_variables();

@@ -1,5 +1,7 @@
 """Describes tensors with LiteRT's keys and types."""
 
+import contextlib
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,10 +15,32 @@ _STAND_INS = {"string": "S", "resource": "O", "variant": "O", "int4": "int8", "i
 
 def dtype_of(tensor: _native.Tensor) -> np.dtype[Any]:
     name = tensor.type.split()[0]
+    if name == "bfloat16":
+        with contextlib.suppress(ImportError):
+            importlib.import_module("ml_dtypes")  # It gives NumPy that type.
     try:
         return np.dtype(_STAND_INS.get(name, name))
     except TypeError:
-        return np.dtype(np.void)
+        return np.dtype("V2" if name == "bfloat16" else np.void)
+
+
+def bytes_of(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """A view of a dense array, which the native module takes whatever the array's type."""
+    return array.reshape(-1).view(np.uint8)
+
+
+def describe_op(model: _native.Model, index: int, op: _native.Op) -> dict[str, Any]:
+    def types(tensors: list[int]) -> list[type]:
+        return [dtype_of(model.tensor(0, tensor)).type for tensor in tensors if tensor >= 0]
+
+    return {
+        "index": index,
+        "op_name": op.name,
+        "inputs": _ints(op.inputs),
+        "outputs": _ints(op.outputs),
+        "operand_types": types(op.inputs),
+        "result_types": types(op.outputs),
+    }
 
 
 def _ints(values: Sequence[int]) -> np.ndarray[Any, Any]:

@@ -55,6 +55,11 @@ def constant_value(model: _native.Model, subgraph: int, index: int) -> NDArray[A
     return np.frombuffer(data, _details.dtype_of(tensor)).reshape(tensor.shape).copy()
 
 
+def _for_native(array: NDArray[Any]) -> NDArray[Any]:
+    """The native module does not know bfloat16."""
+    return _details.bytes_of(array) if array.dtype.kind == "V" else array
+
+
 def _as_model_error(step: Callable[..., None], *arguments: Any) -> None:
     try:
         step(*arguments)
@@ -77,6 +82,10 @@ class Subgraph:
 
     def resize(self, index: int, shape: Sequence[int], strict: bool = False) -> None:
         slot = self._input_of.get(index)
+        if slot is None and 0 <= index < self._model.tensor_count(self._index) and self.tensor(index).is_variable:
+            self.drop_mirrors()
+            _as_model_error(self.session.resize_variable, index, list(shape))
+            return
         if slot is None:
             raise ModelError(
                 f"cannot resize tensor {index}, which is not an input; the inputs are {list(self._input_of)}"
@@ -103,7 +112,7 @@ class Subgraph:
                 raise ValueError(
                     f"{self._label(index)} is not an input or a variable; the inputs are {list(self._input_of)}"
                 )
-            slot = Slot(-1, index, tensor.name, _details.dtype_of(tensor), tuple(tensor.shape))
+            slot = Slot(-1, index, tensor.name, _details.dtype_of(tensor), tuple(self.shape(index)))
         if array.dtype != slot.dtype or array.shape != slot.shape:
             raise self._misfit(slot, array.dtype, array.shape)
         self._require_allocation("set_tensor", ValueError)
@@ -114,7 +123,7 @@ class Subgraph:
     def run(self) -> None:
         self._require_allocation("invoke", RuntimeError)
         if self._mirrors:
-            self.drop_mirrors(keep=self._input_of)
+            self.drop_mirrors(keep=[index for index in self._input_of if not self.tensor(index).is_variable])
         self._has_started = True
         _as_model_error(self.session.run)
         self._follow_outputs()
@@ -138,6 +147,10 @@ class Subgraph:
                 return np.zeros(self.shape(index), _details.dtype_of(tensor))
         shape, data = self.session.read_tensor(index)
         return np.frombuffer(data, _details.dtype_of(tensor)).reshape(shape).copy()
+
+    def output(self, index: int) -> NDArray[Any]:
+        """Of the last run, even if the tensor is an input too."""
+        return self._output(self._output_of[index])
 
     def shape(self, index: int) -> list[int]:
         return self.session.tensor_shape(index)
@@ -197,7 +210,7 @@ class Subgraph:
         self.allocate()
         on_host = [position for position, gpu in enumerate(on_gpu) if gpu is None]
         for position in on_host:
-            self.session.set_input(position, tensors[position])
+            self.session.set_input(position, _for_native(tensors[position]))
         if len(on_host) == len(values):
             self.run()
             convert = _dlpack.host_converter(values[0] if values else None)
@@ -209,13 +222,13 @@ class Subgraph:
 
     def _write(self, index: int, array: NDArray[Any]) -> None:
         if slot := self._input_of.get(index):
-            self.session.set_input(slot.position, array)
+            self.session.set_input(slot.position, _for_native(array))
         else:
-            self.session.write_variable(index, array)
+            self.session.write_variable(index, _for_native(array))
 
     def _output(self, slot: Slot) -> NDArray[Any]:
         array = np.empty(slot.shape, slot.dtype)
-        self.session.get_output(slot.position, array)
+        self.session.get_output(slot.position, _for_native(array))
         return array
 
     def _read_slots(self) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _delegates, _details, _dlpack, _native
 from ._delegates import Delegate, load_delegate
-from ._subgraph import ModelError, Subgraph, constant_value, integer
+from ._subgraph import ModelError, Subgraph, constant_value, find_tensor, integer
 
 __all__ = ["Delegate", "Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]
 
@@ -249,6 +249,25 @@ class Interpreter:
     def reset_state(self) -> None:
         """Restores all state, resource variables too, to that of a new interpreter."""
         self._reset(self._main.session.reset_state)
+
+    # Tools such as Ultralytics call these private methods of LiteRT's.
+    def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
+        return {s.key: {"inputs": dict(s.inputs), "outputs": dict(s.outputs)} for s in self._model.signatures}
+
+    def _get_ops_details(self) -> list[Details]:
+        return [_details.describe_op(self._model, index, op) for index, op in enumerate(self._model.ops(0))]
+
+    def _get_op_details(self, op_index: int) -> Details:
+        ops = self._model.ops(0)
+        if not 0 <= op_index < len(ops):
+            raise ValueError(f"there is no op {op_index}: the model has {len(ops)}")
+        return _details.describe_op(self._model, op_index, ops[op_index])
+
+    def _get_tensor_details(self, tensor_index: int, subgraph_index: int) -> Details:
+        with self._lock:
+            subgraph = self._checked_subgraph(subgraph_index)
+            find_tensor(self._model, subgraph, tensor_index)
+            return self._describe(subgraph, int(tensor_index))
 
     def _reset(self, reset: Callable[[], None]) -> None:
         with self._lock:

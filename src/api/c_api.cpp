@@ -33,7 +33,7 @@ struct litefuse_session {
 
 namespace {
 
-static_assert(static_cast<int>(litefuse::DataType::kComplex64) == LITEFUSE_COMPLEX64);
+static_assert(static_cast<int>(litefuse::DataType::kUint64) == LITEFUSE_UINT64);
 
 thread_local std::string last_error;
 

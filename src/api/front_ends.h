@@ -15,7 +15,7 @@ struct Model;
 // For ops that came from elsewhere than a file. `source` is what errors call them.
 Model make_model(model::Model&& model, std::string source);
 
-// A complex number is the int64 that has its bytes.
+// A complex number, a bfloat16 or a wide unsigned integer is the signed integer that has its bytes.
 ElementType element_type(DataType type);
 
 }  // namespace litefuse

@@ -88,10 +88,10 @@ std::vector<std::byte> Model::constant(int subgraph, int index) const {
   return {bytes.data(), bytes.data() + bytes.size()};
 }
 
-std::vector<std::string> Model::op_names(int subgraph) const {
-  std::vector<std::string> names;
-  for (const model::Op& op : subgraph_at(*file_, subgraph).ops) names.push_back(op.name);
-  return names;
+std::vector<OpInfo> Model::ops(int subgraph) const {
+  std::vector<OpInfo> ops;
+  for (const model::Op& op : subgraph_at(*file_, subgraph).ops) ops.push_back({op.name, op.inputs, op.outputs});
+  return ops;
 }
 
 std::span<const std::byte> Model::metadata(const std::string& name) const {

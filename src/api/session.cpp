@@ -9,12 +9,18 @@ namespace litefuse {
 namespace {
 
 // In the order of DataType.
-constexpr std::array kElementTypes = {ElementType::kF32, ElementType::kF16,  ElementType::kI64,
-                                      ElementType::kI32, ElementType::kI16,  ElementType::kI8,
-                                      ElementType::kU8,  ElementType::kBool, ElementType::kI64};
+constexpr std::array kElementTypes = {ElementType::kF32, ElementType::kF16, ElementType::kI64, ElementType::kI32,
+                                      ElementType::kI16, ElementType::kI8,  ElementType::kU8,  ElementType::kBool,
+                                      ElementType::kI64, ElementType::kI16, ElementType::kI16, ElementType::kI32,
+                                      ElementType::kI64};
 
 DataType public_type(ElementType type, model::Kind kind) {
   if (kind == model::Kind::kComplex) return DataType::kComplex64;
+  if (kind == model::Kind::kBfloat16) return DataType::kBfloat16;
+  if (kind == model::Kind::kUnsigned) {
+    if (type == ElementType::kI16) return DataType::kUint16;
+    return type == ElementType::kI32 ? DataType::kUint32 : DataType::kUint64;
+  }
   const auto* found = std::ranges::find(kElementTypes, type);
   ensure(found != kElementTypes.end(), "unknown element type");
   return static_cast<DataType>(found - kElementTypes.begin());
@@ -151,6 +157,10 @@ TensorValue Session::read_tensor(int tensor) {
 }
 
 void Session::write_variable(int tensor, std::span<const std::byte> data) { engine_->write_variable(tensor, data); }
+void Session::resize_variable(int tensor, const std::vector<int64_t>& shape) {
+  engine_->resize_variable(tensor, shape);
+}
+
 void Session::reset_all_variables() { engine_->reset_all_variables(); }
 void Session::reset_state() { engine_->reset_state(); }
 

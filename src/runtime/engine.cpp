@@ -102,6 +102,7 @@ void Engine::resize_input(size_t index, const Shape& shape) {
     reject("cannot resize input \"{}\" to {}: {}", io.key, to_string(shape), error.what());
   }
   if (shape == io.shape) return;
+  if (tensor_at(io.tensor).is_variable) resize_variable(io.tensor, shape);
   inputs_[index].shape = shape;
   prepared_ = false;
   resized_ = true;
@@ -143,7 +144,7 @@ void Engine::keep_tensors(std::vector<int> tensors) {
   std::ranges::sort(tensors);
   if (tensors == kept_) return;
   kept_ = std::move(tensors);
-  kept_changed_ = true;
+  plans_are_stale_ = true;
   prepared_ = false;
 }
 
@@ -188,7 +189,7 @@ void Engine::load_plan() {
 void Engine::prepare() {
   if (prepared_) return;
   device().check_process();
-  const auto fits = [&](const Plan& plan) { return !kept_changed_ && same_shapes(plan.inputs(), inputs_); };
+  const auto fits = [&](const Plan& plan) { return !plans_are_stale_ && same_shapes(plan.inputs(), inputs_); };
   auto wanted = std::ranges::find_if(plans_, fits);
   if (wanted == plans_.end()) {
     load_plan();
@@ -200,9 +201,9 @@ void Engine::prepare() {
     plans_.splice(plans_.begin(), plans_, wanted);
     has_run_ = false;
   }
-  while (plans_.size() > (kept_changed_ ? 1 : kMaxPlans)) plans_.pop_back();
+  while (plans_.size() > (plans_are_stale_ ? 1 : kMaxPlans)) plans_.pop_back();
   outputs_ = wanted->outputs();
-  resized_ = kept_changed_ = false;
+  resized_ = plans_are_stale_ = false;
   prepared_ = true;
 }
 
@@ -214,12 +215,15 @@ const Plan& Engine::plan() const {
 
 void Engine::write_input(size_t index, std::span<const std::byte> bytes) {
   check_size(tensor_in(inputs_, index, "input"), bytes.size(), "input");
+  if (tensor_at(inputs_[index].tensor).is_variable) return write_variable(inputs_[index].tensor, bytes);
   if (bindings_.inputs[index]) return bindings_.inputs[index]->write(bytes);
   plan().input_buffer(index).write(bytes);
 }
 
 void Engine::read_input(size_t index, std::span<std::byte> bytes) {
   check_size(tensor_in(inputs_, index, "input"), bytes.size(), "input");
+  if (tensor_at(inputs_[index].tensor).is_variable)
+    return instance_->state.variables.at(variable_key(inputs_[index].tensor)).fetch_into(bytes);
   if (bindings_.inputs[index]) return bindings_.inputs[index]->read(bytes);
   plan().input_buffer(index).read(bytes);
 }
@@ -260,6 +264,8 @@ void Engine::check_bindable(const CallerBuffer* buffer) const {
 }
 
 void Engine::bind_input(size_t index, std::shared_ptr<CallerBuffer> buffer) {
+  if (const IoTensor& io = tensor_in(inputs_, index, "input"); buffer && tensor_at(io.tensor).is_variable)
+    reject("input \"{}\" is a variable tensor, which cannot be bound to a buffer", io.key);
   tensor_in(inputs_, index, "input");
   check_bindable(buffer.get());
   if (bindings_.inputs[index] == buffer) return;
@@ -314,17 +320,33 @@ const Value& Engine::kept_value(int tensor) const {
   return plan().results()[outputs_.size() + (std::ranges::lower_bound(kept_, tensor) - kept_.begin())];
 }
 
+lowering::Key Engine::variable_key(int tensor) const {
+  const model::Tensor& declared = tensor_at(tensor);
+  if (!declared.is_variable) reject("tensor {} (\"{}\") is no variable tensor", tensor, declared.name);
+  return instance_->outline.key_of(subgraph_, tensor);
+}
+
 void Engine::write_variable(int tensor, std::span<const std::byte> bytes) {
   device().check_process();
-  const model::Tensor& declared = tensor_at(tensor);
-  const lowering::Key key = instance_->outline.key_of(subgraph_, tensor);
-  if (!lowering::is_variable(key)) reject("tensor {} (\"{}\") is no variable tensor", tensor, declared.name);
-  Value& value = instance_->state.variables.at(key);
-  check_size({tensor, declared.name, value.operand.type, declared.shape}, bytes.size(), "variable");
-  value = host_value({value.operand.type, declared.shape, Bytes::of(std::vector(bytes.begin(), bytes.end()))});
+  Value& value = instance_->state.variables.at(variable_key(tensor));
+  const IoTensor variable{tensor, tensor_at(tensor).name, value.operand.type, value.operand.shape};
+  check_size(variable, bytes.size(), "variable");
+  value = host_value({variable.type, variable.shape, Bytes::of(std::vector(bytes.begin(), bytes.end()))});
+}
+
+void Engine::resize_variable(int tensor, const Shape& shape) {
+  device().check_process();
+  const lowering::Key key = variable_key(tensor);
+  check_shape(shape);
+  if (shape == instance_->state.variables.at(key).operand.shape) return;
+  check_host_size(shape);
+  instance_->state.reset_variable_tensor(key, tensor_at(tensor), shape);
+  resized_ = plans_are_stale_ = true;
+  prepared_ = false;
 }
 
 std::optional<Shape> Engine::tensor_shape(int tensor) const {
+  if (tensor_at(tensor).is_variable) return instance_->state.variables.at(variable_key(tensor)).operand.shape;
   if (const auto input = index_of(inputs_, tensor)) return inputs_[*input].shape;
   if (const auto output = index_of(outputs_, tensor)) return outputs_[*output].shape;
   if (!prepared_) return std::nullopt;
@@ -336,7 +358,12 @@ std::optional<Shape> Engine::tensor_shape(int tensor) const {
 
 void Engine::reset_state() {
   device().check_process();
-  instance_->state = {};
+  instance_->state.initialized.clear();
+  // The other variable tensors stay, for their shapes.
+  std::erase_if(instance_->state.variables, [&](const auto& entry) {
+    const model::Tensor* tensor = instance_->outline.variables().at(entry.first).tensor;
+    return tensor == nullptr || tensor->survives_resets;
+  });
   reset_all_variables();
 }
 

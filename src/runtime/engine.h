@@ -70,6 +70,8 @@ class Engine {
   // By index in the subgraph. An input, an output, a constant, a variable tensor or a kept tensor can be read.
   HostTensor read_tensor(int tensor);
   void write_variable(int tensor, std::span<const std::byte> bytes);
+  // Resets it. `prepare` must follow.
+  void resize_variable(int tensor, const Shape& shape);
   // For the present input shapes. Nothing where the file's own is all that is known.
   std::optional<Shape> tensor_shape(int tensor) const;
 
@@ -95,6 +97,7 @@ class Engine {
 
   LowerOptions lower_options() const;
   const model::Tensor& tensor_at(int tensor) const;
+  lowering::Key variable_key(int tensor) const;
   const Value& kept_value(int tensor) const;
   void load_plan();
   void check_bindable(const CallerBuffer* buffer) const;
@@ -108,7 +111,7 @@ class Engine {
   std::list<Plan> plans_;  // The one in use first, and then the most recently used.
   bool prepared_ = false;
   bool resized_ = false;  // Since the last `prepare`.
-  bool kept_changed_ = false;
+  bool plans_are_stale_ = false;
   bool has_run_ = false;
 };
 

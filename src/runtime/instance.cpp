@@ -10,10 +10,19 @@ namespace litefuse {
 void State::reset_variable_tensors(const lowering::Outline& outline, int subgraph) {
   for (const lowering::Key key : outline.variable_tensors_of(subgraph)) {
     const model::Tensor& tensor = *outline.variables().at(key).tensor;
-    const ElementType type = tensor.type.value_or(ElementType::kF32);
-    std::vector bytes(element_count(tensor.shape) * byte_size(type), lowering::reset_value(tensor));
-    variables[key] = host_value({type, tensor.shape, Bytes::of(std::move(bytes))});
+    const auto present = variables.find(key);
+    if (present == variables.end()) {
+      reset_variable_tensor(key, tensor, tensor.shape);
+    } else if (!tensor.survives_resets) {
+      reset_variable_tensor(key, tensor, present->second.operand.shape);
+    }
   }
+}
+
+void State::reset_variable_tensor(lowering::Key key, const model::Tensor& tensor, Shape shape) {
+  const ElementType type = tensor.type.value_or(ElementType::kF32);
+  std::vector bytes(element_count(shape) * byte_size(type), lowering::reset_value(tensor));
+  variables[key] = host_value({type, std::move(shape), Bytes::of(std::move(bytes))});
 }
 
 Instance::Instance(std::shared_ptr<const ModelFile> file, Settings settings, std::shared_ptr<OpenDevice> device)

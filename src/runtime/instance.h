@@ -16,7 +16,9 @@ struct State {
   std::map<lowering::Key, Value> variables;  // A resource variable is absent until it is assigned.
   std::set<int> initialized;                 // The subgraphs that CALL_ONCE has run.
 
+  // They keep their present shapes.
   void reset_variable_tensors(const lowering::Outline& outline, int subgraph);
+  void reset_variable_tensor(lowering::Key key, const model::Tensor& tensor, Shape shape);
 };
 
 // One use of a model on one device: what the engines of its signatures share.

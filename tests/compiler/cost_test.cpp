@@ -55,7 +55,8 @@ TEST(CostModel, NoCoefficientIsNegativeAndNoLaunchIsFree) {
     for (const bool stores_fp16 : {false, true}) {
       Work coefficients = cost_coefficients(target, stores_fp16);
       EXPECT_GT(coefficients[kLaunches], 0) << target.name;
-      for (const double price : coefficients.counts) EXPECT_TRUE(std::isfinite(price) && price >= 0) << target.name;
+      for (const double coefficient : coefficients.counts)
+        EXPECT_TRUE(std::isfinite(coefficient) && coefficient >= 0) << target.name;
     }
   }
 }

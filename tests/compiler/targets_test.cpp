@@ -78,13 +78,13 @@ TEST(Targets, RepeatingBySlicesTakesNoKernel) {
   EXPECT_EQ(compile_for("h100", Precision::kF32, n.graph()).dispatches.size(), 1U);
 }
 
-TEST(Targets, ManyGroupsShareALongSum) {
+TEST(Targets, ManyWorkgroupsShareALongSum) {
   Net n(1);
   n.output(n.reduce(Reduction::kSum, n.input({1, 3, 512, 512}), {1, 2, 3}));
   EXPECT_GE(compile_for("h100", Precision::kF32, n.graph()).kernels.at(0).workgroups, 64);
 }
 
-TEST(Targets, ManyGroupsShareADeepProduct) {
+TEST(Targets, SplitKSharesALongMatmul) {
   Net n(1);
   n.output(n.dense(n.input({1, 100'000}), 4));
   EXPECT_GE(compile_for("h100", Precision::kF32, n.graph()).kernels.at(0).workgroups, 64);
@@ -147,7 +147,7 @@ TEST(Targets, OnlyAdrenoAndAmdLeaveBuffersForWeights) {
   for (const char* target : {"mali", "intel", "h100"}) EXPECT_FALSE(leaves_buffers(compile_for(target))) << target;
 }
 
-TEST(Targets, MatrixUnitsServeHalvesOnly) {
+TEST(Targets, TensorCoresServeFp16Only) {
   for (const char* target : {"apple", "h100", "a100", "t4", "h100-vulkan"}) {
     EXPECT_TRUE(uses(compile_for(target), Variant::kMatrix)) << target;
     EXPECT_FALSE(uses(compile_for(target, Precision::kF32), Variant::kMatrix)) << target;

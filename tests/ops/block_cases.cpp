@@ -307,7 +307,7 @@ std::vector<Case> block_cases() {
        [](Net& n) {
          return joint_attention(n, n.input({2, 21, 48}), 3);
        }},
-      // Between layers, tensors are halves, which a pipeline copies rather than converts.
+      // Between layers, tensors are fp16, which the Hopper GEMM copies rather than converts.
       {"wide_bottleneck",
        [](Net& n) {
          return bottleneck(n, n.pointwise(n.input({3, 9, 8, 8}), 160), 40, 1);

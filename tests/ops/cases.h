@@ -32,7 +32,7 @@ std::vector<Case> attention_cases();
 std::vector<Case> edge_cases();
 // NaN, infinities and masks: where they go, and where they must not.
 std::vector<Case> non_finite_cases();
-// Random graphs: of floats over images, and of whole numbers of any rank and type.
+// Random graphs: of floats over images, and of integers of any rank and type.
 std::vector<Case> random_cases(int count);
 std::vector<Case> exact_cases(int count);
 

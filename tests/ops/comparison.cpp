@@ -27,7 +27,7 @@ uint64_t seed_of(std::string_view name) {
   return seed;
 }
 
-// In the half mode they are halves already, so that their rounding cannot move a floor or a softmax.
+// In the fp16 mode they are exact in fp16 already, so that their rounding cannot move a floor or a softmax.
 std::vector<Bytes> inputs_for(const Net& net, Precision precision) {
   std::vector<Bytes> inputs;
   for (std::vector<float> values : net.input_values()) {

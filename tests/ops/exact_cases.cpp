@@ -1,4 +1,4 @@
-// Random graphs of any rank and type. All values are whole numbers that a half holds, so no order of work rounds, and
+// Random graphs of any rank and type. All values are integers that fp16 holds, so no order of work rounds, and
 // comparisons, casts and computed indices have one right answer.
 #include <fmt/core.h>
 

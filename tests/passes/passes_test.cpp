@@ -28,7 +28,8 @@ namespace {
 
 std::vector<PassCase> cases_for(std::string_view pass) {
   std::vector<PassCase> found;
-  for (const auto& cases : {view_pass_cases(), matmul_pass_cases(), window_pass_cases(), quantized_pass_cases(), recurrence_pass_cases()}) {
+  for (const auto& cases :
+       {view_pass_cases(), matmul_pass_cases(), window_pass_cases(), quantized_pass_cases(), recurrence_pass_cases()}) {
     for (const PassCase& each : cases) {
       if (each.pass == pass) found.push_back(each);
     }

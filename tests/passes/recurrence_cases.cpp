@@ -16,11 +16,14 @@ void simple_rnn(Net& net) {
   const TensorId weights = cell.input({width, width});
   cell.output(cell.apply(Function::kTanh, cell.add(input, cell.op(op::MatMul{.transpose_b = true}, {state, weights}))));
   const op::Recurrence loop{.cell = std::make_shared<const Graph>(cell.graph()), .is_reversed = random.one_in(2)};
-  net.output(net.op(loop, {net.input({batch, random.between(1, 12), width}), net.input({batch, width}), net.constant({width, width})}));
+  net.output(net.op(loop, {net.input({batch, random.between(1, 12), width}), net.input({batch, width}),
+                           net.constant({width, width})}));
 }
 
 }  // namespace
 
-std::vector<PassCase> recurrence_pass_cases() { return {{"split_recurrences", simple_rnn, {.max_loop_iterations = 120}, 100}}; }
+std::vector<PassCase> recurrence_pass_cases() {
+  return {{"split_recurrences", simple_rnn, {.max_loop_iterations = 120}, 100}};
+}
 
 }  // namespace litefuse::test

@@ -17,7 +17,7 @@ import test_special_ops
 import test_types
 import test_weights
 
-MOST_BYTES = 16384
+MAX_BYTES = 16384
 
 
 def models():
@@ -64,5 +64,5 @@ if __name__ == "__main__":
     for target, seeds in (("model", models()), ("litertlm", language_models()), ("npy", arrays())):
         (folder := Path(sys.argv[1], target)).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(seeds):
-            if len(seed) <= MOST_BYTES:
+            if len(seed) <= MAX_BYTES:
                 (folder / f"seed-{number}").write_bytes(seed)

@@ -57,7 +57,7 @@ def unsupported_model():
 
 
 def sample(seed, shape=(1, 2, 3)):
-    """Small whole numbers, on which every back end is exact."""
+    """Small integers, on which every back end is exact."""
     return np.random.RandomState(seed).randint(-9, 10, shape).astype(np.float32)
 
 

@@ -106,8 +106,8 @@ class Builder(ModelBuilder):
         return self.constant(value, "float32")
 
 
-def recurrence(b, turns):
-    """x = tanh(x @ w), with w passed through the loop. `turns` is a tensor."""
+def recurrence(b, iterations):
+    """x = tanh(x @ w), with w passed through the loop. `iterations` is a tensor."""
     x = b.input(2, 5)
 
     def body(i, n, x, w):
@@ -118,7 +118,7 @@ def recurrence(b, turns):
             w,
         ]
 
-    counter, _, result, _ = b.loop([b.ints(0), turns, x, b.weights(5, 5)], lambda i, n, *_: b.less(i, n), body)
+    counter, _, result, _ = b.loop([b.ints(0), iterations, x, b.weights(5, 5)], lambda i, n, *_: b.less(i, n), body)
     return [result, counter]
 
 
@@ -194,7 +194,7 @@ def slices_by_counter(b):
     return b.loop(start, lambda i, n, *_: b.less(i, n), body)[2:3]
 
 
-def sequence(b, turns, shape, skipped=1):
+def sequence(b, iterations, shape, skipped=1):
     """list[i] = item for each turn, in the ops of TensorFlow's converter. Only a `skipped` of 1 keeps the length."""
 
     def vector(first, rest):
@@ -210,7 +210,7 @@ def sequence(b, turns, shape, skipped=1):
             b.graph.tensors[tensor].shapeSignature = [-1, *shape]
         return [b.next(i), n, items, b.same("SIN", item)]
 
-    start = [b.ints(0), turns, b.input(5, *shape), b.input(1, *shape)]
+    start = [b.ints(0), iterations, b.input(5, *shape), b.input(1, *shape)]
     return b.loop(start, lambda i, n, *_: b.less(i, n), body)[2:3]
 
 
@@ -292,7 +292,7 @@ def weights_in_a_variable(b):
     return [b.next(count(b)), b.same("MUL", b.input(4), b.op("READ_VARIABLE", [b.handle("scale")], shape=(4,)))]
 
 
-def tensor_list(b, turns):
+def tensor_list(b, iterations):
     """As the converter writes a Keras RNN: each turn takes a row, and splices its result between two slices."""
 
     def body(i, n, rows, results, weights):
@@ -303,7 +303,7 @@ def tensor_list(b, turns):
         joined = b.op("CONCATENATION", [before, row, after], "Concatenation", axis=0, shape=(5, 3))
         return [b.next(i), n, rows, joined, weights]
 
-    start = [b.ints(0), turns, b.input(5, 3), b.number(np.zeros((5, 3))), b.weights(3, dtype="float16")]
+    start = [b.ints(0), iterations, b.input(5, 3), b.number(np.zeros((5, 3))), b.weights(3, dtype="float16")]
     return b.loop(start, lambda i, n, *_: b.less(i, n), body)[3:4]
 
 
@@ -329,7 +329,7 @@ FOLDED = {
     "unrolled_sequence": lambda b: [b.next(count(b)), *sequence(b, b.ints(4), (2, 3))],
     "constant_branch": constant_branch,
     "short_loop": lambda b: [b.next(count(b)), *recurrence(b, b.ints(5))],
-    "loop_of_no_turns": lambda b: [b.next(count(b)), *recurrence(b, b.ints(0))],
+    "loop_of_no_iterations": lambda b: [b.next(count(b)), *recurrence(b, b.ints(0))],
     "known_tensor_list": lambda b: [b.next(count(b)), *tensor_list(b, b.ints(5))],
     "composites": composites,
     "composite_on_packed_weights": composite_on_packed_weights,

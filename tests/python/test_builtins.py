@@ -113,3 +113,33 @@ def test_a_refusal_shows_the_delegate():
     content = b.finish(b.op("HASHTABLE_SIZE", [b.input(1, dtype="int32")], dtype="int64"))
     with pytest.raises(ValueError, match=r"(?s)stay with LiteRT.*load_delegate\(litefuse.delegate_path\(\)\)"):
         litefuse.Interpreter(model_content=content)
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+@pytest.mark.parametrize(("index", "function"), [(0, np.sin), (1, np.abs), (2, np.exp), (3, np.exp), (-5, np.exp)])
+def test_a_case_takes_its_branch_or_the_last(index, function, is_constant):
+    b = Builder()
+    x = b.real(4)
+    branches = [b.function([x], lambda y, name=name: b.op(name, [y], shape=[4])) for name in ("SIN", "ABS", "EXP")]
+    inputs = [b.ints(index) if is_constant else b.given(index, "int32"), x]
+    content = b.finish(b.call("STABLEHLO_CASE", inputs, branches[0], "StablehloCase", branchSubgraphIndices=branches))
+    actual = run(litefuse.Interpreter(model_content=content, backend="cpu"), b.values)
+    np.testing.assert_allclose(actual[0], function(b.values[0]), rtol=1e-6)
+
+
+def test_unseeded_noise_never_repeats():
+    """Not in another run, nor after a reset, in a called subgraph, or in another interpreter."""
+    b = Builder()
+
+    def add_noise(x):
+        return b.op("ADD", [x, b.op("RANDOM_UNIFORM", [b.ints([64])], "Random")], shape=[64])
+
+    content = b.finish(b.composite([b.given(np.zeros(64), "float32")], add_noise))
+    draws = []
+    for _ in range(2):
+        interpreter = litefuse.Interpreter(model_content=content, backend="cpu")
+        draws += run(interpreter, b.values) + run(interpreter, b.values)
+        interpreter.reset_all_variables()
+        draws += run(interpreter, b.values)
+    assert len({draw.tobytes() for draw in draws}) == len(draws)
+    assert np.mean(draws) == pytest.approx(0.5, abs=0.1)

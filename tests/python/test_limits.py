@@ -66,7 +66,7 @@ def test_a_constant_that_is_not_folded_is_still_right():
     assert run(load(b.finish(total(b, ones(b, 2**12, 2**13), 2))), [np.float32([4])])[0] == 2**25 + 4
 
 
-def test_places_too_many_for_a_table_are_still_right():
+def test_indices_too_many_for_a_table_are_still_right():
     b, depth = ModelBuilder(), 2**22 + 5
     inputs = [b.input(3, dtype="int32"), b.ints(depth), b.constant(1, "float32"), b.constant(0, "float32")]
     places = np.int32([0, 2049, depth - 1])

@@ -138,13 +138,51 @@ def test_a_weight_of_the_wrong_shape_is_named():
         run(litefuse.Interpreter(model_content=b.finish(), backend="cpu"), b.sample())
 
 
-@pytest.mark.parametrize("kind", ["float", "int8"])
-def test_steps_share_their_constants(kind, tmp_path):
-    def constant_bytes(steps):
-        b = make_lstm("", kind)
-        b.graph.tensors[0].shape[1] = steps
-        (path := tmp_path / "model.tflite").write_bytes(b.finish())
-        command = [sys.executable, "-m", "litefuse", "inspect", path, "--target=h100"]
-        return int(re.search(r"Constants: (\d+)", subprocess.check_output(command, text=True))[1])
+def with_steps(kind, steps):
+    b = make_lstm("", kind)
+    b.graph.tensors[0].shape[1] = steps
+    return b.finish()
 
-    assert constant_bytes(24) < 6 * constant_bytes(1)
+
+@pytest.mark.parametrize("kind", ["float", "int8"])
+def test_the_program_does_not_grow_with_the_steps(kind, tmp_path):
+    def launches(steps):
+        (path := tmp_path / "model.tflite").write_bytes(with_steps(kind, steps))
+        command = [sys.executable, "-m", "litefuse", "inspect", path, "--target=h100"]
+        return int(re.search(r"Kernels: (\d+)", subprocess.check_output(command, text=True))[1])
+
+    assert max(launches(24), launches(10_000)) < 10
+
+
+@pytest.mark.parametrize(("backend", "device"), placements())
+def test_a_long_sequence(backend, device):
+    """It passes lavapipe's limit on a kernel's loop iterations."""
+    content, inputs = with_steps("float", 5000), [np.random.RandomState(1).randn(BATCH, 5000, INPUTS).astype("float32")]
+    actual = run(litefuse.Interpreter(model_content=content, precision="f32", backend=backend, device=device), inputs)
+    np.testing.assert_allclose(actual[0], run(litert_interpreter(content), inputs)[0], atol=1e-4)
+
+
+def test_the_state_takes_another_batch():
+    def program(interpreter):
+        for index, shape in zip([inputs[0], *inputs[18:20]], [[5, STEPS, INPUTS], [5, CELLS], [5, CELLS]], strict=True):
+            interpreter.resize_tensor_input(index, shape)
+        return stream(interpreter)
+
+    b = make_lstm("", "float")
+    content, inputs = b.finish(), b.graph.operators[0].inputs
+    actual = program(litefuse.Interpreter(model_content=content, precision="f32"))
+    np.testing.assert_allclose(actual, program(litert_interpreter(content)), atol=2e-5, strict=True)
+
+
+def test_the_state_may_be_an_input():
+    def program(interpreter):
+        last = stream(interpreter)[-1]
+        interpreter.invoke()
+        return last, interpreter.get_tensor(cell), interpreter.get_tensor(b.graph.outputs[0])
+
+    b = make_lstm("", "float")
+    cell = b.graph.operators[0].inputs[19]
+    b.graph.inputs = [*b.graph.inputs, cell]
+    ours = litefuse.Interpreter(model_content=b.finish(), precision="f32")
+    for actual, expected in zip(program(ours), program(litert_interpreter(b.finish())), strict=True):
+        np.testing.assert_allclose(actual, expected, atol=2e-5)

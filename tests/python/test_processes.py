@@ -19,8 +19,8 @@ def load(**options):
     interpreter.allocate_tensors()
     return interpreter
 
-def run(interpreter, turns):
-    interpreter.set_tensor(0, np.int32(turns))
+def run(interpreter, iterations):
+    interpreter.set_tensor(0, np.int32(iterations))
     interpreter.invoke()
     return interpreter.get_tensor(interpreter.get_output_details()[1]["index"])
 

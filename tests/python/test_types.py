@@ -132,7 +132,7 @@ def test_a_bad_value_is_reported(name, kind, value, message):
 @pytest.mark.parametrize(("backend", "device"), placements())
 @pytest.mark.parametrize("name", ["FLOOR_DIV", "FLOOR_MOD"])
 def test_flooring_floats_is_exact(name, backend, device):
-    """Quotients that round up to a whole number, or have more bits than a float."""
+    """Quotients that round up to an integer, or have more bits than a float."""
     b = Builder()
     x = b.given([[0], [1], [-0.5], [21], [-1e-10], [123456], [1e10], [-1e30]], "float32")
     content = b.finish(b.op(name, [x, b.given([0.1, 1e-4, -1e-4, 7, -88, 1e10, np.inf], "float32")]))

@@ -106,7 +106,8 @@ class Planner {
       if (!group_.graph.is_constant(matrix) || group_.scalar(matrix) || group_.locations[matrix].is_shared) continue;
       stage.packed_offset = block.bytes;
       const Packing packing = kernels::gemv_packing(*stage.gemv);
-      block.add(group_, {matrix, group_.graph.shape(matrix), packing}, packing.element_count() * byte_size(ElementType::kF32));
+      block.add(group_, {matrix, group_.graph.shape(matrix), packing},
+                packing.element_count() * byte_size(ElementType::kF32));
     }
     plan_->gemv_constants = block.constants.size();
     block.add_the_rest(group_, [&](TensorId id) { return group_.graph.tensors[id].type; });

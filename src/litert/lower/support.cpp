@@ -87,6 +87,8 @@ Problem call_problem(const model::Model& model, const model::Op& op) {
     if (callees[i] < 0 || callees[i] >= std::ssize(model.subgraphs))
       return fmt::format("of subgraph {}, which the model lacks", callees[i]);
     const model::Subgraph& callee = model.subgraphs[callees[i]];
+    if (std::ranges::any_of(callee.inputs, [&](int index) { return callee.tensors[index].is_variable; }))
+      return "of a subgraph whose input is a variable tensor";
     const bool is_condition = structure == Structure::kWhile && i == 0;
     if (is_condition && callee.outputs.size() != 1) return "whose condition has not one output";
     const size_t inputs = callee.inputs.size() + (structure == Structure::kIf ? 1 : 0);
@@ -147,7 +149,6 @@ void check_inputs(const model::Subgraph& subgraph) {
   for (const int index : subgraph.inputs) {
     const model::Tensor& tensor = subgraph.tensors[index];
     if (!seen.insert(index).second) reject("input {} (\"{}\") already has a value", index, tensor.name);
-    if (tensor.is_variable) reject("input \"{}\" is a variable tensor, which is not supported", tensor.name);
   }
 }
 

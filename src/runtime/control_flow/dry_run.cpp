@@ -46,15 +46,18 @@ void DryRun::note_host_step(const Frame& frame, size_t op, const char* task) {
   if (visitor()) visitor()({frame.index, op, op + 1, nullptr, task, {}, is_guessing_});
 }
 
-// A computed condition counts as true, once its type and size are checked.
-bool DryRun::is_true(const Value& condition) {
-  const lowering::Operand& operand = condition.operand;
-  if (operand.constant) return lowering::truth_of(operand.type, *operand.constant);
-  return !lowering::truth_of(operand.type, zero_bytes(std::min<size_t>(operand.bytes(), 2)));
+// A computed selector chooses the first branch: it counts as true, or as the index 0.
+Bytes DryRun::read_selector(const Value& selector) {
+  const lowering::Operand& operand = selector.operand;
+  if (operand.constant) return *operand.constant;
+  constexpr size_t kEnoughToRefuse = 16;
+  const uint8_t byte = operand.type == ElementType::kBool ? 1 : 0;
+  return Bytes::of(std::vector<uint8_t>(std::min<size_t>(operand.bytes(), kEnoughToRefuse), byte));
 }
 
 void DryRun::note_branch(const model::Op& op, const std::vector<Value>& arguments, const std::vector<Value>& taken) {
-  guess_if_shapes_differ(taken, call(op.options.else_subgraph, arguments));
+  const std::vector<int> branches = lowering::callees_of(op);
+  for (size_t i = 1; i < branches.size(); ++i) guess_if_shapes_differ(taken, call(branches[i], arguments));
 }
 
 bool DryRun::iterate(const model::Op& loop, std::vector<Value>& carried) {

@@ -29,7 +29,7 @@ class DryRun final : public Walker {
   std::vector<Value> take_segment(const Site& site, CompiledSegment& segment,
                                   const CompiledSegment::Find& find) override;
   void note_host_step(const Frame& frame, size_t op, const char* task) override;
-  bool is_true(const Value& condition) override;
+  Bytes read_selector(const Value& selector) override;
   void note_branch(const model::Op& op, const std::vector<Value>& arguments, const std::vector<Value>& taken) override;
   bool iterate(const model::Op& loop, std::vector<Value>& carried) override;
   std::vector<Value> take_host_op(const Frame& frame, const model::Op& op) override;

@@ -74,9 +74,7 @@ std::vector<HostTensor> Execution::fetch(const std::vector<Value>& values) {
   return tensors;
 }
 
-bool Execution::is_true(const Value& condition) {
-  return lowering::truth_of(condition.operand.type, fetch({condition})[0].bytes);
-}
+Bytes Execution::read_selector(const Value& selector) { return fetch({selector})[0].bytes; }
 
 bool Execution::iterate(const model::Op& loop, std::vector<Value>& carried) {
   if (++iterations_ > kMaxLoopIterations) reject("the run's loops pass the limit of {} iterations", kMaxLoopIterations);

@@ -28,7 +28,7 @@ class Execution final : public Walker {
   std::vector<Value> take_segment(const Site& site, CompiledSegment& segment,
                                   const CompiledSegment::Find& find) override;
   void note_host_step(const Frame& frame, size_t op, const char* task) override;
-  bool is_true(const Value& condition) override;
+  Bytes read_selector(const Value& selector) override;
   bool iterate(const model::Op& loop, std::vector<Value>& carried) override;
   std::vector<Value> take_host_op(const Frame& frame, const model::Op& op) override;
   void take_op_with_arguments(Frame& frame, size_t op) override;

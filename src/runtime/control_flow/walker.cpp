@@ -114,7 +114,7 @@ std::vector<Value> Walker::branch(const Frame& frame, const model::Op& op) {
   const Value condition = value_of(frame, op.inputs[0]);
   const std::vector<Value> arguments = values_of(frame, lowering::arguments_of(op));
   std::vector<Value> results =
-      call(is_true(condition) ? op.options.then_subgraph : op.options.else_subgraph, arguments);
+      call(lowering::branch_taken(op, condition.operand.type, read_selector(condition)), arguments);
   if (condition.operand.constant) return results;
   note_branch(op, arguments, results);
   for (size_t i = 0; i < results.size(); ++i) forget_constant(results[i], frame.subgraph.tensors[op.outputs[i]]);
@@ -128,7 +128,8 @@ std::vector<Value> Walker::loop(const Frame& frame, const model::Op& op) {
     for (size_t i = 0; i < carried.size(); ++i) {
       if (body.outputs[i] != body.inputs[i]) forget_constant(carried[i], body.tensors[body.inputs[i]]);
     }
-    if (!is_true(call(op.options.cond_subgraph, carried)[0]) || !iterate(op, carried)) return carried;
+    const Value condition = call(op.options.cond_subgraph, carried)[0];
+    if (!lowering::truth_of(condition.operand.type, read_selector(condition)) || !iterate(op, carried)) return carried;
   }
 }
 

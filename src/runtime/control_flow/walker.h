@@ -48,8 +48,9 @@ class Walker {
   virtual std::vector<Value> take_segment(const Site& site, CompiledSegment& segment,
                                           const CompiledSegment::Find& find) = 0;
   virtual void note_host_step(const Frame& frame, size_t op, const char* task) = 0;
-  virtual bool is_true(const Value& condition) = 0;
-  // `taken` are the results of the branch that `is_true` chose.
+  // The value of a condition, or of the index of a STABLEHLO_CASE.
+  virtual Bytes read_selector(const Value& selector) = 0;
+  // `taken` are the results of the branch that a computed selector chose.
   virtual void note_branch(const model::Op& /*op*/, const std::vector<Value>& /*arguments*/,
                            const std::vector<Value>& /*taken*/) {}
   // One iteration of a loop. Gives false to end the loop.
