@@ -85,6 +85,13 @@ double TrialRunner::time(const Trial& trial, const LoadedKernel& kernel) {
       }
     }
   }
+  const std::vector<compiler::PackedConstant> constants = trial.plan->packed_constants(*trial.group);
+  size_t shared = 0;
+  for (const TensorId id : trial.group->shared_constants()) {
+    const auto constant = std::ranges::find(constants, id, &compiler::PackedConstant::tensor);
+    ensure(constant != constants.end(), "a kernel has no layout for shared weights");
+    launch.bindings.push_back(scratch(++shared * kKinds + 2, constant->shared_bytes));
+  }
   if (const int64_t bytes = trial.plan->constant_bytes; bytes > 0) {
     if (trial.plan->constant_space) {
       bind_own(device_.allocate(bytes, BufferUse::kResident), bytes);
@@ -92,7 +99,7 @@ double TrialRunner::time(const Trial& trial, const LoadedKernel& kernel) {
       launch.bindings.push_back(scratch(2, bytes));
     }
   }
-  for (const compiler::PackedConstant& constant : trial.plan->packed_constants(*trial.group)) {
+  for (const compiler::PackedConstant& constant : constants) {
     if (constant.image) bind_image(*constant.image);
   }
 

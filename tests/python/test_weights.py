@@ -108,6 +108,15 @@ def test_packed_weights_on_devices(bits, grain, precision, backend, device):
     assert_near(run(interpreter, inputs), expected, 1e-5 if precision == "f32" else 3e-3)
 
 
+@pytest.mark.parametrize(("backend", "device"), placements())
+def test_tuning_binds_shared_weights(backend, device):
+    content, inputs, expected = float_ops(LARGE, 8, "rows", dequantize=False)
+    interpreter = litefuse.Interpreter(
+        model_content=content, backend=backend, device=device, tune="fast", tune_seconds=2
+    )
+    assert_near(run(interpreter, inputs), expected, 1e-5)
+
+
 def fully_connected(shape, bits, grain, rows=1):
     b = ModelBuilder()
     inputs = [b.input(rows, shape[1]), quantized_matrix(b, shape, bits, grain)[0], b.weights(shape[0])]
