@@ -64,17 +64,20 @@ class Matcher {
     constexpr int64_t kSlack = 16;
     // The tuner only tried the cost model's favourites, so a schedule that looks far slower was for another kernel.
     constexpr double kMaxSlowdown = 2;
+    constexpr double kFewerCuts = 0.5;  // Some cuts, such as those within a quantized layer, no longer exist.
     const auto growth = static_cast<int64_t>(compilation_.last_cut() - file_cuts());
     std::vector<Match> matches;
     for (size_t i = 0; i < file_.kernels.size(); ++i) {
       for (const Fusion& fusion : fusions) {
         const auto shift = static_cast<int64_t>(fusion.first_cut - starts_[i]);
         if (shift < std::min<int64_t>(growth, 0) - kSlack || shift > std::max<int64_t>(growth, 0) + kSlack) continue;
-        if (!names_ops() && fusion.end_cut - fusion.first_cut != file_.kernels[i].cuts) continue;
+        const size_t cuts = fusion.end_cut - fusion.first_cut;
+        if (!names_ops() && cuts > file_.kernels[i].cuts) continue;
+        const double likelihood = names_ops() || cuts == file_.kernels[i].cuts ? 1 : kFewerCuts;
         const std::optional<double> microseconds = predict(i, fusion.group, fusion.signature);
         if (!microseconds) continue;
         const double slowdown = names_ops() ? 1 : std::max(*microseconds / fusion.best.microseconds, 1.0);
-        if (slowdown <= kMaxSlowdown) matches.push_back({i, fusion.first_cut, fusion.end_cut, 1 / slowdown});
+        if (slowdown <= kMaxSlowdown) matches.push_back({i, fusion.first_cut, fusion.end_cut, likelihood / slowdown});
       }
     }
     return matches;
