@@ -29,7 +29,8 @@ def names_by_value(enum):
     return [name for _, name in sorted((v, k) for k, v in vars(enum).items() if isinstance(v, int))]
 
 
-SCHEMA = re.sub(r"//.*", "", "".join(path.read_text() for path in SOURCES.rglob("*.fbs")))
+# The header of a .litertlm file is no part of LiteRT's schema.
+SCHEMA = re.sub(r"//.*", "", "".join(path.read_text() for path in SOURCES.rglob("*.fbs") if path.stem != "litertlm"))
 SCALARS = {"bool": "Bool", "byte": "Int8", "int": "Int32", "long": "Int64", "float": "Float32"}
 SCALARS |= {"ubyte": "Uint8", "ushort": "Uint16", "uint": "Uint32", "ulong": "Uint64"}
 
