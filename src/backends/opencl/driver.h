@@ -46,6 +46,7 @@ namespace litefuse::opencl {
   X(clReleaseEvent)
 
 struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name that is declared.
 #define LITEFUSE_MEMBER(name) decltype(&::name) name = nullptr;
   LITEFUSE_OPENCL_FUNCTIONS(LITEFUSE_MEMBER)
 #undef LITEFUSE_MEMBER
