@@ -156,6 +156,7 @@ Value evaluate(Function function, const Values& inputs, ElementType input_type, 
 
 int instruction_count(Function function) {
   switch (function) {
+    case Function::kFloorMod: return 110;  // Of floats, which it computes exactly on integers.
     case Function::kPow:
     case Function::kAtan2:
     case Function::kSin:
@@ -164,7 +165,6 @@ int instruction_count(Function function) {
     case Function::kGelu: return 24;
     case Function::kRescale:
     case Function::kFloorDiv:
-    case Function::kFloorMod:
     case Function::kTanh:
     case Function::kElu:
     case Function::kGeluTanh: return 12;

@@ -11,6 +11,7 @@ namespace litefuse::compiler {
 namespace {
 
 constexpr int64_t kMaxAccumulators = 64;
+constexpr double kMaxRunInstructions = 600;
 constexpr int64_t kMaxThreadsWithAllRegisters = 256;
 constexpr int64_t kContractionRun = 4;
 constexpr int64_t kScratchPadding = 4;  // Floats after each row of fragments, against bank conflicts.
@@ -46,6 +47,8 @@ ReductionLoop StageGeometry::reduction_loop() const {
     for (const int64_t axis : reduce->axes) loop.k *= input[axis];
     loop.along_lanes = !reduce->axes.empty() && reduce->axes.back() + 1 == static_cast<int64_t>(input.size());
     if (loop.along_lanes) loop.run = std::gcd(input.back(), vector_lanes(setting.group));
+    // A run is always unrolled, and drivers take long over large kernels.
+    while (loop.run > 1 && stage.left.instructions(real(loop.run)) > kMaxRunInstructions) loop.run /= 2;
     return loop;
   }
   if (op.as<op::MatMul>() != nullptr) return {.k = input.back(), .run = std::min(input.back(), kContractionRun)};
