@@ -12,13 +12,12 @@
 namespace litefuse {
 namespace {
 
-#define LITEFUSE_ZIP_FUNCTIONS(X)                                                                                     \
-  X(zip_source_buffer_create)                                                                                         \
-  X(zip_source_free)                                                                                                  \
-  X(zip_error_init)                                                                                                   \
-  X(zip_error_fini)                                                                                                   \
-  X(zip_error_strerror) X(zip_open_from_source) X(zip_discard) X(zip_get_num_entries) X(zip_get_name) X(zip_strerror) \
-      X(zip_stat_index) X(zip_fopen_index) X(zip_fread) X(zip_fclose) X(zip_file_strerror)
+// clang-format off
+#define LITEFUSE_ZIP_FUNCTIONS(X)                                                                          \
+  X(zip_source_buffer_create) X(zip_source_free) X(zip_error_init) X(zip_error_fini) X(zip_error_strerror) \
+  X(zip_open_from_source) X(zip_discard) X(zip_get_num_entries) X(zip_get_name) X(zip_strerror)            \
+  X(zip_stat_index) X(zip_fopen_index) X(zip_fread) X(zip_fclose) X(zip_file_strerror)
+// clang-format on
 
 // A system's libzip is loaded on first use, so that the library and the Python package run where there is none.
 struct Libzip {
