@@ -378,7 +378,8 @@ TEST(SharedWeights, HaveAtMostTwoLayoutsOnEveryTarget) {
         }
       }
       // The codes, their scales, and the floats once or twice.
-      if (target.max_buffers >= 12) EXPECT_LE(copies.size(), 4) << target.name << " in " << name(precision);
+      if (target.max_buffers < 12) continue;
+      EXPECT_LE(copies.size(), 4) << target.name << " in " << name(precision);
     }
   }
 }
