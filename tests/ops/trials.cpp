@@ -16,7 +16,8 @@ std::vector<std::optional<Variant>> variants_for(const Graph& graph, const Targe
   std::vector<std::optional<Variant>> variants = {std::nullopt};
   if (std::ranges::none_of(graph.ops, compiler::is_contraction)) return variants;
   variants.insert(variants.end(), {Variant::kDirect, Variant::kBlocked, Variant::kTiled, Variant::kWinograd});
-  if (target.matrix && precision != Precision::kF32) variants.emplace_back(Variant::kMatrix);
+  if (target.matrix && target.arithmetic.float_mma_sums && precision != Precision::kF32)
+    variants.emplace_back(Variant::kMatrix);
   variants.emplace_back(Variant::kPipelined);
   if (target.constant_space_bytes > 0) variants.emplace_back(Variant::kConstantWeights);
   if (target.image_support(Storage::kTexture2d) != nullptr) variants.emplace_back(Variant::kTextureWeights);
