@@ -140,11 +140,12 @@ def test_too_many_tensors():
         load(b.finish())
 
 
-def test_too_long_a_sequence():
+def test_a_long_sequence_is_not_unrolled():
     b = make_lstm("", "float")
     b.graph.tensors[0].shape[1] = 10**6
-    with pytest.raises(ValueError, match="1000000 steps but must have 1 to 4096"):
-        load(b.finish())
+    start = time.process_time()
+    assert load(b.finish()).get_output_details()[0]["shape"][1] == 10**6
+    assert time.process_time() - start < 10
 
 
 def test_names_stay_text(tmp_path):
