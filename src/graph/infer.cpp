@@ -276,7 +276,7 @@ Shape infer(const op::Attention& op, Inputs inputs) {
   if (inputs.size() < 3) reject("it takes queries, keys and values");
   for (const Shape& input : inputs) expect_rank("input", input, inputs[0].size());
   Shape scores = infer(op::MatMul{op.transpose_keys}, inputs.first(2));
-  const Shape output = infer(op::MatMul{op.transpose_values}, std::array{scores, inputs[2]});
+  Shape output = infer(op::MatMul{op.transpose_values}, std::array{scores, inputs[2]});
   std::copy(output.begin(), output.end() - 2, scores.begin());
   for (const Shape& operand : inputs.subspan(3)) infer(op::Broadcast{scores}, {&operand, 1});
   for (const op::ScoreStep& step : op.steps) {
