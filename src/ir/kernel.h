@@ -172,6 +172,16 @@ enum class Op : uint8_t {
   kClusterBarrier,  // For all threads of the cluster that have not ended, and the mbarriers that they initialized.
   // [index, rank, mbarrier, four floats]: to the shared `array` and the mbarrier of that workgroup of the cluster.
   kSend,
+
+  // Only the passes of ir/legalize make the rest, for a language that gives each buffer one type. The `array` is then
+  // the whole parameter or shared memory, seen as units of `integer` int32 words.
+  kLoadWords,   // [unit, first word in it]: `type.lanes` words, for kExtract.
+  kStoreWords,  // [unit, first word in it, words...]
+  kStoreBits,   // [unit, word in it, mask, bits]: atomically, as other threads may be storing the rest of the word.
+  kPackFp16,    // [low, high]: an int32 that holds both floats as fp16.
+  kUnpackFp16,  // [int32]: its low fp16 value as a float, or its high one if `integer` is 1.
+  kOpaque,      // [value]: the same, but the driver's compiler cannot see how it came about.
+  kBroadcast,   // [bool]: that of thread 0, which the compiler knows to be uniform. It is also a barrier.
 };
 
 struct Instruction {

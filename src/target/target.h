@@ -10,7 +10,7 @@
 
 namespace litefuse {
 
-enum class Language : uint8_t { kOpenCl, kCuda, kSpirv, kMetal };
+enum class Language : uint8_t { kOpenCl, kCuda, kSpirv, kMetal, kWgsl };
 
 enum class Vendor : uint8_t { kUnknown, kNvidia, kAmd, kIntel, kApple, kAdreno, kMali };
 
@@ -81,6 +81,7 @@ struct Target {
   int max_written_images = 8;
   int max_buffers = 31;              // Buffers that one kernel may bind; 4 at least.
   int64_t constant_space_bytes = 0;  // For one kernel; 0 where there is no such memory.
+  bool exclusive_writes = false;     // A launch may bind no other part of a buffer that it writes.
 
   // For the rest, 0 is no limit.
   int64_t max_loop_iterations = 0;  // Of all loops of one thread together. Beyond it, the driver leaves loops early.
