@@ -9,10 +9,22 @@ option(LITEFUSE_PICTURES "Let the command read and write PNG and JPEG files" ON)
 option(LITEFUSE_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LITEFUSE_SANITIZE "Build with ASan and UBSan, and add the fuzz targets; needs Clang" OFF)
 option(LITEFUSE_PYTHON "Build the Python package; needs nanobind in Python_EXECUTABLE's environment" OFF)
+# Each is a folder of src/backends and a row of the table in src/runtime/devices.cpp, and has an option such as
+# LITEFUSE_CUDA. Drivers are loaded at run time, so a back end that is on needs nothing on the user's machine.
+set(litefuse_backends cuda metal opencl vulkan)
+foreach(backend IN LISTS litefuse_backends)
+  string(TOUPPER LITEFUSE_${backend} switch)
+  option(${switch} "Build the ${backend} back end" ON)
+  if(LITEFUSE_TESTS AND NOT ${switch})
+    message(FATAL_ERROR "The tests need every back end. Turn ${switch} on, or LITEFUSE_TESTS off.")
+  endif()
+endforeach()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
 endif()
+string(COMPARE EQUAL "${CMAKE_BUILD_TYPE}" Release litefuse_is_release)
+option(LITEFUSE_UNITY "Compile several sources at once, which halves the time of a full build" ${litefuse_is_release})
 # The work is done on the device, so -O3 would buy little but a longer build.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_STANDARD 20)
@@ -26,12 +38,21 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/exports.cmake)
 include(cmake/schemas.cmake)
+include(cmake/unity.cmake)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(LITEFUSE_SANITIZE)
   include(cmake/sanitize.cmake)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+foreach(backend IN LISTS litefuse_backends)
+  string(TOUPPER ${backend} name)
+  if(LITEFUSE_${name})
+    set_property(SOURCE src/runtime/devices.cpp APPEND PROPERTY COMPILE_DEFINITIONS LITEFUSE_WITH_${name})
+  else()
+    list(FILTER sources EXCLUDE REGEX /src/backends/${backend}/)
+  endif()
+endforeach()
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS src/compiler/* src/ir/* src/kernels/* src/passes/* src/print/*)
 add_custom_command(
   OUTPUT fingerprint.cpp
@@ -58,6 +79,7 @@ endif()
 # So that a 32-bit system opens files above 2 GB. No type that it changes crosses base/os.h.
 set_source_files_properties(src/base/os_posix.cpp PROPERTIES COMPILE_DEFINITIONS _FILE_OFFSET_BITS=64)
 set_source_files_properties(src/api/c_api.cpp PROPERTIES COMPILE_DEFINITIONS LITEFUSE_VERSION="${PROJECT_VERSION}")
+litefuse_unity(litefuse_core)
 
 # What a project that includes this one links: the public headers alone.
 add_library(litefuse_api INTERFACE)

@@ -16,6 +16,7 @@ if(LITEFUSE_PICTURES)
 else()
   target_sources(litefuse_commands PRIVATE no_pictures.cpp)
 endif()
+litefuse_unity(litefuse_commands)
 
 add_executable(litefuse main.cpp)
 set_target_properties(litefuse PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -2,6 +2,8 @@
 # Has flatc write generated/FOLDER/NAME_generated.h for each NAME.fbs before TARGET is compiled.
 set(litefuse_generated ${PROJECT_BINARY_DIR}/generated)
 
+add_custom_target(litefuse_schemas)  # All such headers, for the linters.
+
 function(litefuse_compile_schemas target folder)
   set(headers "")
   foreach(schema IN LISTS ARGN)
@@ -13,5 +15,7 @@ function(litefuse_compile_schemas target folder)
     COMMAND ${litefuse_flatc} --cpp --scoped-enums --no-warnings -o ${litefuse_generated}/${folder} ${ARGN}
     DEPENDS ${litefuse_flatc} ${ARGN}
     VERBATIM)
-  target_sources(${target} PRIVATE ${headers})
+  add_custom_target(${target}_schemas DEPENDS ${headers})
+  add_dependencies(${target} ${target}_schemas)
+  add_dependencies(litefuse_schemas ${target}_schemas)
 endfunction()

@@ -25,9 +25,6 @@ if(LITEFUSE_TESTS)
   add_executable(host_tests ${host_tests} ../tests/ops/net.cpp)
   target_include_directories(host_tests PRIVATE ../tests ${litefuse_generated})
   target_link_libraries(host_tests PRIVATE litefuse_core GTest::gtest_main)
-  target_precompile_headers(host_tests PRIVATE <gtest/gtest.h>)
+  target_compile_options(host_tests PRIVATE -O0)  # Their time goes to the code that they test.
+  litefuse_unity(host_tests)
 endif()
-
-# Most of the time to compile a source goes to these.
-target_precompile_headers(litefuse_core PRIVATE <algorithm> <array> <cmath> <functional> <map> <memory> <numeric> <optional>
-                          <set> <span> <string> <variant> <vector> <fmt/core.h>)

@@ -2,6 +2,7 @@
 # Set-up that the scripts share. Source it from the repository's root. Each step does only what is missing, and says so.
 
 say() { printf '==> %s\n' "$*"; }
+cores() { echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}"; }
 
 # Usage: need_debian PACKAGE...
 need_debian() {
@@ -35,11 +36,17 @@ need_python() {
   "${pip[@]}" "$@"
 }
 
-# Usage: build TESTS TARGET..., where TESTS is ON or OFF. The package is then importable from build/python.
-build() {
+# What any build needs.
+need_libraries() {
   need_debian g++ cmake ninja-build python3-dev python3-venv libfmt-dev libflatbuffers-dev flatbuffers-compiler \
     libcli11-dev nlohmann-json3-dev libzip-dev libutfcpp-dev libpng-dev libjpeg-dev libexif-dev libstb-dev \
-    libprotozero-dev libvulkan-dev spirv-headers opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd
+    libprotozero-dev libvulkan-dev spirv-headers opencl-c-headers
+}
+
+# Usage: build TESTS TARGET..., where TESTS is ON or OFF. The package is then importable from build/python.
+build() {
+  need_libraries
+  need_debian ocl-icd-libopencl1 pocl-opencl-icd
   need_python 'nanobind>=2.5' 'numpy>=1.23'
   say "Building in build/ (a few minutes the first time)"
   local first_time=()
@@ -49,7 +56,7 @@ build() {
   fi
   cmake -B build ${first_time[@]+"${first_time[@]}"} --log-level=WARNING -DLITEFUSE_TESTS="$1" -DLITEFUSE_PYTHON=ON \
     -DPython_EXECUTABLE="$PWD/.venv/bin/python"
-  cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}" --target "${@:2}"
+  cmake --build build --parallel "$(cores)" --target "${@:2}"
   export PYTHONPATH=$PWD/build/python
 }
 
@@ -59,6 +66,7 @@ build_sanitized() {
     libgtest-dev nlohmann-json3-dev libzip-dev libprotozero-dev libvulkan-dev spirv-headers opencl-c-headers
   say "Building with ASan and UBSan in build-sanitize/"
   cmake -B build-sanitize -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER="$(command -v clang++-16 || echo clang++)" \
-    -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 -DLITEFUSE_SANITIZE=ON -DLITEFUSE_LIBRARIES=OFF -DLITEFUSE_CLI=OFF
-  cmake --build build-sanitize --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}" --target "$@"
+    -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 -DLITEFUSE_SANITIZE=ON -DLITEFUSE_UNITY=ON -DLITEFUSE_LIBRARIES=OFF \
+    -DLITEFUSE_CLI=OFF
+  cmake --build build-sanitize --parallel "$(cores)" --target "$@"
 }

@@ -23,5 +23,11 @@ if(LITEFUSE_CUDA_INCLUDE)
   set_source_files_properties(backends/declarations_test.cpp PROPERTIES COMPILE_OPTIONS -idirafter${LITEFUSE_CUDA_INCLUDE})
 endif()
 
+# Their time goes to the code that they test, and -O2 would make their build half as long again.
+foreach(target litefuse_op_cases litefuse_tests litefuse_write_code)
+  target_compile_options(${target} PRIVATE $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${MSVC}>>>:-O1>)
+endforeach()
+litefuse_unity(litefuse_op_cases)
+litefuse_unity(litefuse_tests)
 include(emulator/emulator.cmake)
 add_test(NAME litefuse_tests COMMAND litefuse_tests)

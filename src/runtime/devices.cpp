@@ -7,22 +7,55 @@
 #include <cstdio>
 #include <mutex>
 
-#include "backends/cuda/backend.h"
-#include "backends/metal/backend.h"
-#include "backends/opencl/backend.h"
-#include "backends/vulkan/backend.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "runtime/exec/probes.h"
+
+#ifdef LITEFUSE_WITH_CUDA
+#include "backends/cuda/backend.h"
+#endif
+#ifdef LITEFUSE_WITH_METAL
+#include "backends/metal/backend.h"
+#endif
+#ifdef LITEFUSE_WITH_OPENCL
+#include "backends/opencl/backend.h"
+#endif
+#ifdef LITEFUSE_WITH_VULKAN
+#include "backends/vulkan/backend.h"
+#endif
 
 namespace litefuse {
 namespace {
 
 std::vector<DeviceOffer> find_reference() { return {{"CPU reference", false, nullptr}}; }
 
-constexpr std::array<std::string_view, 5> kNames = {"cuda", "metal", "vulkan", "opencl", kReferenceBackend};
-constexpr std::array<std::vector<DeviceOffer> (*)(), kNames.size()> kFinders = {
-    cuda::find_devices, metal::find_devices, vulkan::find_devices, opencl::find_devices, find_reference};
+struct Backend {
+  std::string_view name;
+  std::vector<DeviceOffer> (*find_devices)();
+};
+
+// Those of this build, in the order of preference.
+constexpr auto kBackends = std::to_array<Backend>({
+#ifdef LITEFUSE_WITH_CUDA
+    {"cuda", cuda::find_devices},
+#endif
+#ifdef LITEFUSE_WITH_METAL
+    {"metal", metal::find_devices},
+#endif
+#ifdef LITEFUSE_WITH_VULKAN
+    {"vulkan", vulkan::find_devices},
+#endif
+#ifdef LITEFUSE_WITH_OPENCL
+    {"opencl", opencl::find_devices},
+#endif
+    {kReferenceBackend, find_reference},
+});
+
+constexpr auto kNames = [] {
+  std::array<std::string_view, kBackends.size()> names;
+  std::ranges::transform(kBackends, names.begin(), &Backend::name);
+  return names;
+}();
 
 std::function<std::unique_ptr<Device>()> with_probes(const std::function<std::unique_ptr<Device>()>& open) {
   if (!open) return nullptr;
@@ -114,7 +147,7 @@ const BackendSurvey& survey_backend(std::string_view backend) {
   BackendSurvey& survey = surveys[position];
   std::call_once(surveyed[position], [&] {
     try {
-      for (const DeviceOffer& offer : kFinders[position]()) {
+      for (const DeviceOffer& offer : kBackends[position].find_devices()) {
         const auto index = static_cast<int>(survey.devices.size());
         survey.devices.push_back({std::string(backend), index, offer.name, offer.is_gpu, with_probes(offer.open)});
       }
