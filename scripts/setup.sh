@@ -47,7 +47,7 @@ need_libraries() {
 build() {
   need_libraries
   need_debian ocl-icd-libopencl1 pocl-opencl-icd
-  need_python 'nanobind>=2.5' 'numpy>=1.23'
+  need_python 'nanobind>=2.5' 'numpy>=1.23' 'wgpu>=0.33,<0.34'
   say "Building in build/ (a few minutes the first time)"
   local first_time=()
   if [[ ! -f build/CMakeCache.txt ]]; then

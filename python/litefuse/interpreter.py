@@ -65,7 +65,7 @@ class Interpreter:
         model_path: A .tflite file.
         model_content: Or its bytes.
         experimental_preserve_all_tensors: Keeps every tensor readable, at the cost of all fusion.
-        backend: "cuda", "metal", "vulkan", "opencl", or "cpu" for the reference. The default is the fastest present.
+        backend: "cuda", "metal", "vulkan", "opencl", "webgpu", or "cpu" for the reference. By default the fastest.
         device: An index from `litefuse devices`, or part of a name.
         precision: "f32", the default, "f32_f16", which stores fp16 and computes in fp32, or "f16".
         storage: For intermediate tensors, as in "buffer" or "texture_2d". The default depends on the device.

@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "compiler/fusion/op_kinds.h"
 #include "compiler/fusion/partition.h"
+#include "compiler/memory/bindings.h"
 #include "compiler/memory/constant_memory.h"
 #include "compiler/memory/memory_plan.h"
 #include "graph/small_integers.h"
@@ -133,6 +134,7 @@ std::optional<Program> Compilation::build(const Choices& choices) const {
   program.kernels.resize(plans.size());
   parallel_for(plans.size(),
                [&](size_t i) { program.kernels[i] = plans[i]->generate(groups[examples[i]], target_, reach[i]); });
+  if (target_.exclusive_writes) merge_bindings(program);
   return program;
 }
 

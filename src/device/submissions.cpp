@@ -30,4 +30,10 @@ std::vector<Submission> split_into_submissions(std::span<const Launch> launches,
   return submissions;
 }
 
+std::vector<Submission> split_between_launches(std::span<const Launch> launches, const Target& target) {
+  std::vector<Launch> uncut(launches.begin(), launches.end());
+  for (Launch& launch : uncut) launch.flops = std::min(launch.flops, target.max_submission_flops);
+  return split_into_submissions(uncut, target);
+}
+
 }  // namespace litefuse

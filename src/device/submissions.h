@@ -22,5 +22,7 @@ using Submission = std::vector<LaunchPart>;
 
 // Cuts the launches, in order, into one or more submissions within the target's limits.
 std::vector<Submission> split_into_submissions(std::span<const Launch> launches, const Target& target);
+// Likewise, for an API whose launches always begin at the first workgroup. A long launch gets a submission to itself.
+std::vector<Submission> split_between_launches(std::span<const Launch> launches, const Target& target);
 
 }  // namespace litefuse

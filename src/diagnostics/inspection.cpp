@@ -28,7 +28,7 @@ diagnostics::ProgramDetails describe(const Program& program) {
 }
 
 std::vector<diagnostics::KernelCode> print_code(const Program& program, const Target& target) {
-  constexpr std::array kExtensions = {"cl", "cu", "spv", "metal"};  // In the order of Language.
+  constexpr std::array kExtensions = {"cl", "cu", "spv", "metal", "wgsl"};  // In the order of Language.
   std::vector<diagnostics::KernelCode> code;
   code.reserve(program.kernels.size());
   for (const ir::Kernel& kernel : program.kernels) {

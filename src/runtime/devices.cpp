@@ -23,6 +23,9 @@
 #ifdef LITEFUSE_WITH_VULKAN
 #include "backends/vulkan/backend.h"
 #endif
+#ifdef LITEFUSE_WITH_WEBGPU
+#include "backends/webgpu/backend.h"
+#endif
 
 namespace litefuse {
 namespace {
@@ -47,6 +50,9 @@ constexpr auto kBackends = std::to_array<Backend>({
 #endif
 #ifdef LITEFUSE_WITH_OPENCL
     {"opencl", opencl::find_devices},
+#endif
+#ifdef LITEFUSE_WITH_WEBGPU
+    {"webgpu", webgpu::find_devices},
 #endif
     {kReferenceBackend, find_reference},
 });

@@ -1,6 +1,7 @@
 #include "target/named_targets.h"
 
 #include "base/error.h"
+#include "target/webgpu.h"
 
 namespace litefuse {
 namespace {
@@ -159,6 +160,7 @@ const std::vector<Target>& named_targets() {
        .images = opencl_images(16384),
        .max_images = 128,
        .constant_space_bytes = 48 * kKibibyte},
+      describe_webgpu({.name = "webgpu"}),
   };
   return targets;
 }

@@ -107,7 +107,7 @@ std::string to_text(const CompileOptions& options) {
 }  // namespace
 
 std::string device_name(const Target& target) {
-  constexpr std::array kInterfaces = {"OpenCL", "CUDA", "Vulkan", "Metal"};  // In the order of Language.
+  constexpr std::array kInterfaces = {"OpenCL", "CUDA", "Vulkan", "Metal", "WebGPU"};  // In the order of Language.
   return fmt::format("{} through {}", target.name, kInterfaces.at(static_cast<size_t>(target.language)));
 }
 

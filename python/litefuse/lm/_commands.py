@@ -38,7 +38,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
         "--tokenizer", metavar="FILE", help="a tokenizer.json or a SentencePiece model, for a .tflite file"
     )
     parser.add_argument(
-        "--backend", help="cuda, metal, vulkan, opencl, or cpu for the reference (default: the fastest)"
+        "--backend", help="cuda, metal, vulkan, opencl, webgpu, or cpu for the reference (default: the fastest)"
     )
     parser.add_argument("--device", help="an index from `litefuse devices`, or part of a name")
     parser.add_argument("--precision", help="f32 (the default), f32_f16 or f16")

@@ -25,7 +25,7 @@ Work& Work::operator+=(const Work& other) {
 Work cost_coefficients(const Target& target, bool stores_fp16) {
   Work coefficients;
   coefficients[kLaunches] = target.language == Language::kCuda ? 1.2 : 4.3;
-  if (target.language == Language::kSpirv) coefficients[kLaunches] = 2.65;
+  if (target.language == Language::kSpirv || target.language == Language::kWgsl) coefficients[kLaunches] = 2.65;
   coefficients[kSerialInstructions] = 1.2 * kCycle;
   coefficients[kBarriers] = 55 * kCycle;
   coefficients[kMemoryTrips] = 240 * kCycle;

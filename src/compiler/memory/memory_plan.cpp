@@ -92,6 +92,7 @@ class MemoryPlanner {
     }
     for (size_t i = 0; i < groups.size(); ++i) note_uses(groups[i], static_cast<int>(i));
     pool_images();
+    if (target_.exclusive_writes) pool_buffers();
     fill_arenas();
     for (size_t i = 0; i < groups.size(); ++i) {
       for (const auto* ids : {&groups[i].graph.inputs, &groups[i].graph.outputs}) {
@@ -194,6 +195,36 @@ class MemoryPlanner {
       program_.arena_bytes += bytes;
       latest.push_back(block);
     }
+  }
+
+  // Where a kernel may not read one part of a buffer and write another, tensors take whole buffers in turn.
+  void pool_buffers() {
+    std::vector<Block*> blocks;
+    std::vector<Lifetime> lifetimes;
+    for (auto& [root, block] : blocks_) {
+      if (!std::exchange(block.in_arena, false)) continue;
+      block.argument.bytes = bytes_of(root);
+      blocks.push_back(&block);
+      lifetimes.push_back({block.argument.bytes, block.users.front(), block.users.back()});
+    }
+    program_.peak_live_bytes = peak_bytes(lifetimes, program_.dispatches.size());
+    std::ranges::stable_sort(blocks, {}, [](const Block* block) { return -block->argument.bytes; });
+    std::vector<std::vector<Block*>> pools;
+    for (Block* block : blocks) {
+      const auto is_apart = [&](const Block* other) {
+        return other->users.back() < block->users.front() || block->users.back() < other->users.front();
+      };
+      const auto pool = std::ranges::find_if(pools, [&](const auto& each) { return std::ranges::all_of(each, is_apart); });
+      if (pool != pools.end()) {
+        block->argument.allocation = pool->front()->argument.allocation;
+        pool->push_back(block);
+        continue;
+      }
+      block->argument.allocation = allocate(MemoryKind::kArena, block->argument.bytes);
+      program_.arena_bytes += block->argument.bytes;
+      pools.push_back({block});
+    }
+    for (const std::vector<Block*>& pool : pools) order_reuse(pool);
   }
 
   void fill_arenas() {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "ir/legalize/legalize.h"
@@ -46,6 +47,11 @@ void round_halves(Kernel& kernel, const Arithmetic& arithmetic) {
 void keep_nan(Kernel& kernel) {
   Rewriter r(kernel);
   r.run([&](Instruction& instruction) {
+    if (instruction.op == Op::kEqual && instruction.operands[0] == instruction.operands[1] &&
+        r.type(r.operand(instruction, 0)).element == kF32) {
+      r.replace(instruction.result, apply(Op::kNot, {is_nan(r, r.operand(instruction, 0))}));
+      return true;
+    }
     if ((instruction.op != Op::kMin && instruction.op != Op::kMax) || instruction.type.element != kF32) return false;
     const Scalar a = r.operand(instruction, 0);
     const Scalar b = r.operand(instruction, 1);
@@ -55,6 +61,30 @@ void keep_nan(Kernel& kernel) {
     const Scalar a_bits = bitcast(a, kI32);
     r.replace(instruction.result, bitcast(select(is_nan(r, a), a_bits, unless_a), kF32));
     return true;
+  });
+}
+
+void separate_roundings(Kernel& kernel) {
+  std::vector<bool> is_constant(kernel.result_count);
+  std::vector<bool> is_rounded(kernel.result_count);
+  Rewriter r(kernel);
+  r.run([&](Instruction& instruction) {
+    const Op op = instruction.op;
+    std::vector<int>& operands = instruction.operands;
+    if (op == Op::kConstant) is_constant[instruction.result] = true;
+    if (op < Op::kAdd || (op > Op::kBitcast && op != Op::kShuffleXor)) return false;
+    const bool rounds = op <= Op::kDiv && instruction.type.element == kF32;
+    is_rounded[instruction.result] = rounds || (op == Op::kNeg && is_rounded[operands[0]]);
+    const bool folds = std::ranges::all_of(operands, [&](int id) { return is_constant[id]; });
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const Scalar operand = r.operand(instruction, i);
+      // A driver would multiply by a constant divisor's reciprocal, or refuse a zero.
+      const bool is_fixed_divisor =
+          op == Op::kDiv && i == 1 && is_constant[operand.id] && (rounds || r.known(operand) == 0);
+      if (folds || is_fixed_divisor || (rounds && is_rounded[operand.id]))
+        operands[i] = apply(Op::kOpaque, {operand}).id;
+    }
+    return false;
   });
 }
 

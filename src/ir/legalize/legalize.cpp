@@ -22,7 +22,8 @@ void legalize(Kernel& kernel, const Target& target) {
   if (!target.int64) split_int64(kernel);
   if (!arithmetic.rounded_halves || !arithmetic.rounded_texels) round_halves(kernel, arithmetic);
   // Without that promise, a driver may drop a NaN in one kernel although it kept it in the probe.
-  const bool may_assume_finite = target.language == Language::kSpirv && !target.spirv.keeps_special_floats;
+  const bool may_assume_finite =
+      target.language == Language::kWgsl || (target.language == Language::kSpirv && !target.spirv.keeps_special_floats);
   if (!arithmetic.min_max_keep_nan || may_assume_finite) keep_nan(kernel);
   if (target.max_loop_iterations == 0) return;
   if (const int64_t iterations = count_iterations(kernel.body); iterations > target.max_loop_iterations) {

@@ -11,6 +11,7 @@ std::optional<int32_t> fold(Op op, int32_t a, int32_t b) {
     case Op::kAdd: return static_cast<int32_t>(int64_t{a} + b);
     case Op::kSub: return static_cast<int32_t>(int64_t{a} - b);
     case Op::kMul: return static_cast<int32_t>(int64_t{a} * b);
+    case Op::kAnd: return a & b;
     case Op::kXor: return a ^ b;
     case Op::kShiftLeft: return a << b;
     case Op::kShiftRight: return a >> b;
@@ -67,7 +68,7 @@ Scalar Rewriter::apply(Op op, std::initializer_list<Scalar> operands) {
   if (const std::optional<int32_t> b = known(last); b && operands.size() == 2) {
     const std::optional<int32_t> a = known(first);
     if (const std::optional<int32_t> folded = a ? fold(op, *a, *b) : std::nullopt) return integer(*folded);
-    if (*b == 0 && fold(op, 0, 0)) return op == Op::kMul ? last : first;
+    if (*b == 0 && fold(op, 0, 0)) return op == Op::kMul || op == Op::kAnd ? last : first;
   }
   const bool compares = op == Op::kLess || op == Op::kLessEqual || op == Op::kEqual;
   Instruction instruction{.op = op, .type = compares ? Type{ElementType::kBool} : type(last)};
@@ -79,8 +80,10 @@ Scalar Rewriter::convert(Op cast, Scalar value, ElementType to) {
   return type(value).element == to ? value : define({.op = cast, .type = {to}, .operands = {value.id}});
 }
 
+void Rewriter::append(Instruction instruction) { block_->push_back(std::move(instruction)); }
+
 void Rewriter::assign(Scalar variable, Scalar value) {
-  block_->push_back({.op = Op::kAssign, .operands = {variable.id, value.id}});
+  append({.op = Op::kAssign, .operands = {variable.id, value.id}});
 }
 
 void Rewriter::loop(int64_t count, const std::function<void()>& body) {

@@ -39,6 +39,8 @@ class Rewriter {
   Scalar convert(Op cast, Scalar value, ElementType to);
   // Appends an instruction and gives it a new result.
   Scalar define(Instruction instruction);
+  // Appends one that has no result.
+  void append(Instruction instruction);
   void assign(Scalar variable, Scalar value);
   void loop(int64_t count, const std::function<void()>& body);
 
@@ -73,6 +75,8 @@ inline Scalar equal(Scalar a, Scalar b) { return apply(Op::kEqual, {a, b}); }
 inline Scalar select(Scalar condition, Scalar a, Scalar b) { return apply(Op::kSelect, {condition, a, b}); }
 inline Scalar cast(Scalar a, ElementType to) { return a.rewriter->convert(Op::kCast, a, to); }
 inline Scalar bitcast(Scalar a, ElementType to) { return a.rewriter->convert(Op::kBitcast, a, to); }
-inline Scalar low_bits(Scalar a, int count) { return a - ((a >> count) << count); }
+inline Scalar low_bits(Scalar a, int count) {
+  return apply(Op::kAnd, {a, a.rewriter->integer(static_cast<int32_t>((int64_t{1} << count) - 1))});
+}
 
 }  // namespace litefuse::ir

@@ -44,6 +44,7 @@ struct Results {
   std::array<std::array<uint16_t, kSampleLanes>, kSamples> fp16s;  // The operands, stored as fp16.
   std::array<std::array<float, kMaxTile>, 2> sums;                 // After one MMA, and after kMmaSumLength.
   std::array<int32_t, 4> iterations;
+  std::array<float, kSamples> shuffled;  // The first operand of the thread at the other end of the subgroup.
   std::array<std::array<uint16_t, kSampleLanes>, kSamples> texels;  // The operands, read back from an fp16 image.
 };
 
@@ -77,7 +78,7 @@ class ProbeKernel {
  public:
   explicit ProbeKernel(const Target& target)
       : target_(target),
-        k_("probe", target.matrix ? target.subgroup_size : 1, 1),
+        k_("probe", std::max(target.subgroup_size, 1), 1),
         operands_(k_.add_parameter({})),
         results_(k_.add_parameter({.written = true})) {}
 
@@ -105,6 +106,10 @@ class ProbeKernel {
       k_.store(k_.global(results_, offsetof(Results, samples), kF32), i * kSampleLanes,
                ir::Values{in[0] / in[1], fma(in[0], in[1], in[2]), min(in[0], in[3]), max(in[3], 0.0F)});
       k_.store(k_.global(results_, offsetof(Results, fp16s), kF16), i * kSampleLanes, in);
+      if (target_.subgroup_size > 1) {
+        k_.store(k_.global(results_, offsetof(Results, shuffled), kF32), i,
+                 ir::Values{k_.shuffle_xor(in[0], target_.subgroup_size - 1)});
+      }
       if (image) k_.write_image(*image, std::vector<Index>{i, 0}, in);
     });
   }
@@ -233,14 +238,42 @@ void judge_mma(const Operands& operands, const Results& results, const MmaShape&
   }
 }
 
+// WebGPU does not promise that a subgroup's lanes are neighbouring threads, as kernels assume.
+void judge_shuffles(const Operands& operands, const Results& results, Target& target) {
+  for (int64_t i = 0; i < kSamples && target.subgroup_size > 1; ++i) {
+    if (results.shuffled.at(i) == operands.samples.at(i ^ (target.subgroup_size - 1))[0]) continue;
+    target.subgroup_size = 0;
+    target.matrix.reset();
+  }
+}
+
+Target judge(Target target, const Operands& operands, const Results& results) {
+  judge_scalars(operands, results, target);
+  judge_shuffles(operands, results, target);
+  if (target.matrix) judge_mma(operands, results, *target.matrix, target.arithmetic);
+  if (results.iterations[0] <= 0) fail("{} does not run kernels: a test kernel left no result", target.name);
+  if (results.iterations[0] < kIterations) target.max_loop_iterations = results.iterations[0];
+  return target;
+}
+
 }  // namespace
+
+ProbeLaunch prepare_probe(const Target& target) {
+  return {ProbeKernel(target).generate(), Bytes::of(std::vector{make_operands(target)}), sizeof(Results)};
+}
+
+Target judge_probe(const Target& target, std::span<const std::byte> output) {
+  Results results{};
+  ensure(output.size() == sizeof(results), "the probe's output has the wrong size");
+  std::memcpy(&results, output.data(), sizeof(results));
+  return judge(target, make_operands(target), results);
+}
 
 Target probe(Device& device, const std::string& cache_folder) {
   Target target = device.target();
   const Operands operands = make_operands(target);
-  Results results{};
   try {
-    results = recall_or_run(device, operands, cache_folder);
+    return judge(target, operands, recall_or_run(device, operands, cache_folder));
   } catch (const KernelRefused&) {
     // A driver that refuses the probe kernel can only be refusing its MMA instructions.
     if (!target.matrix) throw;
@@ -249,11 +282,6 @@ Target probe(Device& device, const std::string& cache_folder) {
     device.set_target(target);
     return probe(device, cache_folder);
   }
-  judge_scalars(operands, results, target);
-  if (target.matrix) judge_mma(operands, results, *target.matrix, target.arithmetic);
-  if (results.iterations[0] <= 0) fail("{} does not run kernels: a test kernel left no result", target.name);
-  if (results.iterations[0] < kIterations) target.max_loop_iterations = results.iterations[0];
-  return target;
 }
 
 std::vector<std::string> describe_findings(const Target& target) {

@@ -1,0 +1,20 @@
+# The WebGPU back end needs only headers, which come with the wgpu package or with wgpu-native. Without them it is left out.
+find_package(Python QUIET COMPONENTS Interpreter)
+if(Python_Interpreter_FOUND AND NOT LITEFUSE_WEBGPU_INCLUDE)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(u.find_spec('wgpu').submodule_search_locations[0])"
+    OUTPUT_VARIABLE litefuse_wgpu_package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+if(litefuse_wgpu_package)
+  find_path(LITEFUSE_WEBGPU_INCLUDE wgpu.h PATHS ${litefuse_wgpu_package}/resources NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+endif()
+find_path(LITEFUSE_WEBGPU_INCLUDE wgpu.h PATH_SUFFIXES webgpu)
+include(CMakeDependentOption)
+cmake_dependent_option(LITEFUSE_WEBGPU "Build the WebGPU back end" ON LITEFUSE_WEBGPU_INCLUDE OFF)
+list(APPEND litefuse_backends webgpu)
+if(LITEFUSE_WEBGPU)
+  file(GLOB litefuse_webgpu_sources CONFIGURE_DEPENDS src/backends/webgpu/*.cpp)
+  set_source_files_properties(${litefuse_webgpu_sources} PROPERTIES INCLUDE_DIRECTORIES ${LITEFUSE_WEBGPU_INCLUDE})
+else()
+  message(STATUS "Building without the WebGPU back end. For its headers: pip install wgpu")
+endif()
