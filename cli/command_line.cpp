@@ -21,7 +21,7 @@ struct Command {
 CLI::App* add_command(CLI::App& app, const char* name, const char* purpose, Options& options) {
   CLI::App* command = app.add_subcommand(name, purpose);
   command->add_option("--backend", options.backend,
-                      "cuda, metal, vulkan, opencl, or cpu for the reference (default: the fastest)");
+                      "cuda, metal, vulkan, opencl, webgpu, or cpu for the reference (default: the fastest)");
   command->add_option("--device", options.device, "An index from `litefuse devices`, or part of a name");
   command->add_option("--precision", options.precision, "f32 (the default), f32_f16 or f16");
   command->add_option("--storage", options.storage, "For intermediate tensors; `litefuse devices` lists them");
@@ -142,6 +142,14 @@ std::vector<Command> add_commands(CLI::App& app, Request& request) {
       ->type_name("FILE")
       ->excludes("--export", "--tune", "--tune-seconds");
 
+  CLI::App* testing =
+      add_command(app, "selftest", "Run built-in cases on the device, and report on it", request.options);
+  testing->get_option("--precision")->description("f32, f32_f16 or f16 (default: one at random for each case)");
+  testing->add_option("--cases", request.cases, "Take only those whose names hold this text")->type_name("TEXT");
+  testing->add_option("--seconds", request.seconds, "Begin no case after this time (default: 60)")
+      ->check(CLI::PositiveNumber);
+  testing->add_flag("--verbose", request.verbose, "Run one case at a time, and name each first; for a driver's crash");
+
   // The Python package takes these two before it comes here, since text needs its tokenizers and Jinja.
   CLI::App* generating = app.add_subcommand("generate", "Answer a prompt with a language model")->prefix_command();
   CLI::App* chatting = app.add_subcommand("chat", "Talk with a language model")->prefix_command();
@@ -156,7 +164,8 @@ std::vector<Command> add_commands(CLI::App& app, Request& request) {
           {timing, bench},
           {profiling, profile},
           {checking, check},
-          {tuning, tune}};
+          {tuning, tune},
+          {testing, selftest}};
 }
 
 int report(const char* problem) {

@@ -34,6 +34,9 @@ struct Request {
   std::string export_to;
   std::string import_from;
   int runs = 0;  // 0 fills a fixed time.
+  std::string cases;
+  double seconds = 60;
+  bool verbose = false;
   bool json = false;
 };
 
@@ -45,6 +48,7 @@ void bench_language_model(const Request& request, const Model& model, double rea
 void profile(const Request& request);
 void check(const Request& request);
 void tune(const Request& request);
+void selftest(const Request& request);
 
 // For the request's signature. It is not prepared yet.
 Session open_session(const Request& request, const Model& model, const Options& options);

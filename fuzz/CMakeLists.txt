@@ -22,7 +22,7 @@ if(LITEFUSE_TESTS)
   file(GLOB host_tests CONFIGURE_DEPENDS ../tests/base/*.cpp ../tests/compiler/*.cpp ../tests/graph/*.cpp ../tests/ir/*.cpp
        ../tests/litert/*.cpp ../tests/passes/*.cpp ../tests/reference/*.cpp ../tests/runtime/*.cpp ../tests/tuning/*.cpp)
   list(FILTER host_tests EXCLUDE REGEX op_table_test)  # It checks the docs.
-  add_executable(host_tests ${host_tests} ../tests/ops/net.cpp)
+  add_executable(host_tests ${host_tests})
   target_include_directories(host_tests PRIVATE ../tests ${litefuse_generated})
   target_link_libraries(host_tests PRIVATE litefuse_core GTest::gtest_main)
   target_compile_options(host_tests PRIVATE -O0)  # Their time goes to the code that they test.

@@ -32,10 +32,11 @@ MAY_INCLUDE |= {
     "tuning": ABOVE_THE_COMPILER,
     "diagnostics": ABOVE_THE_COMPILER,
     "lm": ABOVE_THE_COMPILER,
-    "api": ABOVE_THE_COMPILER | {"diagnostics", "lm"},
+    "selftest": ABOVE_THE_COMPILER,
+    "api": ABOVE_THE_COMPILER | {"diagnostics", "lm", "selftest"},
 }
 FRONT_ENDS = ("cli", "python", "delegate")
-BEHIND_THE_API = {"runtime", "diagnostics", "lm", "compiler", "device", "backends", "ir", "print"}
+BEHIND_THE_API = {"runtime", "diagnostics", "lm", "selftest", "compiler", "device", "backends", "ir", "print"}
 BACKEND_REGISTRY = Path("runtime/devices.cpp")
 
 

@@ -1,21 +1,23 @@
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB case_sources CONFIGURE_DEPENDS ops/*_cases.cpp ops/net.cpp)
 file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cpp)
 list(FILTER test_sources EXCLUDE REGEX /compatibility/)
-list(REMOVE_ITEM test_sources ${case_sources} ${tool_sources})
+list(REMOVE_ITEM test_sources ${tool_sources})
 
-add_library(litefuse_op_cases STATIC ${case_sources})
 add_executable(litefuse_tests ${test_sources})
 add_executable(litefuse_write_code ${tool_sources})
 set_target_properties(litefuse_tests litefuse_write_code PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(generated ${PROJECT_BINARY_DIR}/generated)
-target_include_directories(litefuse_op_cases PUBLIC . ${generated})
-target_link_libraries(litefuse_op_cases PUBLIC litefuse_core)
-target_link_libraries(litefuse_tests PRIVATE litefuse_op_cases GTest::gtest_main)
-target_link_libraries(litefuse_write_code PRIVATE litefuse_op_cases)
+target_include_directories(litefuse_tests PRIVATE . ${generated})
+target_include_directories(litefuse_write_code PRIVATE . ${generated})
+target_link_libraries(litefuse_tests PRIVATE litefuse_core GTest::gtest_main)
+target_link_libraries(litefuse_write_code PRIVATE litefuse_core)
 
 # __FILE__ would not do: ccache can make it relative to the build folder.
 set_source_files_properties(litert/op_table_test.cpp PROPERTIES COMPILE_DEFINITIONS LITEFUSE_OP_TABLE="${PROJECT_SOURCE_DIR}/docs/ops.md")
+
+if(LITEFUSE_WEBGPU)
+  set_source_files_properties(ops/test_devices.cpp PROPERTIES COMPILE_DEFINITIONS LITEFUSE_WITH_WEBGPU)
+endif()
 
 # With a CUDA toolkit at hand, one test holds litefuse's declarations of the driver against it.
 find_path(LITEFUSE_CUDA_INCLUDE nvrtc.h PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
@@ -24,10 +26,9 @@ if(LITEFUSE_CUDA_INCLUDE)
 endif()
 
 # Their time goes to the code that they test, and -O2 would make their build half as long again.
-foreach(target litefuse_op_cases litefuse_tests litefuse_write_code)
+foreach(target litefuse_tests litefuse_write_code)
   target_compile_options(${target} PRIVATE $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${MSVC}>>>:-O1>)
 endforeach()
-litefuse_unity(litefuse_op_cases)
 litefuse_unity(litefuse_tests)
 include(emulator/emulator.cmake)
 add_test(NAME litefuse_tests COMMAND litefuse_tests)

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -9,8 +10,9 @@
 
 #include "litefuse/litefuse.h"
 
-// What the commands `devices`, `inspect`, `bench`, `profile`, `check` and `tune` report, as data. It follows the
-// compiler, so it may change in any release. Sessions may be deferred. Text from a model is escaped for a terminal.
+// What the commands `devices`, `inspect`, `bench`, `profile`, `check`, `tune` and `selftest` report, as data. It
+// follows the compiler, so it may change in any release. Sessions may be deferred. Text from a model is escaped for a
+// terminal.
 namespace litefuse::diagnostics {
 
 struct DeviceDetails {
@@ -172,5 +174,31 @@ struct TunedGraph {
 
 // Tunes each graph at the session's level, or fully if that is "none", and stores the results.
 std::vector<TunedGraph> tune(const Session& session, const TuneOptions& options);
+
+// What a bug report needs to say of the system and of the device that the options choose, as labels and their texts.
+std::vector<std::pair<std::string, std::string>> describe_system(const Options& options);
+
+struct SelftestOptions {
+  std::string cases;    // Part of their names.
+  double seconds = 60;  // No case begins after them.
+  // If set, the cases run one at a time, and this is called before each with its name and its options.
+  std::function<void(const std::string&)> announce;
+};
+
+struct SelftestResult {
+  struct Failure {
+    std::string name;
+    std::string problem;  // With the case's options, and its kernels on further lines.
+  };
+
+  size_t cases = 0;
+  size_t passed = 0;  // Those that neither passed nor failed were left out for time.
+  std::vector<Failure> failures;
+  double seconds = 0;
+};
+
+// Compares built-in cases on the device with the CPU reference. Each takes a precision and a storage at random, unless
+// the options name one, and always the same.
+SelftestResult selftest(const Options& options, const SelftestOptions& selection);
 
 }  // namespace litefuse::diagnostics

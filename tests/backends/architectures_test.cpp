@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "compiler/compile.h"
-#include "ops/net.h"
 #include "print/print.h"
+#include "selftest/net.h"
 #include "target/named_targets.h"
 
 namespace litefuse::test {

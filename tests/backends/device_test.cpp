@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "base/error.h"
@@ -38,7 +39,7 @@ KernelSource printed_sum_kernel(const Target& target) {
 
 // out = a + b, through the far end of all the shared memory that the target promises.
 KernelSource sum_kernel(const Target& target) {
-  if (target.language == Language::kSpirv || target.language == Language::kMetal) return printed_sum_kernel(target);
+  if (target.language != Language::kCuda && target.language != Language::kOpenCl) return printed_sum_kernel(target);
   const int64_t slots = target.max_shared_bytes / 4;
   const char* cuda = R"(extern "C" __global__ void sum(const float* a, const float* b, float* out) {{
       extern __shared__ float tile[];
@@ -71,6 +72,7 @@ class DeviceTest : public testing::TestWithParam<std::string> {
       device = fake_metal::find_devices({{.unified_memory = GetParam() == "fake_metal"}})[0].open();
       return;
     }
+    if (std::ranges::count(backend_names(), GetParam()) == 0) GTEST_SKIP() << "this build lacks the back end";
     const BackendSurvey& survey = survey_backend(GetParam());
     if (survey.devices.empty()) GTEST_SKIP() << survey.problem;
     device = survey.devices[0].open();
@@ -86,7 +88,12 @@ TEST_P(DeviceTest, ReplaysADiamondOfLaunchesOnNewInputs) {
   const auto arena = device->allocate(3 * kBytes, BufferUse::kResident);
   const auto output = device->allocate(kBytes, BufferUse::kTransfer);
   const Binding x{input.get(), 0, kBytes};
-  const auto slot = [&](int i) { return Binding{arena.get(), i * kBytes, kBytes}; };
+  std::vector<std::unique_ptr<Buffer>> apart;
+  const auto slot = [&](int i) {
+    if (i == 0 || !device->target().exclusive_writes) return Binding{arena.get(), i * kBytes, kBytes};
+    while (std::ssize(apart) < i) apart.push_back(device->allocate(kBytes, BufferUse::kResident));
+    return Binding{apart[i - 1].get(), 0, kBytes};
+  };
   const std::vector<Launch> launches = {
       {kernel.get(), kCount / kThreads, {x, x, slot(0)}, {}},
       {kernel.get(), kCount / kThreads, {slot(0), x, slot(1)}, {0}},
@@ -134,8 +141,22 @@ TEST_P(DeviceTest, FailuresAreErrorsAndLeaveTheDeviceUsable) {
   EXPECT_EQ(result, values);
 }
 
+TEST_P(DeviceTest, AWriteOrACopyOfOddLengthKeepsTheRest) {
+  const auto first = device->allocate(16, BufferUse::kTransfer);
+  const auto second = device->allocate(16, BufferUse::kResident);
+  const auto bytes_of = [](std::string_view text) { return std::as_bytes(std::span(text)); };
+  first->write(bytes_of("abcdefghijklmnop"));
+  second->write(bytes_of("0123456789"));
+  first->write(bytes_of("ABCDE"));
+  second->copy_from(*first, 7);
+  std::string result(9, ' ');
+  second->read(std::as_writable_bytes(std::span(result)));
+  EXPECT_EQ(result, "ABCDEfg78");
+}
+
 INSTANTIATE_TEST_SUITE_P(Backends, DeviceTest,
-                         testing::Values("cuda", "metal", "vulkan", "opencl", "fake_metal", "fake_metal_discrete"),
+                         testing::Values("cuda", "metal", "vulkan", "opencl", "webgpu", "fake_metal",
+                                         "fake_metal_discrete"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

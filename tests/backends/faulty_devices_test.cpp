@@ -12,9 +12,9 @@
 #include "base/half.h"
 #include "emulator/emulator.h"
 #include "emulator/faulty_device.h"
-#include "ops/net.h"
 #include "runtime/engine.h"
 #include "runtime/exec/probes.h"
+#include "selftest/net.h"
 #include "tuning/samples.h"
 
 namespace litefuse::test {

@@ -10,11 +10,11 @@
 #include "fake_metal/fake_metal.h"
 #include "ir/builder.h"
 #include "litert/lower/lower.h"
-#include "ops/net.h"
 #include "print/run_kernel.h"
 #include "reference/reference.h"
 #include "runtime/exec/executable.h"
 #include "runtime/model_file.h"
+#include "selftest/net.h"
 
 namespace litefuse::test {
 namespace {

@@ -8,9 +8,9 @@
 #include "device/submissions.h"
 #include "ir/builder.h"
 #include "ir/legalize/legalize.h"
-#include "ops/cases.h"
 #include "print/run_kernel.h"
 #include "runtime/devices.h"
+#include "selftest/cases.h"
 #include "target/named_targets.h"
 
 namespace litefuse::test {

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "compiler/compile.h"
-#include "ops/net.h"
 #include "print/print.h"
+#include "selftest/net.h"
 #include "target/named_targets.h"
 
 namespace litefuse::compiler {

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "compiler/compile.h"
 #include "compiler/memory/packer.h"
-#include "ops/net.h"
+#include "selftest/net.h"
 #include "target/named_targets.h"
 
 namespace litefuse::compiler {

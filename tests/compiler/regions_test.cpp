@@ -6,7 +6,7 @@
 #include <functional>
 #include <ostream>
 
-#include "ops/net.h"
+#include "selftest/net.h"
 #include "target/named_targets.h"
 
 namespace litefuse::compiler {

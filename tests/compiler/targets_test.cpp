@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "compiler/compile.h"
-#include "ops/net.h"
 #include "print/print.h"
+#include "selftest/net.h"
 #include "target/named_targets.h"
 #include "target/vendors.h"
 

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "ir/builder.h"
 #include "ir/node_pool.h"
-#include "ops/net.h"
+#include "selftest/net.h"
 
 namespace litefuse::ir {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "litefuse/experimental.h"
 #include "ops/test_devices.h"
+#include "selftest/options.h"
 
 namespace litefuse::experimental {
 namespace {
@@ -31,7 +32,7 @@ std::vector<Options> places() {
   for (const DeviceInfo& info : devices()) {
     for (const test::TestDevice& device : test::test_devices()) {
       if (device.name != info.backend + "-" + std::to_string(info.index)) continue;
-      for (const Storage storage : test::storages_of(device)) {
+      for (const Storage storage : test::storages_of(device.target)) {
         all.push_back({info.backend, std::to_string(info.index), "f32", 1, std::string(name(storage))});
       }
     }

@@ -10,11 +10,12 @@
 #include <utility>
 
 #include "base/error.h"
-#include "ops/comparison.h"
 #include "ops/test_devices.h"
+#include "ops/trials.h"
 #include "reference/reference.h"
 #include "runtime/exec/executable.h"
 #include "runtime/settings.h"
+#include "selftest/comparison.h"
 #include "target/named_targets.h"
 #include "tensor/fp16.h"
 

@@ -18,19 +18,20 @@
 #include "base/hash.h"
 #include "compiler/compile.h"
 #include "emulator/emulator.h"
-#include "ops/cases.h"
-#include "ops/comparison.h"
 #include "ops/trials.h"
 #include "print/print.h"
 #include "reference/reference.h"
 #include "runtime/exec/executable.h"
 #include "runtime/settings.h"
+#include "selftest/cases.h"
+#include "selftest/comparison.h"
+#include "selftest/options.h"
 #include "target/named_targets.h"
 
 namespace litefuse::test {
 namespace {
 
-int random_graphs() { return std::stoi(environment("LITEFUSE_TEST_GRAPHS").value_or("40")); }
+int random_graphs() { return std::stoi(environment("LITEFUSE_TEST_GRAPHS").value_or(std::to_string(kRandomGraphs))); }
 
 // `tried` holds the kernels that have run on each device: a variant that changes nothing needs no run of its own.
 using Tried = std::map<const Device*, std::vector<std::vector<ir::Kernel>>>;
@@ -54,13 +55,6 @@ void check(const Graph& graph, const Trial& trial, const Data& data, Tried& trie
                                describe(trial), fault, describe(program));
 }
 
-// Winograd's transforms spread such a value beyond its window, which is why that variant must be asked for.
-bool has_outlier(const Net& net) {
-  return std::ranges::any_of(net.input_values(), [](const std::vector<float>& values) {
-    return std::ranges::any_of(values, [](float value) { return !std::isfinite(value); });
-  });
-}
-
 class OpCase : public ::testing::TestWithParam<Case> {};
 
 TEST_P(OpCase, Matches) {
@@ -73,7 +67,7 @@ TEST_P(OpCase, Matches) {
   Tried tried;
   for (const Trial& trial : exhaustive_seeds() > 0 ? all_trials(net.graph(), exhaustive_seeds())
                                                    : sampled_trials(net.graph(), Random(~seed))) {
-    if (trial.options.variant == Variant::kWinograd && has_outlier(net)) continue;
+    if (!can_match(net, trial.options)) continue;
     Data& data = answers[trial.options.precision];
     if (data.outputs.empty()) {
       data.inputs = inputs_for(net, trial.options.precision);

@@ -11,12 +11,13 @@
 
 #include "compiler/compilation.h"
 #include "compiler/gemm/gemm_group.h"
-#include "ops/cases.h"
-#include "ops/comparison.h"
 #include "ops/test_devices.h"
+#include "ops/trials.h"
 #include "reference/reference.h"
 #include "runtime/exec/executable.h"
 #include "runtime/settings.h"
+#include "selftest/cases.h"
+#include "selftest/comparison.h"
 
 namespace litefuse::test {
 namespace {

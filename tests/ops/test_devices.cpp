@@ -12,6 +12,10 @@
 #include "runtime/exec/probes.h"
 #include "target/named_targets.h"
 
+#ifdef LITEFUSE_WITH_WEBGPU
+#include "backends/webgpu/backend.h"
+#endif
+
 namespace litefuse::test {
 namespace {
 
@@ -41,12 +45,32 @@ TestDevice as_one_unit(TestDevice device, int sampling = 2) {
   return device;
 }
 
+#ifdef LITEFUSE_WITH_WEBGPU
+// A GPU's code, on a device that enforces WebGPU's default limits.
+void add_minimal_webgpu(int index, std::vector<TestDevice>& devices) {
+  constexpr int kSampling = 20;
+  if (devices.back().target.is_cpu) devices.back().sampling = kSampling;
+  const std::string name = devices.back().name + "-as-minimal";
+  if (!is_wanted(name)) return;
+  const std::shared_ptr<Device> device = webgpu::find_devices_ignoring("limits,f16,subgroups").at(index).open();
+  Target target = device->target();
+  target.is_cpu = false;
+  target.compute_units = 16;
+  device->set_target(target);
+  device->set_target(probe(*device));
+  devices.push_back({name, device, device->target(), devices.back().sampling});
+}
+#endif
+
 void add_found(const FoundDevice& found, std::vector<TestDevice>& devices) {
   constexpr int kSlowCompiler = 9;
   const std::shared_ptr<Device> device = found.open();
   const std::string name = fmt::format("{}-{}", found.backend, found.index);
   devices.push_back({name, device, device->target(), found.is_gpu ? 1 : kSlowCompiler});
   if (found.backend == "vulkan") return add_vulkan_variants(devices);
+#ifdef LITEFUSE_WITH_WEBGPU
+  if (found.backend == "webgpu") return add_minimal_webgpu(found.index, devices);
+#endif
   if (found.is_gpu) devices.push_back(as_one_unit(devices.back()));
   for (const char* guest : {"small", "h100"}) {
     const Target& target = named_target(fmt::format("{}-opencl", guest));
@@ -91,12 +115,6 @@ std::vector<TestDevice> open_devices() {
 }
 
 }  // namespace
-
-std::vector<Storage> storages_of(const TestDevice& device) {
-  std::vector<Storage> storages = {Storage::kBuffer};
-  for (const ImageSupport& support : device.target.images) storages.push_back(support.storage);
-  return storages;
-}
 
 const std::vector<TestDevice>& test_devices() {
   // Never destroyed: drivers may have shut down by the time that static objects are.

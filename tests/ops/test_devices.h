@@ -24,6 +24,4 @@ struct TestDevice {
 // one of its words.
 const std::vector<TestDevice>& test_devices();
 
-std::vector<Storage> storages_of(const TestDevice& device);
-
 }  // namespace litefuse::test

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "compiler/compile.h"
-#include "ops/net.h"
 #include "ops/test_devices.h"
+#include "selftest/net.h"
 
 // The axes of the test matrix.
 namespace litefuse::test {
@@ -14,6 +14,8 @@ struct Trial {
   const TestDevice* device;
   CompileOptions options;
 };
+
+int exhaustive_seeds();  // LITEFUSE_TEST_ALL, or 0.
 
 // Each device, precision, storage and variant that can matter to the graph, and shuffle seeds 1 to `seeds` on buffers.
 std::vector<Trial> all_trials(const Graph& graph, int seeds);

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ops/net.h"
 #include "passes/passes.h"
+#include "selftest/net.h"
 
 namespace litefuse::test {
 

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "runtime/devices.h"
 #include "runtime/settings.h"
 
@@ -11,6 +13,7 @@ namespace litefuse::test {
 class OnEachBackend : public testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {
+    if (std::ranges::count(backend_names(), GetParam()) == 0) GTEST_SKIP() << "this build lacks the back end";
     const BackendSurvey& survey = survey_backend(GetParam());
     if (survey.devices.empty()) GTEST_SKIP() << survey.problem;
   }
@@ -19,8 +22,8 @@ class OnEachBackend : public testing::TestWithParam<const char*> {
   static FoundDevice device() { return choose_device(GetParam(), ""); }
 };
 
-#define LITEFUSE_ON_EACH_BACKEND(Suite)                                                                  \
-  INSTANTIATE_TEST_SUITE_P(Backends, Suite, testing::Values("cpu", "opencl", "vulkan", "metal", "cuda"), \
+#define LITEFUSE_ON_EACH_BACKEND(Suite)                                                                            \
+  INSTANTIATE_TEST_SUITE_P(Backends, Suite, testing::Values("cpu", "opencl", "vulkan", "webgpu", "metal", "cuda"), \
                            [](const auto& test) { return test.param; })
 
 }  // namespace litefuse::test

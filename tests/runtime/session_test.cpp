@@ -1,6 +1,7 @@
 #include <flatbuffers/flatbuffers.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <map>
 
 #include "base/text.h"
@@ -135,6 +136,18 @@ TEST_F(ChoiceTest, PrefersAGpuThenACpuDriverThenTheReference) {
   EXPECT_EQ(choose("", ""), "Software");
   machine["vulkan"].devices.clear();
   EXPECT_EQ(choose("", ""), "Reference");
+}
+
+TEST_F(ChoiceTest, TakesWebGpuOnlyForAGpuThatNoOtherBackEndFinds) {
+  if (std::ranges::count(backend_names(), "webgpu") == 0) GTEST_SKIP() << "this build lacks the back end";
+  machine["webgpu"].devices = {{"webgpu", 0, "Through Direct3D", true}, {"webgpu", 1, "Fallback", false}};
+  machine["cuda"].devices.clear();
+  machine["vulkan"].devices.clear();
+  EXPECT_EQ(choose("", ""), "Built-in");
+  machine["opencl"].devices.erase(machine["opencl"].devices.begin());
+  EXPECT_EQ(choose("", ""), "Through Direct3D");
+  machine["webgpu"].devices.erase(machine["webgpu"].devices.begin());
+  EXPECT_EQ(choose("", ""), "Host driver");
 }
 
 TEST_F(ChoiceTest, TakesAnIndexOrPartOfAName) {

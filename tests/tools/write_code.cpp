@@ -20,9 +20,9 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "compiler/compile.h"
-#include "ops/cases.h"
 #include "print/print.h"
 #include "runtime/engine.h"
+#include "selftest/cases.h"
 #include "target/named_targets.h"
 
 namespace litefuse::test {

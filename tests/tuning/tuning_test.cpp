@@ -8,8 +8,8 @@
 #include <limits>
 #include <set>
 
-#include "ops/net.h"
 #include "runtime/exec/executable.h"
+#include "selftest/net.h"
 #include "target/named_targets.h"
 #include "tuning/chooser.h"
 

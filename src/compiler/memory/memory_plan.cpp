@@ -214,7 +214,8 @@ class MemoryPlanner {
       const auto is_apart = [&](const Block* other) {
         return other->users.back() < block->users.front() || block->users.back() < other->users.front();
       };
-      const auto pool = std::ranges::find_if(pools, [&](const auto& each) { return std::ranges::all_of(each, is_apart); });
+      const auto pool =
+          std::ranges::find_if(pools, [&](const auto& each) { return std::ranges::all_of(each, is_apart); });
       if (pool != pools.end()) {
         block->argument.allocation = pool->front()->argument.allocation;
         pool->push_back(block);

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/cases.h"
+#include "selftest/cases.h"
 
 namespace litefuse::test {
 namespace {

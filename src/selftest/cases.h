@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "ops/net.h"
+#include "selftest/net.h"
 
+// The op cases, which the tests and `litefuse selftest` share.
 namespace litefuse::test {
 
 struct Case {
@@ -33,6 +34,7 @@ std::vector<Case> edge_cases();
 // NaN, infinities and masks: where they go, and where they must not.
 std::vector<Case> non_finite_cases();
 // Random graphs: of floats over images, and of integers of any rank and type.
+constexpr int kRandomGraphs = 40;  // Of each kind, unless more are asked for.
 std::vector<Case> random_cases(int count);
 std::vector<Case> exact_cases(int count);
 

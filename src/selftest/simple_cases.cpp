@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/cases.h"
+#include "selftest/cases.h"
 
 namespace litefuse::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/net.h"
+#include "selftest/net.h"
 
 #include "tensor/elements.h"
 

@@ -1,4 +1,4 @@
-#include "ops/comparison.h"
+#include "selftest/comparison.h"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,8 @@
 #include <array>
 #include <cmath>
 
-#include "base/files.h"
 #include "base/half.h"
 #include "base/hash.h"
-#include "runtime/exec/executable.h"
 
 namespace litefuse::test {
 
@@ -18,8 +16,6 @@ constexpr double kElementTolerances = 10;
 
 // In f16 every elementwise step rounds, rather than the last of a fused run alone.
 double tolerance(Precision precision) { return std::array{1e-5, 3e-3, 1e-2}.at(static_cast<size_t>(precision)); }
-
-int exhaustive_seeds() { return std::stoi(environment("LITEFUSE_TEST_ALL").value_or("0")); }
 
 uint64_t seed_of(std::string_view name) {
   uint64_t seed = 0;
@@ -82,6 +78,10 @@ std::string describe(const Graph& graph) {
 
 std::string run_and_compare(Device& device, const Program& program, const Data& data, double tolerance) {
   Executable executable(device, program, {.poison = true});
+  return run_and_compare(executable, data, tolerance);
+}
+
+std::string run_and_compare(Executable& executable, const Data& data, double tolerance) {
   for (size_t i = 0; i < data.inputs.size(); ++i) executable.write_input(i, data.inputs[i].as<std::byte>());
   const auto run = [&] {
     executable.run();

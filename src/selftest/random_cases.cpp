@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "ops/cases.h"
+#include "selftest/cases.h"
 
 namespace litefuse::test {
 namespace {

@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "ops/cases.h"
+#include "selftest/cases.h"
 
 namespace litefuse::test {
 namespace {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/cases.h"
+#include "selftest/cases.h"
 
 namespace litefuse::test {
 namespace {

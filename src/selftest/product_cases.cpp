@@ -1,4 +1,4 @@
-#include "ops/cases.h"
+#include "selftest/cases.h"
 
 namespace litefuse::test {
 namespace {

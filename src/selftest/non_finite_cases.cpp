@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/cases.h"
+#include "selftest/cases.h"
 
 namespace litefuse::test {
 namespace {
