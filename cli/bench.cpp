@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <functional>
 #include <nlohmann/json.hpp>
 
@@ -17,18 +16,6 @@ namespace {
 constexpr double kWarmUpMicroseconds = 2e5;  // An idle GPU takes a while to raise its clocks.
 constexpr double kTimedMicroseconds = 2.5e5;
 constexpr size_t kMinRuns = 5;
-
-Shape parse_shape(const std::string& text) {
-  Shape shape;
-  const char* const end = text.data() + text.size();
-  for (const char* at = text.data();; ++at) {
-    const auto [next, error] = std::from_chars(at, end, shape.emplace_back());
-    if (error != std::errc() || (next != end && *next != ','))
-      reject("\"{}\" is not a shape such as 1,224,224,3", text);
-    if (next == end) return shape;
-    at = next;
-  }
-}
 
 size_t find_input(const Session& session, const std::string& name) {
   for (size_t i = 0; i < session.inputs().size(); ++i) {
@@ -74,7 +61,8 @@ void bench(const Request& request) {
   const Model model = Model::from_file(request.model);
   const double read_ms = reading.milliseconds();
   const bool asks_for_one_signature = !request.signature.empty() || !request.inputs.empty() ||
-                                      !request.output.empty() || !request.shapes.empty() || request.options.batch != 1;
+                                      !request.output.empty() || !request.shapes.empty() ||
+                                      !request.named_shapes.empty() || request.options.batch != 1;
   if (!asks_for_one_signature && lm::is_language_model(model)) return bench_language_model(request, model, read_ms);
   const Stopwatch opening;
   Session session = open_session(request, model, request.options);

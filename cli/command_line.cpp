@@ -36,6 +36,11 @@ CLI::App* add_model_command(CLI::App& app, const char* name, const char* purpose
       ->required();
   command->add_option("--signature", request.signature, "The signature to take (default: the main subgraph)")
       ->type_name("KEY");
+  command
+      ->add_option("--shape", request.named_shapes,
+                   "An input's shape, as in 1,128: by name, or else in the model's order")
+      ->type_name("[NAME=]SHAPE")
+      ->allow_extra_args(false);
   command->add_option("--batch", request.options.batch, "Independent runs at once: each leading 1 becomes this");
   command->add_option("--tune", request.options.tune, "none (by rules; the default), fast or full");
   command->add_option("--tune-seconds", request.options.tune_seconds, "A budget for tuning (default: 10 for fast)")

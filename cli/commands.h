@@ -22,8 +22,9 @@ struct Request {
   size_t top = 0;
   std::string labels;
   std::string mask;
-  int mask_bits = 0;                // 0 follows the input pictures.
-  std::vector<std::string> shapes;  // As in "1,224,224,3".
+  int mask_bits = 0;                      // 0 follows the input pictures.
+  std::vector<std::string> named_shapes;  // As in "ids=1,128", or without the name.
+  std::vector<std::string> shapes;        // As in "1,224,224,3".
   std::vector<std::string> shaped_inputs;
   std::optional<int> warm_up_runs;
   std::optional<double> tolerance;
@@ -50,7 +51,7 @@ void check(const Request& request);
 void tune(const Request& request);
 void selftest(const Request& request);
 
-// For the request's signature. It is not prepared yet.
+// For the request's signature and --shape options. It is not prepared yet.
 Session open_session(const Request& request, const Model& model, const Options& options);
 Session open_session(const Request& request);
 
@@ -59,6 +60,9 @@ struct Inputs {
   int picture_bits = 0;  // The greatest bit depth of the pictures among them, or 0 if there are none.
 };
 
+// Reads text such as "1,224,224,3".
+std::vector<int64_t> parse_shape(const std::string& text);
+void apply_named_shapes(const Request& request, Session& session);
 // Reads the request's --input files, and resizes the session's inputs to fit.
 Inputs read_inputs(const Request& request, Session& session);
 // Random ones if the request has none.

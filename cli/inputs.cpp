@@ -1,5 +1,6 @@
 // Gives each of a model's inputs its value from the --input files.
 #include <algorithm>
+#include <charconv>
 #include <filesystem>
 #include <optional>
 
@@ -124,6 +125,35 @@ Scaling asked_scaling(const Request& request) {
 }
 
 }  // namespace
+
+Shape parse_shape(const std::string& text) {
+  Shape shape;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data();; ++at) {
+    const auto [next, error] = std::from_chars(at, end, shape.emplace_back());
+    if (error != std::errc() || (next != end && *next != ','))
+      reject("\"{}\" is not a shape such as 1,224,224,3", text);
+    if (next == end) return shape;
+    at = next;
+  }
+}
+
+void apply_named_shapes(const Request& request, Session& session) {
+  std::vector<Source> given;
+  std::vector<bool> is_taken(session.inputs().size());
+  for (const std::string& argument : request.named_shapes) {
+    const Source& shape = given.emplace_back(split_name(session, argument));
+    if (!shape.input) continue;
+    if (is_taken[*shape.input]) reject("input \"{}\" is given two shapes", session.inputs()[*shape.input].name);
+    is_taken[*shape.input] = true;
+  }
+  if (given.size() > is_taken.size()) reject("--shape gives {} shapes for {} inputs", given.size(), is_taken.size());
+  for (const Source& shape : given) {
+    const size_t input = shape.input.value_or(std::find(is_taken.begin(), is_taken.end(), false) - is_taken.begin());
+    is_taken[input] = true;
+    session.resize_input(input, parse_shape(shape.label));
+  }
+}
 
 Inputs read_inputs(const Request& request, Session& session) {
   const Scaling scaling = asked_scaling(request);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "commands.h"
 #include "litefuse/lm.h"
+#include "tensor/shape.h"
 #include "tensors.h"
 
 namespace litefuse::cli {
@@ -103,6 +104,16 @@ void print_steps(const Request& request, const diagnostics::Inspection& inspecti
   if (inspection.has_programs && host_steps == 0) fmt::print("On the host: nothing\n");
 }
 
+void print_free_axes(const diagnostics::Inspection& inspection) {
+  for (const diagnostics::FreeAxes& axes : inspection.free_axes) {
+    std::string shapes;
+    for (const Shape& shape : axes.largest_shapes) shapes += (shapes.empty() ? "" : ", ") + to_string(shape);
+    fmt::print("Free {}: {}\n", axes.kind,
+               axes.problem.empty() ? "extents share programs, here up to " + shapes
+                                    : "each extent is compiled, because of " + axes.problem);
+  }
+}
+
 }  // namespace
 
 void inspect(const Request& request) {
@@ -119,6 +130,7 @@ void inspect(const Request& request) {
   print_sections(model);
   print_tensors("Inputs", session, session.inputs());
   print_tensors("Outputs", session, inspection.outputs);
+  print_free_axes(inspection);
   print_signatures(model);
   print_ops(model);
   if (inspection.target.empty()) {

@@ -49,7 +49,9 @@ void protect(const std::string& source, const std::string& path) {
 
 Session open_session(const Request& request, const Model& model, const Options& options) {
   Session session = Session::deferred(DeviceContext(options), model, options);
-  return request.signature.empty() ? std::move(session) : session.deferred_signature(request.signature);
+  if (!request.signature.empty()) session = session.deferred_signature(request.signature);
+  apply_named_shapes(request, session);
+  return session;
 }
 
 Session open_session(const Request& request) {

@@ -16,6 +16,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "tensor": set(),
     "graph": set(),
     "graph/build": {"graph", "reference"},
+    "graph/pad": {"graph", "graph/build"},
     "reference": {"graph"},
     "litert": {"graph", "graph/build", "reference"},
     "passes": {"graph", "reference"},

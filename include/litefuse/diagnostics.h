@@ -82,11 +82,19 @@ struct InspectOptions {
   bool with_code = false;
 };
 
+// The axes of one kind that the file declares as free.
+struct FreeAxes {
+  std::string kind;     // "batch" or "length".
+  std::string problem;  // Why each extent needs its own kernels, with the op at fault. Empty if extents share programs.
+  std::vector<std::vector<int64_t>> largest_shapes;  // Of the inputs, in the range of their present extents.
+};
+
 struct Inspection {
   std::string target;  // As in "NVIDIA H100 (f32)", if one was named.
   bool has_programs = false;
   std::vector<TensorInfo> outputs;
   std::vector<StepDetails> steps;  // All that a run may take.
+  std::vector<FreeAxes> free_axes;
 };
 
 Inspection inspect(const Session& session, const InspectOptions& options);

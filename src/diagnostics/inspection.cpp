@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "diagnostics/free_axes.h"
 #include "diagnostics/labels.h"
 #include "print/print.h"
 #include "target/named_targets.h"
@@ -65,6 +66,7 @@ diagnostics::Inspection inspect_steps(const Engine& engine, const diagnostics::I
     diagnostics::ProgramDetails& details = step.program.emplace(describe(program));
     if (options.with_code) details.code = print_code(program, *target);
   }
+  inspection.free_axes = inspect_free_axes(engine);
   return inspection;
 }
 

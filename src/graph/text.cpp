@@ -54,6 +54,12 @@ struct AttributePrinter {
   }
 };
 
+std::string describe(const op::Attributes& attributes) {
+  AttributePrinter printer;
+  std::visit([&](const auto& op) { op.visit_attributes(printer); }, attributes);
+  return printer.text;
+}
+
 std::string describe_constant(const Tensor& tensor, const Bytes& values) {
   std::string text = "constant";
   if (element_count(tensor.shape) > kMaxShownElements || tensor.type == ElementType::kF16) return text;
@@ -74,9 +80,7 @@ class GraphPrinter {
     for (const Op& op : graph_.ops) {
       std::string operands;
       for (const TensorId id : op.inputs) operands += (operands.empty() ? "" : ", ") + use(id);
-      AttributePrinter printer;
-      std::visit([&](const auto& attributes) { attributes.visit_attributes(printer); }, op.attributes);
-      std::string line = fmt::format("{}({}){}", name(op.attributes), operands, printer.text);
+      std::string line = fmt::format("{}({}){}", name(op.attributes), operands, describe(op.attributes));
       if (op.origin.index >= 0) line += fmt::format("  # {}, op {}", printable(op.origin.name), op.origin.index);
       define(op.output, line);
     }
@@ -108,6 +112,8 @@ class GraphPrinter {
 };
 
 }  // namespace
+
+std::string to_string(const op::Attributes& attributes) { return name(attributes) + describe(attributes); }
 
 std::string to_string(const Graph& graph) {
   Graph live = graph;

@@ -13,14 +13,6 @@
 namespace litefuse {
 namespace {
 
-// Each holds its own arena on the device.
-constexpr size_t kMaxPlans = 8;
-
-bool same_shapes(const std::vector<IoTensor>& a, const std::vector<IoTensor>& b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](const IoTensor& x, const IoTensor& y) { return x.shape == y.shape; });
-}
-
 const IoTensor& tensor_in(const std::vector<IoTensor>& tensors, size_t index, const char* role) {
   if (index >= tensors.size()) reject("there is no {} {}: the model has {}", role, index, tensors.size());
   return tensors[index];
@@ -35,18 +27,6 @@ void check_size(const IoTensor& io, size_t bytes, const char* role) {
   if (bytes == io.bytes()) return;
   reject("{} \"{}\" is {} {}, which takes {} bytes, but the array has {}", role, io.key, name(io.type),
          to_string(io.shape), io.bytes(), bytes);
-}
-
-// Inputs whose shape changed become zeros.
-void carry_inputs(const Plan& from, const Plan& to) {
-  for (size_t i = 0; i < to.inputs().size(); ++i) {
-    const size_t bytes = to.inputs()[i].bytes();
-    if (from.inputs()[i].shape == to.inputs()[i].shape) {
-      to.input_buffer(i).copy_from(from.input_buffer(i), bytes);
-    } else {
-      to.input_buffer(i).write(std::vector<std::byte>(bytes));
-    }
-  }
 }
 
 }  // namespace
@@ -77,7 +57,7 @@ Engine::Engine(std::shared_ptr<Instance> instance, int subgraph) : instance_(std
 
 Engine::~Engine() {
   if (!instance_ || !instance_->device->has_lost_driver()) return;
-  abandon(std::make_shared<std::list<Plan>>(std::move(plans_)));
+  abandon(std::make_shared<PlanCache>(std::move(plans_)));
   abandon(std::move(instance_));
 }
 
@@ -144,7 +124,7 @@ void Engine::keep_tensors(std::vector<int> tensors) {
   std::ranges::sort(tensors);
   if (tensors == kept_) return;
   kept_ = std::move(tensors);
-  plans_are_stale_ = true;
+  plans_.invalidate();
   prepared_ = false;
 }
 
@@ -173,44 +153,25 @@ LowerOptions Engine::lower_options() const {
   return options;
 }
 
-void Engine::load_plan() {
-  if (target() == nullptr) check_reference_storage(settings());
-  const auto load = [&] { plans_.emplace_back(*instance_, lower_options(), inputs_, outputs_); };
-  try {
-    file().blaming_file(load);
-  } catch (const RunError&) {
-    // The plans for earlier shapes may hold the memory that this one lacks.
-    if (plans_.size() < 2) throw;
-    plans_.erase(std::next(plans_.begin()), plans_.end());
-    file().blaming_file(load);
-  }
-}
-
 void Engine::prepare() {
   if (prepared_) return;
   device().check_process();
-  const auto fits = [&](const Plan& plan) { return !plans_are_stale_ && same_shapes(plan.inputs(), inputs_); };
-  auto wanted = std::ranges::find_if(plans_, fits);
-  if (wanted == plans_.end()) {
-    load_plan();
-    wanted = std::prev(plans_.end());
-  }
-  if (wanted != plans_.begin()) carry_inputs(plans_.front(), *wanted);
+  if (target() == nullptr) check_reference_storage(settings());
+  if (plans_.choose(*instance_, lower_options(), inputs_, outputs_)) has_run_ = false;
   if (resized_) instance_->state.reset_variable_tensors(instance_->outline, subgraph_);
-  if (wanted != plans_.begin()) {
-    plans_.splice(plans_.begin(), plans_, wanted);
-    has_run_ = false;
-  }
-  while (plans_.size() > (plans_are_stale_ ? 1 : kMaxPlans)) plans_.pop_back();
-  outputs_ = wanted->outputs();
-  resized_ = plans_are_stale_ = false;
+  outputs_ = plans_.current().outputs();
+  resized_ = false;
   prepared_ = true;
 }
 
-const Plan& Engine::plan() const {
+void Engine::check_prepared() const {
   device().check_process();
   if (!prepared_) fail("the model is not ready for its present input shapes");
-  return plans_.front();
+}
+
+const Plan& Engine::plan() const {
+  check_prepared();
+  return plans_.current();
 }
 
 void Engine::write_input(size_t index, std::span<const std::byte> bytes) {
@@ -229,10 +190,11 @@ void Engine::read_input(size_t index, std::span<std::byte> bytes) {
 }
 
 void Engine::run(RunMode mode) {
-  const bool has_fixed_shapes = plan().has_fixed_shapes();
+  check_prepared();
   has_run_ = false;
-  plans_.front().run(bindings_, mode);
-  if (!has_fixed_shapes) outputs_ = plans_.front().outputs();
+  plans_.note_run(*instance_);
+  plans_.current().run(bindings_, mode);
+  if (!plans_.current().has_fixed_shapes()) outputs_ = plans_.current().outputs();
   if (mode == RunMode::kFetch) wait();
   has_run_ = true;
 }
@@ -341,7 +303,8 @@ void Engine::resize_variable(int tensor, const Shape& shape) {
   if (shape == instance_->state.variables.at(key).operand.shape) return;
   check_host_size(shape);
   instance_->state.reset_variable_tensor(key, tensor_at(tensor), shape);
-  resized_ = plans_are_stale_ = true;
+  plans_.invalidate();
+  resized_ = true;
   prepared_ = false;
 }
 

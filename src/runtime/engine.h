@@ -1,12 +1,11 @@
 #pragma once
 
-#include <list>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "runtime/plan.h"
+#include "runtime/plan_cache.h"
 #include "runtime/step.h"
 #include "tuning/chooser.h"
 
@@ -84,6 +83,8 @@ class Engine {
   // goes item by item.
   std::vector<IoTensor> dry_run(const StepVisitor& visit) const;
   void trace(std::span<const Bytes> inputs, const StepVisitor& visit) const;
+  const Instance& instance() const { return *instance_; }
+  LowerOptions lower_options() const;
   // Throws an InputError unless the subgraph is one graph.
   Graph lower_graph() const;
   const Target* target() const;
@@ -95,11 +96,10 @@ class Engine {
  private:
   Engine(std::shared_ptr<Instance> instance, int subgraph);
 
-  LowerOptions lower_options() const;
   const model::Tensor& tensor_at(int tensor) const;
   lowering::Key variable_key(int tensor) const;
   const Value& kept_value(int tensor) const;
-  void load_plan();
+  void check_prepared() const;
   void check_bindable(const CallerBuffer* buffer) const;
 
   std::shared_ptr<Instance> instance_;
@@ -108,10 +108,9 @@ class Engine {
   std::vector<IoTensor> outputs_;
   std::vector<int> kept_;
   Bindings bindings_;
-  std::list<Plan> plans_;  // The one in use first, and then the most recently used.
+  PlanCache plans_;
   bool prepared_ = false;
   bool resized_ = false;  // Since the last `prepare`.
-  bool plans_are_stale_ = false;
   bool has_run_ = false;
 };
 

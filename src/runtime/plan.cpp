@@ -19,15 +19,24 @@ void check_fits(const IoTensor& tensor, const CallerBuffer& buffer, const char* 
 
 }  // namespace
 
-Plan::Plan(Instance& instance, const LowerOptions& options, std::vector<IoTensor> inputs, std::vector<IoTensor> outputs)
+Plan::Plan(Instance& instance, const LowerOptions& options, std::vector<IoTensor> inputs, std::vector<IoTensor> outputs,
+           std::shared_ptr<ShapeRange> range)
     : instance_(instance),
+      range_(std::move(range)),
       inputs_(std::move(inputs)),
       outputs_(std::move(outputs)),
       input_copies_(inputs_.size()),
       segments_(instance, options) {
+  size_t visits = 0;
   DryRun dry_run(segments_, {}, [&](CompiledSegment& segment) {
+    const size_t earlier = visits++;
     if (segment.is_loaded()) return;
-    segment.load(*instance.device, instance.settings);
+    if (range_) {
+      range_->load(segment, earlier);
+    } else {
+      segment.load(*instance.device, instance.settings);
+    }
+    parameter_bytes_ += segment.parameter_bytes();
     segment.drop_graph();
     footprint_ += segment.footprint();
   });
@@ -43,12 +52,32 @@ Plan::Plan(Instance& instance, const LowerOptions& options, std::vector<IoTensor
   set_results(std::move(results));
   shapes_ = dry_run.shapes();
   host_steps_ = dry_run.host_steps();
-  for (const IoTensor& input : inputs_)
-    input_slots_.push_back(allocate_slot(*instance.device, input.bytes(), BufferUse::kTransfer));
-  if (has_fixed_shapes()) bind_only_segment({decltype(Bindings::inputs)(inputs_.size())});
+  owns_programs_ = !range_ || dry_run.has_guessed();
+  for (const IoTensor& input : inputs_) {
+    input_slots_.push_back(range_ ? range_->input_slot(input_slots_.size(), input.type)
+                                  : allocate_slot(*instance.device, input.bytes(), BufferUse::kTransfer));
+  }
+  // With a range, the plan in use may still hold the buffers.
+  if (has_fixed_shapes() && !range_) bind_only_segment({decltype(Bindings::inputs)(inputs_.size())});
+}
+
+void Plan::drop_results() {
+  bound_version_.reset();
+  recording_ = nullptr;
+  faults_.clear();
+  for (Value& result : results_) result.on_device = nullptr;
+}
+
+void Plan::yield_buffers() {
+  if (!range_) return;
+  drop_results();
+  std::ranges::fill(input_copies_, nullptr);
 }
 
 std::string Plan::description() const {
+  if (range_ && has_fixed_shapes())
+    return fmt::format("{}padded to the largest shapes of a range",
+                       recording_ != nullptr ? recording_->description() + ", " : "");
   if (has_fixed_shapes()) return recording_ != nullptr ? recording_->description() : "nothing to compute";
   return fmt::format("{}, with {} step{} on the host{}",
                      instance_.device->device() != nullptr ? "recorded segments" : "op by op", host_steps_,
@@ -91,19 +120,16 @@ void Plan::bind_only_segment(const Bindings& bindings) {
       destinations[outputs_[i].tensor] = bound->slot();
   }
   // The last run's buffers go back to the segment, which hands out the same ones again.
-  bound_version_.reset();
-  recording_ = nullptr;
-  faults_.clear();
-  for (Value& result : results_) result.on_device = nullptr;
+  drop_results();
 
-  CompiledSegment::Call call = segment.bind([&](lowering::Key key) { return &values.at(key); }, destinations);
+  CompiledSegment::Call call = segment.bind([&](lowering::Key key) { return &values.at(key); }, faults_, destinations);
   for (size_t i = 0; i < call.writes.size(); ++i) values[segment.writes()[i].key] = std::move(call.writes[i]);
   const std::vector<int>& kept = segments_.options().kept;
   for (size_t i = 0; i < results_.size(); ++i)
     results_[i] = values.at(i < outputs_.size() ? outputs_[i].tensor : kept[i - outputs_.size()]);
   for (FaultFlags::Flag& flag : call.faults) faults_.add(std::move(flag));
   recording_ = call.recording;
-  bound_version_ = bindings.version;
+  if (call.is_repeatable) bound_version_ = bindings.version;
 }
 
 // An input may pass unchanged through every step. Its result must not change when the input is next written.
@@ -123,8 +149,7 @@ void Plan::detach_from_inputs(std::vector<Value>& results, const std::vector<Val
 
 State Plan::walk(const Bindings& bindings) {
   const std::vector<Value> inputs = input_values(bindings);
-  faults_.clear();
-  for (Value& result : results_) result.on_device = nullptr;
+  drop_results();
   if (segments_.walks() > 1) return walk_item_by_item(inputs);
   Execution execution(segments_, faults_);
   std::vector<Value> results = execution.run(inputs);

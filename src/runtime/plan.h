@@ -11,6 +11,7 @@
 #include "runtime/caller_buffer.h"
 #include "runtime/control_flow/fault_flags.h"
 #include "runtime/control_flow/segment_cache.h"
+#include "runtime/ranges/shape_range.h"
 
 namespace litefuse {
 
@@ -32,8 +33,21 @@ enum class RunMode : uint8_t {
 // submits that recording.
 class Plan {
  public:
-  // `inputs` have the shapes of the options, with the batch. `outputs` get theirs.
-  Plan(Instance& instance, const LowerOptions& options, std::vector<IoTensor> inputs, std::vector<IoTensor> outputs);
+  // `inputs` have the shapes of the options, with the batch. `outputs` get theirs. With a range, it shares that
+  // range's programs and buffers, or throws an InputError.
+  Plan(Instance& instance, const LowerOptions& options, std::vector<IoTensor> inputs, std::vector<IoTensor> outputs,
+       std::shared_ptr<ShapeRange> range = nullptr);
+
+  const LowerOptions& options() const { return segments_.options(); }
+  const ShapeRange* range() const { return range_.get(); }
+  // Also with a range, a run compiles the segments whose shapes depend on data.
+  bool owns_programs() const { return owns_programs_; }
+  size_t parameter_bytes() const { return parameter_bytes_; }
+  // Lets the other plans of its range write their results where its own were.
+  void yield_buffers();
+  // For its cache, which keeps track of the shapes that come back.
+  int64_t count_run() { return ++recent_runs_; }
+  void forget_runs() { recent_runs_ = 0; }
 
   const std::vector<IoTensor>& inputs() const { return inputs_; }
   const std::vector<IoTensor>& outputs() const { return outputs_; }
@@ -52,6 +66,7 @@ class Plan {
   void run(const Bindings& bindings, RunMode mode);
 
  private:
+  void drop_results();
   void set_results(std::vector<Value> results);
   std::vector<Value> input_values(const Bindings& bindings) const;
   void bind_only_segment(const Bindings& bindings);
@@ -62,6 +77,10 @@ class Plan {
   void copy_to_bound_outputs(const Bindings& bindings);
 
   Instance& instance_;
+  std::shared_ptr<ShapeRange> range_;
+  bool owns_programs_ = true;
+  size_t parameter_bytes_ = 0;
+  int64_t recent_runs_ = 0;
   std::vector<IoTensor> inputs_;
   std::vector<IoTensor> outputs_;
   std::map<int, Shape> shapes_;

@@ -194,21 +194,60 @@ def slices_by_counter(b):
     return b.loop(start, lambda i, n, *_: b.less(i, n), body)[2:3]
 
 
-def sequence(b, iterations, shape, skipped=1):
-    """list[i] = item for each turn, in the ops of TensorFlow's converter. Only a `skipped` of 1 keeps the length."""
+def set_item(b, items, i, item, shape, skipped=1):
+    """list[i] = item, in the ops of TensorFlow's converter. Only a `skipped` of 1 keeps the length."""
 
     def vector(first, rest):
         head = b.op("RESHAPE", [first, b.ints([1])], dtype="int32", shape=[1])
         joined = [head, b.ints([rest] * len(shape))]
         return b.op("CONCATENATION", joined, "Concatenation", dtype="int32", shape=[len(shape) + 1]) if shape else head
 
+    before = b.same("SLICE", items, b.ints([0] * (len(shape) + 1)), vector(i, -1))
+    after = b.same("SLICE", items, vector(b.same("ADD", i, b.ints(skipped)), 0), b.ints([-1] * (len(shape) + 1)))
+    for tensor in (before, after):
+        b.graph.tensors[tensor].shapeSignature = [-1, *shape]
+    return b.op("CONCATENATION", [before, item, after], "Concatenation", shape=[5, *shape])
+
+
+def gated_recurrence(b, sequence, steps, mixes_rows=False):
+    """As Keras converts a recurrent layer with a mask, for [time, 2, 3]. Gives all states, the last and the counter."""
+
+    def body(i, n, states, state, rows):
+        row = b.op("GATHER", [rows, i], "Gather", shape=(2, 3))
+        sums = [
+            b.op("FULLY_CONNECTED", [x, b.weights(8, width), -1], "FullyConnected", shape=(2, 8))
+            for x, width in ((row, 3), (state, 4))
+        ]
+        gate, new = b.op("SPLIT", [b.ints(1), b.same("ADD", *sums)], "Split", count=2, numSplits=2, shape=(2, 4))
+        new = b.same("MUL", b.same("LOGISTIC", gate), b.same("TANH", b.same("ADD", new, b.weights(2, 4))))
+        if mixes_rows:
+            new = b.same("SUB", new, b.op("MEAN", [new, b.ints([0])], "Reducer", shape=(4,)))
+        counts = b.less(b.op("MEAN", [row, b.ints([1])], "Reducer", keepDims=True), b.number(0.3))
+        state = b.op("SELECT_V2", [counts, new, state], shape=(2, 4))
+        item = b.op("RESHAPE", [state, b.ints([1, 2, 4])], shape=(1, 2, 4))
+        b.graph.tensors[item].shapeSignature = [1, 2, 4]
+        return [b.next(i), n, set_item(b, states, i, item, (2, 4)), state, rows]
+
+    empty = b.op("FILL", [b.vector(steps, b.ints(2), b.ints(4)), b.number(0)], shape=(5, 2, 4))
+    start = [b.ints(0), steps, empty, b.weights(2, 4), sequence]
+    counter, _, states, last, _ = b.loop(start, lambda i, n, *_: b.less(i, n), body)
+    return [states, last, counter]
+
+
+def countdown(b):
+    """Too long to unroll, and no cell: each of 300 iterations gathers from its state, at a checked index."""
+
+    def body(i, x):
+        index = b.same("FLOOR_MOD", i, b.ints(3))
+        return [b.same("SUB", i, b.ints(2)), b.same("SIN", b.same("ADD", x, b.op("GATHER", [x, index], "Gather")))]
+
+    start = [b.ints(600), b.input(3)]
+    return b.loop(start, lambda i, _: b.op("GREATER_EQUAL", [i, b.ints(2)], dtype="bool"), body)
+
+
+def sequence(b, iterations, shape, skipped=1):
     def body(i, n, items, item):
-        before = b.same("SLICE", items, b.ints([0] * (len(shape) + 1)), vector(i, -1))
-        after = b.same("SLICE", items, vector(b.same("ADD", i, b.ints(skipped)), 0), b.ints([-1] * (len(shape) + 1)))
-        items = b.op("CONCATENATION", [before, item, after], "Concatenation", shape=[5, *shape])
-        for tensor in (before, after):
-            b.graph.tensors[tensor].shapeSignature = [-1, *shape]
-        return [b.next(i), n, items, b.same("SIN", item)]
+        return [b.next(i), n, set_item(b, items, i, item, shape, skipped), b.same("SIN", item)]
 
     start = [b.ints(0), iterations, b.input(5, *shape), b.input(1, *shape)]
     return b.loop(start, lambda i, n, *_: b.less(i, n), body)[2:3]
@@ -329,6 +368,9 @@ FOLDED = {
     "unrolled_sequence": lambda b: [b.next(count(b)), *sequence(b, b.ints(4), (2, 3))],
     "constant_branch": constant_branch,
     "short_loop": lambda b: [b.next(count(b)), *recurrence(b, b.ints(5))],
+    "long_loop": lambda b: [b.next(count(b)), *recurrence(b, b.ints(300))],
+    "gated_recurrence": lambda b: [b.next(count(b)), *gated_recurrence(b, b.input(300, 2, 3), b.ints(300))],
+    "recurrence_that_mixes_rows": lambda b: [b.next(count(b)), *gated_recurrence(b, b.input(7, 2, 3), b.ints(6), True)],
     "loop_of_no_iterations": lambda b: [b.next(count(b)), *recurrence(b, b.ints(0))],
     "known_tensor_list": lambda b: [b.next(count(b)), *tensor_list(b, b.ints(5))],
     "composites": composites,
@@ -338,7 +380,7 @@ FOLDED = {
 STEPPED = {
     "branches": branches,
     "counted_loop": lambda b: recurrence(b, count(b)),
-    "long_loop": lambda b: [b.next(count(b)), *recurrence(b, b.ints(300))],
+    "countdown": lambda b: [b.next(count(b)), *countdown(b)],
     "tensor_list": lambda b: tensor_list(b, count(b)),
     "weights_in_a_variable": weights_in_a_variable,
     "nested_loops": nested_loops,

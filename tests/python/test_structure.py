@@ -136,6 +136,23 @@ def test_item_beyond_a_list_is_an_error():
         run(load(content), inputs_for(b, 6))
 
 
+def test_counted_loop_compiles_no_condition_and_keeps_an_early_fault(tmp_path):
+    b = Builder()
+
+    def body(i, x, indices):
+        index = b.op("GATHER", [indices, i], "Gather", dtype="int32")
+        return [b.next(i), b.same("ADD", x, b.op("GATHER", [x, index], "Gather")), indices]
+
+    start = [b.ints(0), b.input(3), b.input(300, dtype="int32")]
+    content = b.finish(b.loop(start, lambda i, *_: b.less(i, b.ints(300)), body)[1:2])
+    (tmp_path / "model.tflite").write_bytes(content)
+    assert command("inspect", tmp_path / "model.tflite", "--target", "h100").stdout.count("On the device") == 1
+    interpreter, x, indices = load(content), np.array([0, 1, 2], np.float32), np.zeros(300, np.int32)
+    with pytest.raises(RuntimeError, match="an index is out of range"):
+        run(interpreter, [x, np.where(np.arange(300) == 7, 3, indices)])
+    assert_same(run(interpreter, [x, indices]), [x])
+
+
 def endless_loop():
     b = Builder()
     return b.finish(b.loop([b.input(dtype="bool")], lambda going: going, lambda going: going))

@@ -68,18 +68,14 @@ void widen_leading_axis(op::Attributes& attributes, int64_t batch) {
 
 class Batcher {
  public:
-  Batcher(const Graph& single, int64_t batch) : single_(single), batch_(batch), values_(single.tensors.size()) {}
+  Batcher(GraphBuilder& builder, const Graph& single, int64_t batch)
+      : single_(single), batch_(batch), values_(single.tensors.size(), -1), builder_(builder) {}
 
-  Graph run() {
-    int64_t constant_bytes = 0;
-    for (const Tensor& tensor : single_.tensors) {
-      shared_.push_back(tensor.constant.has_value());
-      constant_bytes += tensor.constant ? static_cast<int64_t>(tensor.constant->size()) : 0;
-    }
-    // The constants have passed the budget of their model already.
-    builder_.budget = Budget(constant_bytes);
-    for (const TensorId id : single_.inputs) {
-      define(id, builder_.graph.add_input(single_.tensors[id].type, usual_shape(id)));
+  const std::vector<TensorId>& run(std::span<const BatchInput> inputs) {
+    for (const Tensor& tensor : single_.tensors) shared_.push_back(tensor.constant.has_value());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      define(single_.inputs[i], inputs[i].id);
+      shared_[single_.inputs[i]] = inputs[i].is_shared;
     }
     for (TensorId id = 0; id < std::ssize(single_.tensors); ++id) {
       const Tensor& tensor = single_.tensors[id];
@@ -97,12 +93,10 @@ class Batcher {
         reject("{} (op {}) cannot take a batch of {}: {}", op.origin.name, op.origin.index, batch_, error.what());
       }
     }
-    for (const TensorId id : single_.outputs) builder_.graph.outputs.push_back(items(id, usual_shape(id).size()));
-    builder_.graph.faults = single_.faults;
-    builder_.graph.sharing = single_.sharing;
-    remove_unused(builder_.graph);
-    return std::move(builder_.graph);
+    return values_;
   }
+
+  TensorId all_items(TensorId id) { return items(id, usual_shape(id).size()); }
 
  private:
   // The shape of all items in `rank` axes, which must leave a leading 1 for them.
@@ -134,6 +128,7 @@ class Batcher {
     if (op.as<op::Reshape>() != nullptr) return values_[op.inputs[0]];
     if (op.as<op::UpdateSlice>() != nullptr) return rewrite_update(op);
     if (op.traits().on_images) return rewrite_image_op(op);
+    if (const auto* recurrence = op.as<op::Recurrence>()) return rewrite_recurrence(op, recurrence->states);
 
     op::Attributes attributes = op.attributes;
     size_t rank = single_.shape(op.output).size();
@@ -169,6 +164,22 @@ class Batcher {
     return builder_.emit(op.attributes, {builder_.reshape(values_[op.inputs[0]], images), values_[op.inputs[1]]});
   }
 
+  // The items are more rows, if they share the cell's operands.
+  TensorId rewrite_recurrence(const Op& op, int states) {
+    std::vector<TensorId> operands;
+    for (const TensorId id : op.inputs) {
+      if (std::ssize(operands) > states) {
+        if (!shared_[id]) return rewrite_item_by_item(op);
+        operands.push_back(values_[id]);
+        continue;
+      }
+      Shape rows = single_.shape(id);
+      rows[0] *= batch_;
+      operands.push_back(builder_.reshape(all_items(id), rows));
+    }
+    return builder_.graph.add_op(op.attributes, std::move(operands), op.origin);
+  }
+
   // With a shared start, one update spans the batch axis.
   TensorId rewrite_update(const Op& op) {
     if (!shared_[op.inputs[2]]) return rewrite_update_by_gathers(op);
@@ -196,7 +207,7 @@ class Batcher {
     return builder_.select(inside.id, spread.id, items(op.inputs[0], rank + 1));
   }
 
-  // For a convolution whose filter differs between items.
+  // For an op whose weights differ between items.
   TensorId rewrite_item_by_item(const Op& op) {
     std::vector<TensorId> results;
     for (int64_t item = 0; item < batch_; ++item) {
@@ -222,7 +233,7 @@ class Batcher {
   int64_t batch_;
   std::vector<TensorId> values_;  // By tensor of `single_`.
   std::vector<bool> shared_;      // Likewise: whether it is the same for all items.
-  GraphBuilder builder_;
+  GraphBuilder& builder_;
 };
 
 }  // namespace
@@ -234,6 +245,27 @@ Shape batched_shape(Shape item, int64_t batch) {
   return item;
 }
 
-Graph with_batch(const Graph& graph, int64_t batch) { return Batcher(graph, batch).run(); }
+Graph with_batch(const Graph& graph, int64_t batch, bool keeps_structure) {
+  GraphBuilder builder;
+  builder.keeps_structure = keeps_structure;
+  // The constants have passed the budget of their model already.
+  builder.budget = Budget(constant_bytes(graph));
+  std::vector<BatchInput> inputs;
+  inputs.reserve(graph.inputs.size());
+  for (const TensorId id : graph.inputs)
+    inputs.push_back({builder.graph.add_input(graph.tensors[id].type, batched_shape(graph.shape(id), batch))});
+  Batcher batcher(builder, graph, batch);
+  batcher.run(inputs);
+  for (const TensorId id : graph.outputs) builder.graph.outputs.push_back(batcher.all_items(id));
+  builder.graph.faults = graph.faults;
+  builder.graph.sharing = graph.sharing;
+  remove_unused(builder.graph);
+  return std::move(builder.graph);
+}
+
+std::vector<TensorId> emit_batch(GraphBuilder& builder, const Graph& graph, std::span<const BatchInput> inputs,
+                                 int64_t batch) {
+  return Batcher(builder, graph, batch).run(inputs);
+}
 
 }  // namespace litefuse

@@ -51,6 +51,13 @@ void check_host_size(const Shape& shape) {
     reject("the shape {} is above the limit of {} elements for an op on the host", to_string(shape), kMaxElementCount);
 }
 
+int64_t constant_bytes(const Graph& graph) {
+  int64_t bytes = 0;
+  for (const Tensor& tensor : graph.tensors)
+    bytes += tensor.constant ? static_cast<int64_t>(tensor.constant->size()) : 0;
+  return bytes;
+}
+
 Budget::Budget(int64_t stored_bytes) : for_weights_(kElementsPerStoredByte * stored_bytes) {}
 
 bool Budget::allows_folding(const Graph& graph, const Op& op) {

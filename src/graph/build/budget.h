@@ -17,6 +17,8 @@ void check_stored_shape(const Shape& shape);
 // Likewise for a tensor that an op on the host reads or makes.
 void check_host_size(const Shape& shape);
 
+int64_t constant_bytes(const Graph& graph);
+
 // What the lowering of one graph may spend on constants. It grows with the weights that the file really holds.
 class Budget {
  public:

@@ -29,7 +29,8 @@ TensorId GraphBuilder::emit(op::Attributes attributes, std::vector<TensorId> ope
   budget.check(graph);
   const bool is_reshape = std::holds_alternative<op::Reshape>(attributes);
   reshaped_from_.resize(graph.tensors.size(), -1);
-  if (is_reshape && reshaped_from_[operands[0]] >= 0 && std::get<op::Reshape>(attributes).shape != shape(operands[0])) {
+  if (is_reshape && reshaped_from_[operands[0]] >= 0 &&
+      (keeps_structure || std::get<op::Reshape>(attributes).shape != shape(operands[0]))) {
     operands[0] = reshaped_from_[operands[0]];
   }
 
@@ -45,7 +46,8 @@ TensorId GraphBuilder::emit(op::Attributes attributes, std::vector<TensorId> ope
   if (op.as<op::Concat>() != nullptr) std::erase_if(op.inputs, is_empty);
   const TensorId first = op.inputs[0];
   const bool updates_nothing = op.as<op::UpdateSlice>() != nullptr && is_empty(op.inputs[1]);
-  if (graph.shape(output) == graph.shape(first) && (keeps_values(op) || updates_nothing)) {
+  const bool may_drop = !keeps_structure || graph.is_constant(first);
+  if (graph.shape(output) == graph.shape(first) && ((may_drop && keeps_values(op)) || updates_nothing)) {
     graph.ops.pop_back();
     graph.tensors.pop_back();
     return first;

@@ -14,6 +14,9 @@ class GraphBuilder {
   Graph graph;
   Origin origin;  // Given to the ops that are added.
   Budget budget;
+  // The graph is to have the same ops at any length, for graph/pad. So an op that is an identity at some length stays,
+  // and no loop is unrolled.
+  bool keeps_structure = false;
 
   // By value, since adding a tensor moves the others.
   Shape shape(TensorId id) const { return graph.shape(id); }

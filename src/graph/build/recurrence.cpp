@@ -12,6 +12,19 @@ namespace litefuse::lowering {
 namespace {
 
 constexpr int64_t kMaxUnrolledSteps = 4096;
+constexpr int64_t kMaxStoredElements = 1 << 12;
+
+int64_t stored_elements(const Graph& cell) {
+  int64_t stored = 0;
+  for (const TensorId id : cell.outputs) stored += 2 * element_count(cell.shape(id));
+  for (const Op& op : cell.ops) {
+    if (op.traits().form != op::Form::kAnchor) continue;
+    stored += element_count(cell.shape(op.output)) + element_count(cell.shape(op.inputs[0]));
+    const bool has_weights = op.inputs.size() == 1 || std::ranges::count(cell.inputs, op.inputs[1]) > 0;
+    if (!has_weights) stored += element_count(cell.shape(op.inputs[1]));
+  }
+  return stored;
+}
 
 Term swap_batch_and_time(Term sequence) { return sequence.emit(op::Transpose{{1, 0, 2}}); }
 
@@ -89,21 +102,22 @@ TracedCell CellTracer::finish(const std::vector<Term>& outputs) {
   return result;
 }
 
+bool fits_a_workgroup(const Graph& cell) { return stored_elements(cell) <= kMaxStoredElements; }
+
 // The loop runs on one compute unit for each row of the batch, whereas each unrolled step has all of them. So large
-// cells are unrolled, unless compiling so many steps would take far too long.
-bool is_worth_a_loop(const Graph& cell, int64_t steps) {
+// cells are unrolled, unless compiling so many steps, or compiling for each length, would take far too long.
+bool is_worth_a_loop(const Graph& cell, int64_t steps, bool is_for_any_length) {
   constexpr int64_t kMaxMultiplications = 1 << 17;
-  constexpr int64_t kMaxStoredElements = 1 << 12;  // They fit in the shared memory of any device.
   constexpr int64_t kManySteps = 512;
+  if (steps > kManySteps) return true;
+  // Most devices have that much. On the others, a range falls back to exact kernels.
+  if (is_for_any_length) return stored_elements(cell) <= 2 * kMaxStoredElements;
   int64_t multiplications = 0;
-  int64_t stored = 0;
-  for (const TensorId id : cell.outputs) stored += 2 * element_count(cell.shape(id));
   for (const Op& op : cell.ops) {
-    if (op.as<op::MatMul>() == nullptr) continue;
-    multiplications += element_count(cell.shape(op.output)) * cell.shape(op.inputs[0]).back();
-    stored += element_count(cell.shape(op.output)) + element_count(cell.shape(op.inputs[0]));
+    if (op.as<op::MatMul>() != nullptr)
+      multiplications += element_count(cell.shape(op.output)) * cell.shape(op.inputs[0]).back();
   }
-  return steps > kManySteps || (steps > 1 && multiplications <= kMaxMultiplications && stored <= kMaxStoredElements);
+  return steps > 1 && multiplications <= kMaxMultiplications && fits_a_workgroup(cell);
 }
 
 Recurrence recur(Term inputs, TimeOrder order, RecurrentState state, const RecurrentCell& cell) {
@@ -111,7 +125,8 @@ Recurrence recur(Term inputs, TimeOrder order, RecurrentState state, const Recur
   if (steps < 1) reject("it has no steps");
   const bool has_rows = element_count(inputs.shape()) > 0 && element_count(state[0].shape()) > 0;
   const std::optional<TracedCell> traced = steps > 1 && has_rows ? trace(inputs, state, cell) : std::nullopt;
-  if (!traced || !is_worth_a_loop(*traced->graph, steps)) return unroll(inputs, order, std::move(state), cell);
+  if (!traced || !is_worth_a_loop(*traced->graph, steps, inputs.builder->keeps_structure))
+    return unroll(inputs, order, std::move(state), cell);
 
   GraphBuilder& b = *inputs.builder;
   std::vector<TensorId> operands = {(order.is_time_major ? swap_batch_and_time(inputs) : inputs).id};

@@ -50,7 +50,9 @@ class CellTracer {
   std::map<TensorId, TensorId> copies_;  // Of the outer tensors that depend on an input.
 };
 
-// Whether op::Recurrence is better than the unrolled steps.
-bool is_worth_a_loop(const Graph& cell, int64_t steps);
+// Whether what a step keeps fits in the shared memory of any device.
+bool fits_a_workgroup(const Graph& cell);
+// Whether op::Recurrence is better than the unrolled steps. `is_for_any_length` is GraphBuilder::keeps_structure.
+bool is_worth_a_loop(const Graph& cell, int64_t steps, bool is_for_any_length);
 
 }  // namespace litefuse::lowering

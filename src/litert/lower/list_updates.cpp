@@ -91,8 +91,10 @@ TensorId replace_item(const Node& node) {
   const int64_t length = list.shape()[0];
   const Term is_negative = position < 0;
   node.builder.forbid(max(is_negative, position > length - 1).id, "an index is out of range");
-  if (!position.is_constant())
-    return select(equal(counting(node.builder, length, list.rank() - 1), position), item, list).id;
+  if (!position.is_constant()) {
+    const Term start = position.to(ElementType::kI32).reshape({1}).pad(0, 0, list.rank() - 1);
+    return node.builder.emit(op::UpdateSlice{}, {list.id, item.id, start.id});
+  }
   const int64_t known = node.integer(2);
   return concatenate({list.slice(0, 0, known), item, list.slice(0, known + 1, length - known - 1)}, 0).id;
 }

@@ -69,13 +69,14 @@ std::optional<WholeGraph> lower_whole(const lowering::Outline& outline, const Lo
     const auto found = inputs.find(key);
     return found == inputs.end() ? nullptr : &found->second;
   };
-  Segment segment = lowering::lower_segment(outline, {options.subgraph, 0, find, options.kept});
+  Segment segment =
+      lowering::lower_segment(outline, {options.subgraph, 0, find, options.kept, false, options.keeps_structure});
   if (segment.end < subgraph.ops.size()) return std::nullopt;
 
   WholeGraph whole = sort_out_kept(std::move(segment), subgraph.outputs.size());
   const auto is_empty = [&](TensorId id) { return element_count(whole.graph.shape(id)) == 0; };
   if (std::ranges::any_of(whole.graph.outputs, is_empty)) return std::nullopt;
-  if (options.batch > 1) whole.graph = with_batch(whole.graph, options.batch);
+  if (options.batch > 1) whole.graph = with_batch(whole.graph, options.batch, options.keeps_structure);
   verify(whole.graph);
   return whole;
 }

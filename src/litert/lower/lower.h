@@ -23,7 +23,8 @@ struct LowerOptions {
   std::vector<Shape> input_shapes;  // One for each input. Empty takes the model's own.
   // The graph computes this many independent runs of the model with those input shapes; see batch.h.
   int64_t batch = 1;
-  std::vector<int> kept;  // Ascending results of ops that are to be readable after a run.
+  std::vector<int> kept;         // Ascending results of ops that are to be readable after a run.
+  bool keeps_structure = false;  // See GraphBuilder.
 };
 
 // A subgraph that needs no state and no help from the host.

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "base/text.h"
+#include "litert/lower/counted_loop.h"
 #include "litert/lower/frame.h"
 #include "litert/lower/packed_weights.h"
 #include "litert/lower/rule_tables.h"
@@ -37,6 +39,7 @@ class Lowering {
       : outline_(outline), request_(request), top_(builder_, outline.model(), request.subgraph, true) {
     builder_.budget = outline.budget();
     builder_.graph.sharing = outline.sharing();
+    builder_.keeps_structure = request.keeps_structure;
   }
 
   // Goes up to `end`, or to an op that plainly needs the host. Gives nothing if the op at `position` proves to.
@@ -243,7 +246,7 @@ class Lowering {
         return call(branch_taken(op, selector.type, selector.constant.value_or(Bytes())),
                     pass_all(frame, arguments_of(op)));
       }
-      case Structure::kWhile: return unroll(op, pass_all(frame, op.inputs));
+      case Structure::kWhile: return loop(op, pass_all(frame, op.inputs));
       case Structure::kVarHandle: return {{builder_.scalar(ElementType::kI32, outline_.resource_of(op))}};
       case Structure::kReadVariable: return {{variable(resource(frame, op.inputs[0]))}};
       case Structure::kAssignVariable:
@@ -288,6 +291,27 @@ class Lowering {
     for (size_t position = 0; position < callee.ops.size(); ++position) lower_op(frame, position);
     make_readable(frame, callee.outputs);
     return pass_all(frame, callee.outputs);
+  }
+
+  Operand operand_of(const Passed& passed) const {
+    const model::Tensor* stored = passed.stored;
+    if (stored != nullptr) return {stored->type.value_or(ElementType::kF32), stored->shape, stored->constant, stored};
+    const Tensor& tensor = builder_.graph.tensors[passed.id];
+    return {tensor.type, tensor.shape, tensor.constant};
+  }
+
+  std::vector<Passed> loop(const model::Op& op, std::vector<Passed> carried) {
+    std::vector<Operand> operands;
+    operands.reserve(carried.size());
+    for (const Passed& passed : carried) operands.push_back(operand_of(passed));
+    if (const std::optional<CountedLoop> counted = count_iterations(outline_, op, operands)) {
+      if (lower_as_recurrence(builder_, outline_, op, *counted, operands, carried)) return carried;
+      const bool computes =
+          !std::ranges::all_of(operands, [](const Operand& each) { return each.constant.has_value(); });
+      if (std::cmp_greater(counted->iterations, builder_.keeps_structure && computes ? 1 : kMaxUnrolledIterations))
+        throw NeedsHost();
+    }
+    return unroll(op, std::move(carried));
   }
 
   std::vector<Passed> unroll(const model::Op& op, std::vector<Passed> carried) {

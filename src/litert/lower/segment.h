@@ -38,6 +38,7 @@ struct SegmentRequest {
   std::span<const int> kept;  // Ascending tensors to hand out, even if nothing reads them.
   // Lowers that one op alone. If it needs a value that is not constant, this throws NeedsValue.
   bool one_op = false;
+  bool keeps_structure = false;  // See GraphBuilder.
 };
 
 struct NeedsValue {

@@ -24,15 +24,18 @@ void trim(WindowAxis& axis, int64_t extent) {
   axis.pad_after -= after;
 }
 
-Window pool_window(int32_t padding, const Shape& image, Window window) {
+Window pool_window(const Node& node, int32_t padding, const Shape& image, Window window) {
   pad_window(padding, image, window);
-  for (size_t i = 0; i < window.size() && padding == model::kSame; ++i) trim(window[i], image[i + 1]);
+  constexpr int64_t kSmallWindow = 16;
+  for (size_t i = 0; i < window.size() && padding == model::kSame; ++i) {
+    if (!node.builder.keeps_structure || window[i].size > kSmallWindow) trim(window[i], image[i + 1]);
+  }
   return window;
 }
 
 Window window_2d(const Node& node) {
   const model::Options& o = node.options;
-  return pool_window(o.padding, node.builder.shape(node.input(0, 4)),
+  return pool_window(node, o.padding, node.builder.shape(node.input(0, 4)),
                      {{o.filter_h, o.stride_h}, {o.filter_w, o.stride_w}});
 }
 
@@ -84,7 +87,7 @@ Results pool_3d(const Node& node) {
   if (sizes[0] != 1 || sizes[4] != 1 || strides[0] != 1 || strides[4] != 1)
     reject("the window {} and the strides {} must start and end with 1", to_string(sizes), to_string(strides));
   return pool(node, kReduction,
-              pool_window(padding == "SAME" ? model::kSame : model::kValid, node.builder.shape(node.input(0, 5)),
+              pool_window(node, padding == "SAME" ? model::kSame : model::kValid, node.builder.shape(node.input(0, 5)),
                           {{sizes[1], strides[1]}, {sizes[2], strides[2]}, {sizes[3], strides[3]}}));
 }
 

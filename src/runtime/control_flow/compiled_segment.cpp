@@ -10,9 +10,6 @@ namespace {
 using lowering::Key;
 using lowering::Operand;
 
-// Alternating buffers need two recordings, and a loop's first iterations a few more.
-constexpr size_t kMaxRecordings = 16;
-
 bool same_bytes(const Bytes& a, const Bytes& b) {
   return a.size() == b.size() &&
          (a.size() == 0 || a.data() == b.data() || std::memcmp(a.data(), b.data(), a.size()) == 0);
@@ -26,8 +23,8 @@ bool are_alike(const Operand& a, const Operand& b) {
 
 }  // namespace
 
-CompiledSegment::CompiledSegment(lowering::Segment segment)
-    : segment_(std::move(segment)), faults_(segment_.graph.faults) {
+CompiledSegment::CompiledSegment(lowering::Segment segment, bool repeats)
+    : segment_(std::move(segment)), faults_(segment_.graph.faults), chains_faults_(repeats) {
   Graph& graph = segment_.graph;
   std::map<TensorId, Key> keys;
   for (const auto& [key, operand] : segment_.reads) {
@@ -65,6 +62,10 @@ CompiledSegment::CompiledSegment(lowering::Segment segment)
   std::erase_if(graph.inputs, [&](TensorId id) { return !is_read[id]; });
   for (const TensorId id : graph.inputs) inputs_.push_back(keys[id]);
   graph.outputs = std::move(computed);
+  for (TensorId& flag : std::span(graph.outputs).last(chains_faults_ ? faults_.size() : 0)) {
+    const TensorId earlier = graph.add_input(ElementType::kI32, graph.shape(flag));
+    flag = graph.add_op(op::Elementwise{Function::kMax}, {flag, earlier}, graph.ops.back().origin);
+  }
   remove_unused(graph);
   verify(graph);
 }
@@ -79,7 +80,7 @@ CompiledSegment::CompiledSegment(WholeGraph whole, const model::Subgraph& subgra
   for (const TensorId id : graph.outputs) add_output(id, BufferUse::kTransfer);
   for (const std::vector<int>* tensors : {&subgraph.outputs, &std::as_const(whole.kept)}) {
     for (const int tensor : *tensors) {
-      segment_.writes.push_back({tensor, outputs_[sources_.size()].operand});
+      segment_.writes.push_back({tensor, outputs_[sources_.size()]});
       sources_.push_back({.output = sources_.size()});
     }
   }
@@ -90,8 +91,8 @@ CompiledSegment::CompiledSegment(WholeGraph whole, const model::Subgraph& subgra
 }
 
 void CompiledSegment::add_output(TensorId id, BufferUse use) {
-  const Operand operand = {segment_.graph.tensors[id].type, segment_.graph.shape(id)};
-  outputs_.push_back({operand, SlotPool(operand.bytes(), use)});
+  outputs_.push_back({segment_.graph.tensors[id].type, segment_.graph.shape(id)});
+  output_uses_.push_back(use);
 }
 
 bool CompiledSegment::fits(const Find& find) const {
@@ -102,39 +103,28 @@ bool CompiledSegment::fits(const Find& find) const {
 }
 
 void CompiledSegment::load(const OpenDevice& device, const Settings& settings) {
-  loaded_.emplace(segment_.graph, device, settings);
-  device_ = &device;
-  uploads_.resize(inputs_.size());
+  program_ = std::make_shared<SegmentProgram>(segment_.graph, output_uses_, device, settings);
 }
 
-std::shared_ptr<Slot> CompiledSegment::slot_of(const Value& value, Upload& upload) {
-  if (value.on_device) return value.on_device;
-  if (!upload.slot) upload.slot = allocate_slot(*device_, value.on_host.size(), BufferUse::kTransfer);
-  if (upload.contents.data() != value.on_host.data()) {
-    upload.slot->buffer->write(value.on_host.as<std::byte>());
-    upload.contents = value.on_host;
-  }
-  return upload.slot;
+void CompiledSegment::share(std::shared_ptr<SegmentProgram> program, std::vector<Bytes> parameters) {
+  program_ = std::move(program);
+  std::vector<Value>& values = parameters_.emplace();
+  for (Bytes& bytes : parameters) values.push_back({.on_host = std::move(bytes)});
 }
 
-Recording& CompiledSegment::recording_for(const std::vector<std::shared_ptr<Slot>>& slots) {
-  // A recording must not keep a buffer alive that its owner has given up.
-  std::erase_if(recordings_, [](const Recorded& recorded) {
-    return std::ranges::any_of(recorded.slots, &std::weak_ptr<Slot>::expired);
-  });
-  std::vector<std::shared_ptr<Buffer>> buffers;
-  buffers.reserve(slots.size());
-  for (const std::shared_ptr<Slot>& slot : slots) buffers.push_back(slot->buffer);
-  const auto found = std::ranges::find(recordings_, buffers, &Recorded::buffers);
-  if (found != recordings_.end()) {
-    recordings_.splice(recordings_.begin(), recordings_, found);
-  } else {
-    if (!loaded_) internal_error("a segment is bound before it is loaded");
-    std::unique_ptr<Recording> recording = loaded_->record(buffers);
-    recordings_.push_front({{slots.begin(), slots.end()}, std::move(buffers), std::move(recording)});
-    if (recordings_.size() > kMaxRecordings) recordings_.pop_back();
-  }
-  return *recordings_.front().recording;
+size_t CompiledSegment::parameter_bytes() const {
+  size_t bytes = 0;
+  if (!parameters_) return bytes;
+  for (const Value& parameter : *parameters_) bytes += parameter.on_host.size();
+  return bytes;
+}
+
+std::vector<Bytes> CompiledSegment::fetch_graph_inputs(const Find& find) const {
+  std::vector<Bytes> inputs;
+  inputs.reserve(inputs_.size());
+  for (const Key key : inputs_) inputs.push_back(find(key)->fetch());
+  inputs.resize(inputs.size() + (chains_faults_ ? faults_.size() : 0), zero_bytes(sizeof(int32_t)));
+  return inputs;
 }
 
 CompiledSegment::Call CompiledSegment::make_call(const std::vector<Value>& outputs, const Find& find) const {
@@ -145,37 +135,43 @@ CompiledSegment::Call CompiledSegment::make_call(const std::vector<Value>& outpu
     call.writes.push_back(output ? outputs[*output] : read ? *find(*read) : Value{segment_.writes[i].operand});
   }
   for (size_t i = 0; i < faults_.size(); ++i)
-    call.faults.push_back({faults_[i], outputs[outputs.size() - faults_.size() + i]});
+    call.faults.push_back(
+        {faults_[i], outputs[outputs.size() - faults_.size() + i], chains_faults_ ? std::optional(i) : std::nullopt});
   return call;
 }
 
-CompiledSegment::Call CompiledSegment::bind(const Find& find, const Destinations& destinations) {
+CompiledSegment::Call CompiledSegment::bind(const Find& find, const FaultFlags& earlier,
+                                            const Destinations& destinations) {
   if (!computes()) return infer(find);
-  std::vector<Value> outputs(outputs_.size());
-  // Of a tensor that is listed twice, the last write counts.
+  if (!program_) internal_error("a segment is bound before it is loaded");
+  std::vector<std::shared_ptr<Slot>> slots(outputs_.size());
+  // Of a tensor that is listed twice, the last write counts. A shared program writes more than the tensor.
   for (const auto& [key, slot] : destinations) {
     const auto write = std::ranges::find(writes().rbegin(), writes().rend(), key, &lowering::Segment::Link::key);
-    if (write == writes().rend()) continue;
-    if (const std::optional<size_t> output = sources_[writes().rend() - write - 1].output)
-      outputs[*output].on_device = slot;
+    if (write == writes().rend() || parameters_) continue;
+    if (const std::optional<size_t> output = sources_[writes().rend() - write - 1].output) slots[*output] = slot;
   }
-  std::vector<std::shared_ptr<Slot>> slots;
-  slots.reserve(inputs_.size() + outputs_.size());
-  for (size_t i = 0; i < inputs_.size(); ++i) slots.push_back(slot_of(*find(inputs_[i]), uploads_[i]));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i].operand = outputs_[i].operand;
-    if (!outputs[i].on_device) outputs[i].on_device = outputs_[i].pool.take(*device_);
-    slots.push_back(outputs[i].on_device);
-  }
+  std::vector<const Value*> inputs;
+  inputs.reserve(inputs_.size());
+  for (const Key key : inputs_) inputs.push_back(find(key));
+  for (size_t i = 0; chains_faults_ && i < faults_.size(); ++i) inputs.push_back(&earlier.latest(faults_[i], i));
+  for (size_t i = 0; parameters_ && i < parameters_->size(); ++i) inputs.push_back(&(*parameters_)[i]);
+  const SegmentProgram::Binding binding = program_->bind(inputs, slots);
+
+  std::vector<Value> outputs;
+  outputs.reserve(slots.size());
+  for (size_t i = 0; i < slots.size(); ++i)
+    outputs.push_back({.operand = outputs_[i], .on_device = std::move(slots[i])});
   Call call = make_call(outputs, find);
-  call.recording = &recording_for(slots);
+  call.recording = binding.recording;
+  call.is_repeatable = binding.is_repeatable;
   return call;
 }
 
 CompiledSegment::Call CompiledSegment::infer(const Find& find) const {
   std::vector<Value> outputs;
   outputs.reserve(outputs_.size());
-  for (const Output& output : outputs_) outputs.push_back({output.operand});
+  for (const Operand& output : outputs_) outputs.push_back({output});
   return make_call(outputs, find);
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -10,8 +9,7 @@
 
 #include "litert/lower/lower.h"
 #include "runtime/control_flow/fault_flags.h"
-#include "runtime/control_flow/value.h"
-#include "runtime/exec/loaded_graph.h"
+#include "runtime/control_flow/segment_program.h"
 
 namespace litefuse {
 
@@ -28,10 +26,12 @@ class CompiledSegment {
     std::vector<FaultFlags::Flag> faults;
     // Submitting it computes the values above. It is null if they need no computing, and lasts until the next `bind`.
     Recording* recording = nullptr;
+    bool is_repeatable = true;  // Submitting it again computes them from the present contents of the inputs.
   };
 
-  // Values that merely pass through, and constants, are left out of the graph.
-  explicit CompiledSegment(lowering::Segment segment);
+  // Values that merely pass through, and constants, are left out of the graph. If it `repeats` within a run, each of
+  // its fault flags includes the earlier one, so that the host need not read them in between.
+  CompiledSegment(lowering::Segment segment, bool repeats);
   // For all the ops of a subgraph. Every output is computed, since each item of a batch needs its own.
   CompiledSegment(WholeGraph whole, const model::Subgraph& subgraph);
 
@@ -41,17 +41,21 @@ class CompiledSegment {
   const std::map<int, Shape>& shapes() const { return segment_.shapes; }
   bool computes() const { return !outputs_.empty(); }
   const Graph& graph() const { return segment_.graph; }
-  const std::vector<lowering::Key>& graph_inputs() const { return inputs_; }
+  std::vector<Bytes> fetch_graph_inputs(const Find& find) const;  // With no earlier fault.
   bool fits(const Find& find) const;
 
   void load(const OpenDevice& device, const Settings& settings);
-  bool is_loaded() const { return loaded_.has_value(); }
-  Footprint footprint() const { return loaded_ ? loaded_->footprint() : Footprint(); }
+  // In place of `load`: takes the program of a padded graph, and its parameters for this segment's shapes.
+  void share(std::shared_ptr<SegmentProgram> program, std::vector<Bytes> parameters);
+  const std::vector<BufferUse>& output_uses() const { return output_uses_; }
+  size_t parameter_bytes() const;
+  bool is_loaded() const { return program_ != nullptr; }
+  Footprint footprint() const { return program_ ? program_->footprint() : Footprint(); }
   // Frees the host's copy of the graph and of its constants, once it is loaded.
   void drop_graph() { segment_.graph = {}; }
 
   // Uploads the inputs that the host holds, takes buffers for the outputs, and finds the recording for those buffers.
-  Call bind(const Find& find, const Destinations& destinations = {});
+  Call bind(const Find& find, const FaultFlags& earlier, const Destinations& destinations = {});
   // Gives only the results' types and shapes, and needs no `load`.
   Call infer(const Find& find) const;
 
@@ -61,34 +65,19 @@ class CompiledSegment {
     std::optional<size_t> output;
     std::optional<lowering::Key> read;
   };
-  struct Output {
-    lowering::Operand operand;
-    SlotPool pool;
-  };
-  struct Upload {
-    std::shared_ptr<Slot> slot;
-    Bytes contents;
-  };
-  struct Recorded {
-    std::vector<std::weak_ptr<Slot>> slots;
-    std::vector<std::shared_ptr<Buffer>> buffers;
-    std::unique_ptr<Recording> recording;
-  };
 
   void add_output(TensorId id, BufferUse use);
-  std::shared_ptr<Slot> slot_of(const Value& value, Upload& upload);
-  Recording& recording_for(const std::vector<std::shared_ptr<Slot>>& slots);
   Call make_call(const std::vector<Value>& outputs, const Find& find) const;
 
   lowering::Segment segment_;
   std::vector<std::string> faults_;
   std::vector<lowering::Key> inputs_;
-  std::vector<Source> sources_;  // One for each write.
-  std::vector<Output> outputs_;  // Of the graph. The last are the fault flags.
-  const OpenDevice* device_ = nullptr;
-  std::vector<Upload> uploads_;  // For inputs that the host holds.
-  std::optional<LoadedGraph> loaded_;
-  std::list<Recorded> recordings_;  // The most recently used first.
+  std::vector<Source> sources_;             // One for each write.
+  std::vector<lowering::Operand> outputs_;  // Of the graph. The last are the fault flags.
+  std::vector<BufferUse> output_uses_;
+  bool chains_faults_ = false;  // The earlier flags follow the graph's other inputs.
+  std::shared_ptr<SegmentProgram> program_;
+  std::optional<std::vector<Value>> parameters_;  // If the program is shared.
 };
 
 }  // namespace litefuse

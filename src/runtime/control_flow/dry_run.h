@@ -21,9 +21,10 @@ class DryRun final : public Walker {
   // The subgraph's outputs and kept tensors, for one walk. Throws an InputError for a step that no run could take.
   std::vector<Value> infer();
 
-  // Both are for after `infer`.
+  // All three are for after `infer`.
   const std::map<int, Shape>& shapes() const { return shapes_; }  // Of the outermost subgraph's tensors.
   size_t host_steps() const { return host_steps_; }
+  bool has_guessed() const { return is_guessing_; }
 
  private:
   std::vector<Value> take_segment(const Site& site, CompiledSegment& segment,

@@ -33,7 +33,7 @@ std::vector<Value> Execution::run(std::vector<Value> inputs) {
 
 void Execution::show(const Site& site, const CompiledSegment& segment, const CompiledSegment::Find& find) const {
   Step step{site.subgraph, site.first, segment.end(), &segment.graph()};
-  for (const Key key : segment.graph_inputs()) step.inputs.push_back(find(key)->fetch());
+  step.inputs = segment.fetch_graph_inputs(find);
   visitor()(step);
 }
 
@@ -54,7 +54,7 @@ std::vector<Value> Execution::take_segment(const Site& site, CompiledSegment& se
       return segment.infer(find).writes;
   }
   if (!segment.is_loaded()) load(segment);
-  CompiledSegment::Call call = segment.bind(find);
+  CompiledSegment::Call call = segment.bind(find, faults_);
   call.recording->submit();
   for (FaultFlags::Flag& flag : call.faults) faults_.add(std::move(flag));
   return std::move(call.writes);
@@ -78,7 +78,7 @@ Bytes Execution::read_selector(const Value& selector) { return fetch({selector})
 
 bool Execution::iterate(const model::Op& loop, std::vector<Value>& carried) {
   if (++iterations_ > kMaxLoopIterations) reject("the run's loops pass the limit of {} iterations", kMaxLoopIterations);
-  // A constant condition is never waited for, so nothing else would bound the queue.
+  // The host reads no condition of a counted loop, so nothing else would bound the queue.
   if (iterations_ % kIterationsBetweenWaits == 0) instance().device->wait();
   carried = call(loop.options.body_subgraph, std::move(carried));
   return true;

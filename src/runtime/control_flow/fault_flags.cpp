@@ -10,7 +10,19 @@ namespace litefuse {
 
 void FaultFlags::add(Flag flag) {
   words_.resize(std::max<size_t>(words_.size(), element_count(flag.words.operand.shape)));
+  for (Flag& earlier : flags_) {
+    if (!flag.index || earlier.index != flag.index || earlier.message != flag.message) continue;
+    earlier.words = std::move(flag.words);
+    return;
+  }
   flags_.push_back(std::move(flag));
+}
+
+const Value& FaultFlags::latest(const std::string& message, size_t index) const {
+  for (const Flag& flag : flags_) {
+    if (flag.index == index && flag.message == message) return flag.words;
+  }
+  return zero_;
 }
 
 void FaultFlags::check() {

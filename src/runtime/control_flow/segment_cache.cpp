@@ -48,8 +48,9 @@ CompiledSegment SegmentCache::lower(const Site& site, const CompiledSegment::Fin
     return value == nullptr ? nullptr : &value->operand;
   };
   const auto kept = site.subgraph == options_.subgraph ? std::span(options_.kept) : std::span<const int>();
-  return CompiledSegment(
-      lowering::lower_segment(instance_.outline, {site.subgraph, site.first, find_operand, kept, site.one_op}));
+  const lowering::SegmentRequest request = {site.subgraph, site.first,  find_operand,
+                                            kept,          site.one_op, options_.keeps_structure};
+  return {lowering::lower_segment(instance_.outline, request), site.subgraph != options_.subgraph};
 }
 
 CompiledSegment& SegmentCache::find_or_lower(const Site& site, const CompiledSegment::Find& find) {

@@ -6,7 +6,7 @@
 namespace litefuse {
 
 std::shared_ptr<Slot> allocate_slot(const OpenDevice& device, size_t bytes, BufferUse use) {
-  return std::make_shared<Slot>(Slot{device.allocate(bytes, use)});
+  return std::make_shared<Slot>(Slot{device.allocate(bytes, use), bytes});
 }
 
 Bytes Value::fetch() const {

@@ -15,6 +15,7 @@ namespace litefuse {
 // still needs its contents.
 struct Slot {
   std::shared_ptr<Buffer> buffer;
+  size_t bytes = 0;
 };
 
 std::shared_ptr<Slot> allocate_slot(const OpenDevice& device, size_t bytes, BufferUse use);

@@ -1,8 +1,10 @@
 #include "runtime/control_flow/walker.h"
 
+#include <optional>
 #include <utility>
 
 #include "base/interrupt.h"
+#include "litert/lower/counted_loop.h"
 #include "litert/lower/rule.h"
 
 namespace litefuse {
@@ -124,12 +126,20 @@ std::vector<Value> Walker::branch(const Frame& frame, const model::Op& op) {
 std::vector<Value> Walker::loop(const Frame& frame, const model::Op& op) {
   const model::Subgraph& body = instance().file->model.subgraphs[op.options.body_subgraph];
   std::vector<Value> carried = values_of(frame, op.inputs);
-  while (true) {
+  std::vector<lowering::Operand> operands;
+  operands.reserve(carried.size());
+  for (const Value& value : carried) operands.push_back(value.operand);
+  const std::optional<lowering::CountedLoop> counted = lowering::count_iterations(instance().outline, op, operands);
+  const auto goes_on = [&](int64_t iteration) {
+    if (counted) return iteration < counted->iterations;
+    const Value condition = call(op.options.cond_subgraph, carried)[0];
+    return lowering::truth_of(condition.operand.type, read_selector(condition));
+  };
+  for (int64_t iteration = 0;; ++iteration) {
     for (size_t i = 0; i < carried.size(); ++i) {
       if (body.outputs[i] != body.inputs[i]) forget_constant(carried[i], body.tensors[body.inputs[i]]);
     }
-    const Value condition = call(op.options.cond_subgraph, carried)[0];
-    if (!lowering::truth_of(condition.operand.type, read_selector(condition)) || !iterate(op, carried)) return carried;
+    if (!goes_on(iteration) || !iterate(op, carried)) return carried;
   }
 }
 

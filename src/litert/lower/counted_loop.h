@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "litert/lower/frame.h"
+#include "litert/lower/segment.h"
+
+namespace litefuse::lowering {
+
+// A WHILE whose condition only compares counters with constants, as those of Keras's recurrent layers do.
+struct CountedLoop {
+  struct Counter {
+    int64_t first = 0;
+    int64_t step = 0;
+  };
+
+  int64_t iterations = 0;
+  std::map<size_t, Counter> counters;  // By position among the carried values.
+};
+
+// `carried` are the values that the loop begins with. Nothing if the number of iterations does not follow from them.
+std::optional<CountedLoop> count_iterations(const Outline& outline, const model::Op& loop,
+                                            std::span<const Operand> carried);
+
+// Lowers the body once, as the cell of an op::Recurrence, and gives `carried` their last values. `operands` describe
+// their first. Gives false, and leaves them alone, if the body is no such cell.
+bool lower_as_recurrence(GraphBuilder& builder, const Outline& outline, const model::Op& loop,
+                         const CountedLoop& counted, std::span<const Operand> operands, std::vector<Passed>& carried);
+
+}  // namespace litefuse::lowering
