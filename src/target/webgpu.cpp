@@ -20,11 +20,13 @@ int estimate_compute_units(const WebGpuFacts& facts, Vendor vendor) {
   return facts.is_discrete ? 32 : facts.is_cpu || vendor == Vendor::kAdreno ? 4 : 8;
 }
 
-// A driver picks any size in the range, and shuffles within the least work in all. A wide range from 4 is what an
-// implementation reports when it does not know.
-int subgroup_size(const WebGpuFacts& facts) {
-  const bool is_known = facts.min_subgroup_size >= 8 || facts.min_subgroup_size == facts.max_subgroup_size;
-  return is_known ? std::min(facts.min_subgroup_size, 32) : 0;
+// A driver picks any size in the range, and shuffles within the least work in all. wgpu-native always gives the widest
+// range that WebGPU allows, so then the maker's narrowest hardware counts.
+int subgroup_size(const WebGpuFacts& facts, Vendor vendor) {
+  if (facts.min_subgroup_size >= 8 || facts.min_subgroup_size == facts.max_subgroup_size)
+    return std::min(facts.min_subgroup_size, 32);
+  if (vendor == Vendor::kUnknown || vendor == Vendor::kMali) return 0;
+  return vendor == Vendor::kIntel ? 8 : 32;
 }
 
 }  // namespace
@@ -44,7 +46,7 @@ Target describe_webgpu(const WebGpuFacts& facts) {
   const int64_t typical_kibibytes = target.vendor == Vendor::kNvidia ? 100 : target.is_mobile() ? 32 : 64;
   target.shared_bytes_per_unit = std::max(typical_kibibytes * kKibibyte, facts.max_shared_bytes);
   target.max_allocation_bytes = std::min<int64_t>(facts.max_binding_bytes, INT32_MAX) / 16 * 16;
-  target.subgroup_size = subgroup_size(facts);
+  target.subgroup_size = subgroup_size(facts, target.vendor);
   target.half_arithmetic = facts.has_f16;
   target.int64 = false;
   target.max_buffers = static_cast<int>(std::min(facts.max_buffers, kPlentyOfBindings));

@@ -13,6 +13,7 @@
 #include "print/run_kernel.h"
 #include "selftest/net.h"
 #include "target/named_targets.h"
+#include "target/webgpu.h"
 
 namespace litefuse::test {
 namespace {
@@ -74,6 +75,19 @@ TEST(Wgsl, RunsMoreWorkgroupsThanFitInARow) {
   std::vector<int32_t> expected(kWorkgroups + 10);
   std::iota(expected.begin(), expected.begin() + kWorkgroups, 0);
   expect_on_webgpu(k.finish(0), {}, expected);
+}
+
+TEST(WebGpuTarget, ShufflesOnlyWithinTheLeastSubgroup) {
+  const auto size = [](const char* vendor, int least, int most) {
+    return describe_webgpu({.vendor = vendor, .min_subgroup_size = least, .max_subgroup_size = most}).subgroup_size;
+  };
+  EXPECT_EQ(size("nvidia", 0, 0), 0);
+  EXPECT_EQ(size("nvidia", 4, 128), 32);
+  EXPECT_EQ(size("intel", 4, 128), 8);
+  EXPECT_EQ(size("intel", 16, 32), 16);
+  EXPECT_EQ(size("qualcomm", 64, 128), 32);
+  EXPECT_EQ(size("arm", 4, 128), 0);
+  EXPECT_EQ(size("google", 4, 4), 4);
 }
 
 TEST(WebGpuBindings, NoDispatchBindsAWrittenBufferTwice) {
