@@ -20,8 +20,8 @@ int estimate_compute_units(const WebGpuFacts& facts, Vendor vendor) {
   return facts.is_discrete ? 32 : facts.is_cpu || vendor == Vendor::kAdreno ? 4 : 8;
 }
 
-// A driver picks any size in the range, and shuffles within the least work in all. wgpu-native always gives the widest
-// range that WebGPU allows, so then the maker's narrowest hardware counts.
+// A driver picks any size in the range, and shuffles within the least work in all. A range from 4 tells nothing, so
+// then the maker's narrowest hardware counts.
 int subgroup_size(const WebGpuFacts& facts, Vendor vendor) {
   if (facts.min_subgroup_size >= 8 || facts.min_subgroup_size == facts.max_subgroup_size)
     return std::min(facts.min_subgroup_size, 32);

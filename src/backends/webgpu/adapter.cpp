@@ -59,8 +59,9 @@ Adapter::Adapter(WGPURequestAdapterOptions options, Owned<WGPUAdapter> adapter, 
   const WGPUFeatureName subgroups =
       wgpu().is_wgpu_native ? static_cast<WGPUFeatureName>(WGPUNativeFeature_Subgroup) : WGPUFeatureName_Subgroups;
   if (extras.subgroups && enable(subgroups)) {
-    facts.min_subgroup_size = static_cast<int>(info.subgroupMinSize);
-    facts.max_subgroup_size = static_cast<int>(info.subgroupMaxSize);
+    // wgpu-native gives no sizes, which leaves all that WebGPU allows.
+    facts.min_subgroup_size = info.subgroupMinSize > 0 ? static_cast<int>(info.subgroupMinSize) : 4;
+    facts.max_subgroup_size = info.subgroupMaxSize > 0 ? static_cast<int>(info.subgroupMaxSize) : 128;
   }
   if (extras.limits) raise_limits(adapter_.get(), limits_, facts);
   target_ = describe_webgpu(facts);
