@@ -1,7 +1,7 @@
 #pragma once
 
 #include "litert/file/flatbuffer_reader.h"
-#include "litert/file/schema_generated.h"
+#include "litert/file/schema.h"
 #include "litert/model/model.h"
 
 namespace litefuse::tflite {

@@ -10,7 +10,7 @@
 #include "graph/infer.h"
 #include "litert/file/flatbuffer_reader.h"
 #include "litert/file/options.h"
-#include "litert/file/schema_generated.h"
+#include "litert/file/schema.h"
 #include "litert/file/sparse.h"
 #include "litert/model/prepare.h"
 

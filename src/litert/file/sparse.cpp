@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "litert/file/flatbuffer_reader.h"
-#include "litert/file/schema_generated.h"
+#include "litert/file/schema.h"
 
 namespace litefuse::tflite {
 namespace {

@@ -30,7 +30,8 @@ Combiner combiner_of(const Model& model, int32_t body) {
   const std::vector<Op>& ops = model.subgraphs[body].ops;
   if (ops.empty()) return kReplace;
   if (ops.size() > 1 || ops[0].is_custom) return kUnsupported;
-  const auto* found = std::ranges::find_if(kCombiners, [&](const auto& entry) { return entry.first == ops[0].name; });
+  // NOLINTNEXTLINE(readability-qualified-auto): an array's iterator is a pointer only in some libraries.
+  const auto found = std::ranges::find_if(kCombiners, [&](const auto& entry) { return entry.first == ops[0].name; });
   return found == kCombiners.end() ? kUnsupported : found->second;
 }
 
