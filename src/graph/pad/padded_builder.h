@@ -9,7 +9,7 @@
 
 #include "graph/build/term.h"
 #include "graph/pad/layout.h"
-#include "graph/pad/pad.h"
+#include "graph/pad/padded_graph.h"
 
 namespace litefuse::padding {
 

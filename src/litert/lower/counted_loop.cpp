@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 #include "graph/build/batch.h"
 #include "graph/build/scan.h"
 #include "graph/build/term.h"
@@ -86,28 +87,6 @@ std::optional<int64_t> evaluate(const model::Subgraph& condition, const std::map
   return found == counts.end() ? std::nullopt : std::optional(found->second);
 }
 
-// One iteration, for any values of what changes. Nothing if it needs the host, or does not lower for such values.
-std::optional<Segment> lower_body(const Outline& outline, int index, std::span<const Operand> operands,
-                                  bool keeps_structure) {
-  const model::Subgraph& body = outline.model().subgraphs[index];
-  // Each level of nested loops would be lowered twice as often as the one around it.
-  const auto calls = [](const model::Op& op) { return !callees_of(op).empty(); };
-  if (outline.uses_state(index) || std::ranges::any_of(body.ops, calls)) return std::nullopt;
-  std::map<Key, Operand> inputs;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const bool changes = body.outputs[i] != body.inputs[i];
-    if (changes && (operands[i].stored != nullptr || element_count(operands[i].shape) == 0)) return std::nullopt;
-    inputs[body.inputs[i]] = changes ? unknown_operand(operands[i].type, operands[i].shape) : operands[i];
-  }
-  const auto find = [&](Key key) { return inputs.contains(key) ? &inputs[key] : nullptr; };
-  try {
-    Segment segment = lower_segment(outline, {.subgraph = index, .find = find, .keeps_structure = keeps_structure});
-    if (inputs.size() == operands.size() && segment.end == body.ops.size()) return segment;
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): another way to lower the loop reports it, if it holds.
-  }
-  return std::nullopt;
-}
-
 TensorId values_of(GraphBuilder& builder, const Counter& counter, const Shape& shape, int64_t iterations) {
   const Term values = counting(builder, iterations) * counter.step + counter.first;
   return values.reshape(batched_shape(shape, iterations)).id;
@@ -139,19 +118,15 @@ std::optional<CountedLoop> count_iterations(const Outline& outline, const model:
   return std::ranges::any_of(counted.counters, wraps) ? std::nullopt : std::optional(counted);
 }
 
-bool lower_as_recurrence(GraphBuilder& builder, const Outline& outline, const model::Op& loop,
+bool lower_as_recurrence(GraphBuilder& builder, const model::Subgraph& body, const Graph& iteration,
                          const CountedLoop& counted, std::span<const Operand> operands, std::vector<Passed>& carried) {
   if (counted.iterations < 2 || counted.iterations > kMaxSteps) return false;
-  const std::optional<Segment> segment =
-      lower_body(outline, loop.options.body_subgraph, operands, builder.keeps_structure);
-  if (!segment) return false;
-  const model::Subgraph& body = outline.model().subgraphs[loop.options.body_subgraph];
   std::vector<LoopValue> inputs;
   std::vector<size_t> positions;
   for (size_t i = 0; i < carried.size(); ++i) {
-    const TensorId next = segment->graph.outputs[i];
+    const TensorId next = iteration.outputs[i];
     if (const auto counter = counted.counters.find(i); counter != counted.counters.end()) {
-      if (segment->graph.shape(next) != operands[i].shape) return false;
+      if (iteration.shape(next) != operands[i].shape) return false;
       inputs.push_back(
           {LoopValue::Kind::kCounter, values_of(builder, counter->second, operands[i].shape, counted.iterations)});
     } else if (body.outputs[i] != body.inputs[i]) {
@@ -161,8 +136,8 @@ bool lower_as_recurrence(GraphBuilder& builder, const Outline& outline, const mo
     }
     positions.resize(inputs.size(), i);
   }
-  ensure(inputs.size() == segment->graph.inputs.size(), "a loop's body has other inputs than the loop");
-  const std::optional<std::vector<TensorId>> results = emit_scan(builder, segment->graph, inputs, counted.iterations);
+  ensure(inputs.size() == iteration.inputs.size(), "a loop's body has other inputs than the loop");
+  const std::optional<std::vector<TensorId>> results = emit_scan(builder, iteration, inputs, counted.iterations);
   if (!results) return false;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].kind == LoopValue::Kind::kState) carried[positions[i]] = {(*results)[i]};

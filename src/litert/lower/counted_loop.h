@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "litert/lower/frame.h"
-#include "litert/lower/segment.h"
+#include "litert/lower/operand.h"
+#include "litert/lower/structure.h"
 
 namespace litefuse::lowering {
 
@@ -27,9 +28,10 @@ struct CountedLoop {
 std::optional<CountedLoop> count_iterations(const Outline& outline, const model::Op& loop,
                                             std::span<const Operand> carried);
 
-// Lowers the body once, as the cell of an op::Recurrence, and gives `carried` their last values. `operands` describe
-// their first. Gives false, and leaves them alone, if the body is no such cell.
-bool lower_as_recurrence(GraphBuilder& builder, const Outline& outline, const model::Op& loop,
+// Adds the loop as an op::Recurrence, and gives `carried` their last values. `operands` describe their first, and
+// `iteration` is the body as lowered for any values of those that change. Gives false, and leaves them alone, if that
+// is no cell.
+bool lower_as_recurrence(GraphBuilder& builder, const model::Subgraph& body, const Graph& iteration,
                          const CountedLoop& counted, std::span<const Operand> operands, std::vector<Passed>& carried);
 
 }  // namespace litefuse::lowering

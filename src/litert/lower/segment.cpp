@@ -33,6 +33,28 @@ bool may_handle_scores(const model::Op& op) {
   return std::ranges::find(kNames, op.name) != kNames.end();
 }
 
+// One iteration, for any values of what changes. Nothing if it needs the host, or does not lower for such values.
+std::optional<Segment> lower_body(const Outline& outline, int index, std::span<const Operand> operands,
+                                  bool keeps_structure) {
+  const model::Subgraph& body = outline.model().subgraphs[index];
+  // Each level of nested loops would be lowered twice as often as the one around it.
+  const auto calls = [](const model::Op& op) { return !callees_of(op).empty(); };
+  if (outline.uses_state(index) || std::ranges::any_of(body.ops, calls)) return std::nullopt;
+  std::map<Key, Operand> inputs;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const bool changes = body.outputs[i] != body.inputs[i];
+    if (changes && (operands[i].stored != nullptr || element_count(operands[i].shape) == 0)) return std::nullopt;
+    inputs[body.inputs[i]] = changes ? unknown_operand(operands[i].type, operands[i].shape) : operands[i];
+  }
+  const auto find = [&](Key key) { return inputs.contains(key) ? &inputs[key] : nullptr; };
+  try {
+    Segment segment = lower_segment(outline, {.subgraph = index, .find = find, .keeps_structure = keeps_structure});
+    if (inputs.size() == operands.size() && segment.end == body.ops.size()) return segment;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): another way to lower the loop reports it, if it holds.
+  }
+  return std::nullopt;
+}
+
 class Lowering {
  public:
   Lowering(const Outline& outline, const SegmentRequest& request)
@@ -305,7 +327,11 @@ class Lowering {
     operands.reserve(carried.size());
     for (const Passed& passed : carried) operands.push_back(operand_of(passed));
     if (const std::optional<CountedLoop> counted = count_iterations(outline_, op, operands)) {
-      if (lower_as_recurrence(builder_, outline_, op, *counted, operands, carried)) return carried;
+      const int index = op.options.body_subgraph;
+      const std::optional<Segment> body = lower_body(outline_, index, operands, builder_.keeps_structure);
+      if (body &&
+          lower_as_recurrence(builder_, outline_.model().subgraphs[index], body->graph, *counted, operands, carried))
+        return carried;
       const bool computes =
           !std::ranges::all_of(operands, [](const Operand& each) { return each.constant.has_value(); });
       if (std::cmp_greater(counted->iterations, builder_.keeps_structure && computes ? 1 : kMaxUnrolledIterations))
@@ -379,17 +405,6 @@ class Lowering {
 };
 
 }  // namespace
-
-Operand unknown_operand(ElementType type, const Shape& shape) {
-  return {type, shape, element_count(shape) == 0 ? std::optional(Bytes()) : std::nullopt};
-}
-
-Operand constant_operand(const model::Subgraph& subgraph, int tensor) {
-  check_has_value(subgraph, tensor);
-  const model::Tensor& declared = subgraph.tensors[tensor];
-  return {declared.type.value_or(ElementType::kF32), declared.shape, declared.constant.value_or(Bytes()),
-          declared.constant && is_compressed(declared) ? &declared : nullptr};
-}
 
 Segment lower_segment(const Outline& outline, const SegmentRequest& request) {
   size_t end = request.one_op ? request.first + 1 : outline.model().subgraphs[request.subgraph].ops.size();
