@@ -48,7 +48,7 @@ TestDevice as_one_unit(TestDevice device, int sampling = 2) {
 #ifdef LITEFUSE_WITH_WEBGPU
 // A GPU's code, on a device that enforces WebGPU's default limits.
 void add_minimal_webgpu(int index, std::vector<TestDevice>& devices) {
-  constexpr int kSampling = 20;
+  constexpr int kSampling = 30;
   if (devices.back().target.is_cpu) devices.back().sampling = kSampling;
   const std::string name = devices.back().name + "-as-minimal";
   if (!is_wanted(name)) return;

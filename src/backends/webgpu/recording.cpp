@@ -24,14 +24,12 @@ class WebGpuRecording final : public Recording {
       for (const LaunchPart& part : submission) pass.push_back(bind(launches[part.launch]));
     }
     calls.check("bind a kernel's buffers");
-    next_ = encode_run();
   }
 
-  // A command buffer can be submitted only once. The next is encoded while the GPU runs this one.
+  // A command buffer can be submitted only once. None is encoded ahead, since wgpu-native never frees one that is not
+  // submitted, nor the buffers that it uses.
   void submit() override {
-    if (next_.empty()) next_ = encode_run();
-    for (Owned<WGPUCommandBuffer>& commands : std::exchange(next_, {})) queue_.submit(std::move(commands));
-    next_ = encode_run();
+    for (const std::vector<Dispatch>& pass : passes_) queue_.submit(encode(pass, 1));
   }
 
   // On the host's clock, since WebGPU's timestamps are optional, and some libraries coarsen them.
@@ -95,16 +93,8 @@ class WebGpuRecording final : public Recording {
     return commands;
   }
 
-  std::vector<Owned<WGPUCommandBuffer>> encode_run() const {
-    std::vector<Owned<WGPUCommandBuffer>> run;
-    run.reserve(passes_.size());
-    for (const std::vector<Dispatch>& pass : passes_) run.push_back(encode(pass, 1));
-    return run;
-  }
-
   Queue& queue_;
   std::vector<std::vector<Dispatch>> passes_;  // Each is one submission.
-  std::vector<Owned<WGPUCommandBuffer>> next_;
 };
 
 }  // namespace
