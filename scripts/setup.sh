@@ -36,6 +36,25 @@ need_python() {
   "${pip[@]}" "$@"
 }
 
+# Usage: need_conda NAME PACKAGE...   Installs packages from conda-forge into build-tools/NAME, for `in_conda`.
+need_conda() {
+  local home=$PWD/build-tools/$1
+  [[ $(cat "$home/installed" 2>/dev/null) != "${*:2}" ]] || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "${*:2} must come from conda-forge. Install micromamba, which is a single program, on the PATH." >&2
+    return 1
+  fi
+  say "Installing into build-tools/$1 with micromamba: ${*:2}"
+  rm -rf "$home"
+  micromamba create --yes --quiet --prefix "$home" --override-channels -c conda-forge "${@:2}"
+  echo "${*:2}" >"$home/installed"
+}
+
+# Usage: in_conda NAME COMMAND...
+in_conda() { micromamba run --prefix "$PWD/build-tools/$1" "${@:2}"; }
+
+need_typescript() { need_conda typescript typescript=5.9 biome=2.4; }
+
 # What any build needs.
 need_libraries() {
   need_debian g++ cmake ninja-build python3-dev python3-venv libfmt-dev libflatbuffers-dev flatbuffers-compiler \
