@@ -298,8 +298,8 @@ struct PartialAttention {
 // Applies a cell to each time step of each row of a batch in turn. Inputs:
 // - a sequence [batch, time, width];
 // - the initial value of each part of the state, [batch, its width], in float32 or integers that float32 holds;
-// - operands, such as weights, which are the same for all rows and steps.
-// The cell takes these too, but one row of one step of the first kinds, as [1, width], and gives the new state.
+// - operands, such as weights, for all rows and steps; and optionally, an int32 [1]: how many steps are needed at all.
+// The cell takes all but that, with one row of one step of the first kinds, as [1, width], and gives the new state.
 // The result is float32 [batch, time, total width]: the parts of the state after each step, side by side.
 struct Recurrence {
   std::shared_ptr<const Graph> cell;

@@ -41,6 +41,7 @@ void split_recurrences(Graph& graph, int64_t max_iterations) {
 
     const OpWriter writer{&graph, op.origin};
     std::vector<TensorId> inputs = op.inputs;
+    inputs.resize(recurrence->cell->inputs.size());  // The parts take all their steps.
     std::vector<TensorId> parts;
     for (int64_t done = 0; done < steps; done += length) {
       const int64_t count = std::min(length, steps - done);

@@ -22,7 +22,7 @@ Bytes compute(const op::Recurrence& op, const Call& call) {
   const int64_t steps = call.output[1];
   std::vector<float> result(element_count(call.output));
   for (int64_t row = 0; row < batch; ++row) {
-    std::vector<Bytes> inputs(call.values.begin(), call.values.end());
+    std::vector<Bytes> inputs(call.values.begin(), call.values.begin() + std::ssize(cell.inputs));
     for (size_t i = 1; i <= cell.outputs.size(); ++i) inputs[i] = row_of(call.values[i], row, batch);
     for (int64_t i = 0; i < steps; ++i) {
       const int64_t position = row * steps + (op.is_reversed ? steps - 1 - i : i);

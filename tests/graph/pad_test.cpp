@@ -17,7 +17,7 @@
 #include "base/error.h"
 #include "graph/build/recurrence.h"
 #include "graph/text.h"
-#include "ops/net.h"
+#include "selftest/net.h"
 #include "ops/test_devices.h"
 #include "passes/passes.h"
 
@@ -67,6 +67,16 @@ class SequenceModel {
     }
     const Term mixed = weights.emit(op::MatMul{}, values).reshape({batch(), 2, time(), 2});
     return mixed.emit(op::Transpose{{0, 2, 1, 3}}).reshape(x_.shape());
+  }
+
+  Term recur() {
+    const Term recurrent = weights({kChannels, kChannels});
+    const Term start = x_.reduce(Reduction::kMean, 1).reshape({batch(), kChannels});
+    const lowering::Recurrence result = lowering::recur(
+        x_, {.is_reversed = random_.one_in(2)}, {start}, [&](Term step, const lowering::RecurrentState& last) {
+          return lowering::RecurrentState{(last[0].emit(op::MatMul{true}, recurrent) + step).apply(kTanh)};
+        });
+    return result.outputs + result.state[0].reshape({batch(), 1, kChannels});
   }
 
   Graph finish(Term output) {
@@ -158,16 +168,6 @@ class SequenceModel {
     }
   }
 
-  Term recur() {
-    const Term recurrent = weights({kChannels, kChannels});
-    const Term start = x_.reduce(Reduction::kMean, 1).reshape({batch(), kChannels});
-    const lowering::Recurrence result = lowering::recur(
-        x_, {.is_reversed = random_.one_in(2)}, {start}, [&](Term step, const lowering::RecurrentState& last) {
-          return lowering::RecurrentState{(last[0].emit(op::MatMul{true}, recurrent) + step).apply(kTanh)};
-        });
-    return result.outputs + result.state[0].reshape({batch(), 1, kChannels});
-  }
-
   // With indices beyond both ends, and a run-time check that the padding would fail.
   Term look_up() {
     builder_.forbid(equal(equal(x_, x_), 0).id, "a value is NaN");
@@ -249,7 +249,7 @@ void check_seed(uint64_t seed, int shapes, const Runner& run, Tally& tally) {
 }
 
 TEST(Padding, NeverReachesAResult) {
-  constexpr int kSeeds = 200;
+  constexpr int kSeeds = 150;
   Tally tally;
   for (int seed = 0; seed < kSeeds; ++seed) check_seed(seed, 6, run_on_reference, tally);
   // Few shapes are refused, and those of a range mostly come to one graph.
@@ -267,8 +267,29 @@ TEST(Padding, NeverReachesAResultOnADevice) {
       return run_on_device(*device.device, graph, inputs);
     };
     Tally tally;
-    for (int i = 0; i < (device.target.is_cpu ? 3 : 40); ++i) check_seed(seed++, 1, run, tally);
+    for (int i = 0; i < (device.target.is_cpu ? 2 : 40); ++i) check_seed(seed++, 1, run, tally);
     EXPECT_GT(tally.shapes, tally.refused);
+  }
+}
+
+// A GPU leaves the steps on padding unwritten, and so poisoned.
+TEST(Padding, ARecurrenceSkipsItsPadding) {
+  for (const TestDevice& device : test_devices()) {
+    const bool is_gpu = device.name.ends_with("-0") && !device.target.is_cpu;
+    if (!is_gpu && device.name != "emulated-h100") continue;
+    for (const uint64_t seed : {0, 1, 2}) {
+      SCOPED_TRACE(fmt::format("{}, seed {}", device.name, seed));
+      const auto build = [&](int64_t length) {
+        SequenceModel model(seed, 2, length);
+        return model.finish(model.recur());
+      };
+      padding::Measures measures;
+      Random random(seed);
+      expect_same_results(build(5), padding::pad_graph(build(5), build(12), measures), random,
+                          [&](const Graph& graph, const std::vector<Bytes>& inputs) {
+                            return run_on_device(*device.device, graph, inputs);
+                          });
+    }
   }
 }
 

@@ -49,7 +49,13 @@ class RecurrenceEmitter {
     }
     if (plan_.input_offset) store_input(0, load_input(0));
     k_.barrier();
-    k_.loop(plan_.steps, 1, [&](const Index& step) { emit_step(step); });
+    // CPU drivers emulate barriers, and PoCL is not reliable with those under a condition.
+    if (op_.inputs.size() > cell_.inputs.size() && !target_.is_cpu) {
+      const Value needed = k_.let(operand(cell_.inputs.size()).at({0}));
+      k_.loop(plan_.steps, 1, [&](const Index& step) { k_.when(step.value() < needed, [&] { emit_step(step); }); });
+    } else {
+      k_.loop(plan_.steps, 1, [&](const Index& step) { emit_step(step); });
+    }
     return frame_.finish(1);
   }
 

@@ -460,7 +460,7 @@ class Padder {
     return emit(largest, {operand(0, result_).term, operand(1, update).term, starts});
   }
 
-  // The steps on padding come last, whichever way time runs.
+  // The steps on padding come last, whichever way time runs, so the kernel may skip them.
   Value pad(const op::Recurrence& exact, const op::Recurrence& largest) {
     if (exact.states != largest.states) refuse_structure();
     expect_same(exact, largest);
@@ -478,6 +478,8 @@ class Padder {
       const bool is_state = std::cmp_less_equal(i, exact.states);
       terms.push_back(is_state ? operand(i, {sequence[0], as_prefix(layout_of(i))[1]}).term : fixed_operand(i));
     }
+    if (builder_.takes(Measure::kClamp, 0, 1, !sequence[1].is_full()))
+      terms.push_back(builder_.indices({1}, {static_cast<int32_t>(sequence[1].extent)}));
     return emit(largest, terms);
   }
 
