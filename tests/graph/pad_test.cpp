@@ -17,9 +17,9 @@
 #include "base/error.h"
 #include "graph/build/recurrence.h"
 #include "graph/text.h"
-#include "selftest/net.h"
 #include "ops/test_devices.h"
 #include "passes/passes.h"
+#include "selftest/net.h"
 
 namespace litefuse::test {
 namespace {
