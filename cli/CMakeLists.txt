@@ -24,3 +24,5 @@ target_link_libraries(litefuse PRIVATE litefuse_commands)
 if(LITEFUSE_CLI)
   install(TARGETS litefuse)
 endif()
+set_source_files_properties(selftest.cpp PROPERTIES COMPILE_DEFINITIONS
+                            LITEFUSE_PLATFORM="${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}")

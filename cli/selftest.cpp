@@ -19,7 +19,7 @@ void print_field(std::string_view label, const std::string& text) {
 
 void selftest(const Request& request) {
   const auto system = diagnostics::describe_system(request.options);
-  print_field("litefuse", LITEFUSE_VERSION);
+  print_field("litefuse", LITEFUSE_VERSION " for " LITEFUSE_PLATFORM);
   for (const auto& [label, text] : system) print_field(label, text);
 
   diagnostics::SelftestOptions selection{request.cases, request.seconds};

@@ -113,6 +113,7 @@ export class Executable {
   /** Runs that have begun still end. */
   destroy(): void {
     this.#isDestroyed = true;
+    this.#submissions = []; // The promise of the device's loss keeps this object alive.
     for (const buffer of this.#buffers) buffer.destroy();
     this.#spareStaging?.destroy();
   }
