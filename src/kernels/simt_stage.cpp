@@ -23,6 +23,7 @@ std::vector<Coords> block_outputs(const Box& box, const Shape& block, const Inde
   first[side.axis] = first[side.axis] * side.threads + item % side.threads;
   for (size_t axis = 0; axis < first.size(); ++axis) first[axis] = first[axis] * block[axis] + box.origin[axis];
   std::vector<Coords> outputs;
+  outputs.reserve(element_count(block));
   for (int64_t i = 0; i < element_count(block); ++i) outputs.push_back(add(unflatten(i, block), first));
   return outputs;
 }

@@ -91,6 +91,7 @@ class FlashAttention {
 
   std::vector<RowState> read_states() const {
     std::vector<RowState> states;
+    states.reserve(variables_.size());
     for (const RowState& variable : variables_) states.push_back({k_.read(variable.maximum), k_.read(variable.sum)});
     return states;
   }

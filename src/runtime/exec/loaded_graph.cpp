@@ -19,6 +19,7 @@ class ReferenceRecording final : public Recording {
 
   void submit() override {
     std::vector<Bytes> inputs;
+    inputs.reserve(graph_.inputs.size());
     size_t next = 0;
     for (const TensorId id : graph_.inputs)
       inputs.push_back(buffers_[next++]->first(element_count(graph_.shape(id)) * byte_size(graph_.tensors[id].type)));
