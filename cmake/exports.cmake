@@ -1,8 +1,14 @@
 # Makes a shared library export only the symbols that match these patterns. It is never unloaded, because drivers'
-# threads and the destructors of thread-local objects may outlive its user.
+# threads and the destructors of thread-local objects may outlive its user. Windows takes only whole names.
 function(litefuse_export_only target)
   set(list ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
-  if(APPLE)
+  if(WIN32)
+    set(list ${CMAKE_CURRENT_BINARY_DIR}/${target}.def)
+    list(JOIN ARGN "\n" names)
+    file(CONFIGURE OUTPUT ${list} CONTENT "EXPORTS\n${names}\n")
+    target_sources(${target} PRIVATE ${list})
+    set_target_properties(${target} PROPERTIES PREFIX "")
+  elseif(APPLE)
     list(JOIN ARGN "\n_" patterns)
     file(CONFIGURE OUTPUT ${list} CONTENT "_${patterns}\n")
     target_link_options(${target} PRIVATE LINKER:-exported_symbols_list,${list})

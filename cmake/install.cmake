@@ -10,10 +10,18 @@ set_target_properties(litefuse_shared PROPERTIES OUTPUT_NAME litefuse EXPORT_NAM
                                                  SOVERSION ${PROJECT_VERSION_MAJOR})
 # The public classes, functions and namespaces, as their names are mangled.
 set(exports litefuse_*)
-foreach(name 7devices 11find_device 10TensorInfo 7Options 14InterruptScope 5Model 13DeviceContext 12TensorBuffer 7Session
+foreach(name 7devices 11find_device 16set_cache_folder 10TensorInfo 7Options 14InterruptScope 5Model 13DeviceContext 12TensorBuffer 7Session
              12cuda_interop 11diagnostics 2lm 12experimental12GraphBuilder)
   list(APPEND exports _ZN8litefuse${name}* _ZNK8litefuse${name}*)
 endforeach()
+if(WIN32)
+  # Only the C API: there, C++ objects and exceptions cross between libraries only if one compiler built both.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/litefuse/c_api.h)
+  file(READ include/litefuse/c_api.h header)
+  string(REGEX MATCHALL "litefuse_[a-z_0-9]+\\(" exports "${header}")
+  list(TRANSFORM exports REPLACE "\\(" "")
+  list(REMOVE_DUPLICATES exports)
+endif()
 litefuse_export_only(litefuse_shared ${exports})
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/litefuse)

@@ -113,3 +113,12 @@ function(litefuse_unity target)
   # GCC takes an included source for a header, in which a member from an unnamed namespace would be a fault.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
+
+# Usage: litefuse_precompile(TARGET HEADER...), with those beside the common ones. It saves Clang a second for each group,
+# and GCC nothing that could be measured.
+function(litefuse_precompile target)
+  if(LITEFUSE_UNITY AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <chrono> <cmath> <functional> <map> <memory> <mutex>
+                              <numeric> <optional> <set> <span> <string> <variant> <vector> <fmt/core.h> ${ARGN})
+  endif()
+endfunction()

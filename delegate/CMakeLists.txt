@@ -1,7 +1,7 @@
 add_library(litefuse_delegate MODULE claim.cpp host_graph.cpp parameters.cpp plugin.cpp)
 target_link_libraries(litefuse_delegate PRIVATE litefuse_core)
 litefuse_unity(litefuse_delegate)
-litefuse_export_only(litefuse_delegate tflite_plugin_*)
+litefuse_export_only(litefuse_delegate tflite_plugin_create_delegate tflite_plugin_destroy_delegate)
 set_target_properties(litefuse_delegate PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(LITEFUSE_LIBRARIES)
   install(TARGETS litefuse_delegate LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -125,7 +125,13 @@ void look_in_own_package_folder() {
 host::Delegate* create(std::span<char* const> keys, char* const* values) {
   look_in_own_package_folder();
   Options options;
-  for (size_t i = 0; i < keys.size(); ++i) options.set(keys[i], values[i]);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (std::string_view(keys[i]) == "cache_dir") {
+      set_cache_folder(values[i]);
+    } else {
+      options.set(keys[i], values[i]);
+    }
+  }
   if (options.batch != 1) reject("the delegate takes no batch; resize the interpreter's inputs");
   auto plugin = std::make_unique<Plugin>();
   const DeviceInfo device = find_device(options);

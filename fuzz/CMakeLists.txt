@@ -27,4 +27,5 @@ if(LITEFUSE_TESTS)
   target_link_libraries(host_tests PRIVATE litefuse_core GTest::gtest_main)
   target_compile_options(host_tests PRIVATE -O0)  # Their time goes to the code that they test.
   litefuse_unity(host_tests)
+  litefuse_precompile(host_tests <gtest/gtest.h>)
 endif()

@@ -1,13 +1,13 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_folder
                 OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
+find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder} NO_CMAKE_FIND_ROOT_PATH)
 
 # The stable ABI takes effect in a wheel for Python 3.12 or later.
-nanobind_add_module(_native STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS buffers.cpp device_call.cpp gil.cpp lm.cpp native.cpp)
+nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_STATIC NB_SUPPRESS_WARNINGS buffers.cpp device_call.cpp gil.cpp lm.cpp native.cpp)
 target_link_libraries(_native PRIVATE litefuse_core)
 target_compile_definitions(_native PRIVATE LITEFUSE_VERSION="${PROJECT_VERSION}")
-nanobind_add_module(_command STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS command.cpp)
+nanobind_add_module(_command STABLE_ABI NOMINSIZE NB_STATIC NB_SUPPRESS_WARNINGS command.cpp)
 target_link_libraries(_command PRIVATE litefuse_commands)
 add_dependencies(_native _command)  # The package needs both.
 foreach(extension _native _command)
@@ -23,5 +23,7 @@ file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} litefus
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC COPY_ON_ERROR)
 endforeach()
-file(CREATE_LINK ${PROJECT_BINARY_DIR}/liblitefuse_delegate.so
-     ${CMAKE_CURRENT_BINARY_DIR}/litefuse/liblitefuse_delegate.so SYMBOLIC)
+if(NOT WIN32)  # There, a link takes a privilege.
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/liblitefuse_delegate.so
+       ${CMAKE_CURRENT_BINARY_DIR}/litefuse/liblitefuse_delegate.so SYMBOLIC)
+endif()

@@ -2,6 +2,7 @@
 # Set-up that the scripts share. Source it from the repository's root. Each step does only what is missing, and says so.
 
 say() { printf '==> %s\n' "$*"; }
+fail() { echo "$*" >&2 && exit 1; }
 cores() { echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}"; }
 
 # Usage: need_debian PACKAGE...

@@ -54,6 +54,8 @@ typedef struct litefuse_lm_sequence litefuse_lm_sequence;  // The tokens of one 
 const char* litefuse_version(void);
 // The cause of this thread's last failure. It lasts until the next.
 const char* litefuse_last_error(void);
+// Where this process keeps compiled kernels and tuning from now on. An Android app has no default, and gives its own.
+litefuse_status litefuse_set_cache_folder(const char* folder);
 
 litefuse_status litefuse_model_from_file(const char* path, litefuse_model** model);
 // Copies the bytes.

@@ -104,6 +104,10 @@ struct DeviceInfo {
 // Every device that litefuse can use on this machine.
 std::vector<DeviceInfo> devices();
 
+// Where this process keeps compiled kernels and tuning from now on, in place of LITEFUSE_CACHE_DIR and the user's cache
+// folder. An Android app has neither, and gives its own. Empty text brings the default back.
+void set_cache_folder(const std::string& folder);
+
 // An empty field takes the variable of its name, as in LITEFUSE_BACKEND, and then the default.
 struct Options {
   std::string backend;    // "cuda", "vulkan", "opencl", or "cpu" for the reference. By default the fastest present.

@@ -16,7 +16,8 @@ def main() -> int:
 
     # Python would notice Ctrl-C only after the command, and turns a closed pipe into an error.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     return _command.run([os.fsencode(argument) for argument in sys.argv[1:]], _package_folders)
 
 

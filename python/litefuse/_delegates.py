@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 
 from . import _native
 
-_LIBRARY = "liblitefuse_delegate.so"
+_LIBRARY = "litefuse_delegate.dll" if sys.platform == "win32" else "liblitefuse_delegate.so"
 
 
 def delegate_path() -> str:

@@ -72,6 +72,10 @@ litefuse_status litefuse::c_api::failure(litefuse_status status, const char* cau
 const char* litefuse_version() { return LITEFUSE_VERSION; }
 const char* litefuse_last_error() { return last_error.c_str(); }
 
+litefuse_status litefuse_set_cache_folder(const char* folder) {
+  return guarded([&] { litefuse::set_cache_folder(given(folder, "folder")); });
+}
+
 litefuse_status litefuse_model_from_file(const char* path, litefuse_model** model) {
   return create(model, [&] { return litefuse::Model::from_file(given(path, "path")); });
 }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "litefuse/litefuse.h"
+#include "runtime/exec/kernel_cache.h"
 #include "runtime/settings.h"
 
 namespace litefuse {
@@ -43,6 +44,8 @@ void Options::set(const std::string& key, const std::string& value) {
     reject("option {} is \"{}\", which is not a valid number", key, value);
   }
 }
+
+void set_cache_folder(const std::string& folder) { choose_cache_folder(folder); }
 
 InterruptScope::InterruptScope(std::function<void()> check)
     : check_(std::move(check)), outer_(exchange_interrupt_check(&check_)) {}

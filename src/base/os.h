@@ -8,11 +8,24 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Every call to the operating system that the standard library does not cover. A port implements this header, as
-// os_posix.cpp does. Paths are UTF-8 where the system's own are not bytes. Failures throw a std::system_error, unless a
-// comment says otherwise.
+// os_posix.cpp and os_windows.cpp do. Paths are UTF-8 where the system's own are not bytes. Failures throw a
+// std::system_error, unless a comment says otherwise.
 namespace litefuse::os {
+
+// For what differs only in names, such as those of a driver's library.
+#if defined(_WIN32)
+constexpr bool kIsWindows = true;
+#else
+constexpr bool kIsWindows = false;
+#endif
+#if defined(__APPLE__)
+constexpr bool kIsApple = true;
+#else
+constexpr bool kIsApple = false;
+#endif
 
 // For std::filesystem, which on Windows would take a std::string to be in the ANSI code page.
 std::filesystem::path native_path(std::string_view path);
@@ -34,6 +47,7 @@ class InputFile {
   // Nothing unless it is a regular file. Only those can be read at an offset, or mapped.
   std::optional<uint64_t> size() const;
   // Both give the number of bytes read, which is short only at the end. Threads may call `read_at` at once.
+  // It may move the position that `read` goes on from.
   size_t read(std::span<std::byte> to) const;
   size_t read_at(uint64_t offset, std::span<std::byte> to) const;
 
@@ -61,6 +75,8 @@ std::optional<std::string> read_private_file(const std::string& path, int64_t ma
 std::optional<std::string> cache_home();
 // Nothing if the variable is unset or empty.
 std::optional<std::string> environment(const char* name);
+// Those of `main`, without the program's name. On Windows, `argv` has lost what the ANSI code page lacks.
+std::vector<std::string> arguments(int argc, char** argv);
 
 // Loads a shared library for good, without adding its symbols to the program's. Throws a RunError.
 void* open_library(const std::string& name);

@@ -222,7 +222,7 @@ std::optional<std::string> read_private_file(const std::string& path, int64_t ma
 
 std::optional<std::string> cache_home() {
   if (auto folder = environment("XDG_CACHE_HOME")) return folder;
-  if (const auto home = environment("HOME")) return *home + "/.cache";
+  if (const auto home = environment("HOME")) return *home + (kIsApple ? "/Library/Caches" : "/.cache");
   return std::nullopt;
 }
 
@@ -232,10 +232,21 @@ std::optional<std::string> environment(const char* name) {
   return value;
 }
 
+std::vector<std::string> arguments(int argc, char** argv) { return {argv + std::min(argc, 1), argv + argc}; }
+
 void* open_library(const std::string& name) {
   if (void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
   const char* error = dlerror();  // NOLINT(concurrency-mt-unsafe): its state belongs to the thread.
-  fail("{}", error != nullptr ? error : "cannot load " + name);
+  const std::string cause = error != nullptr ? error : "cannot load " + name;
+#ifdef __ANDROID__
+  // Some vendors' drivers load only into the linker namespace for hardware libraries.
+  void* support = dlopen("libvndksupport.so", RTLD_NOW | RTLD_LOCAL);
+  if (void* load = support != nullptr ? dlsym(support, "android_load_sphal_library") : nullptr) {
+    if (void* library = reinterpret_cast<void* (*)(const char*, int)>(load)(name.c_str(), RTLD_NOW | RTLD_LOCAL))
+      return library;
+  }
+#endif
+  fail("{}", cause);
 }
 
 void* open_program() { return dlopen(nullptr, RTLD_NOW); }

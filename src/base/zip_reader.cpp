@@ -29,7 +29,7 @@ struct Libzip {
 #ifdef LITEFUSE_STATIC_LIBZIP
 #define LITEFUSE_BIND(name) name = &::name;
 #else
-    const Library library({"libzip.so.5", "libzip.so.4", "libzip.5.dylib"});
+    const Library library({"libzip.so.5", "libzip.so.4", "libzip.5.dylib", "zip.dll"});
 #define LITEFUSE_BIND(name) library.bind(name, #name);
 #endif
     LITEFUSE_ZIP_FUNCTIONS(LITEFUSE_BIND)

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/interrupt.h"
+#include "base/os.h"
 #include "graph/text.h"
 
 namespace litefuse::passes {
@@ -84,7 +85,7 @@ class GraphDump {
     const std::optional<std::string> folder = environment("LITEFUSE_DUMP_GRAPHS");
     if (!folder) return;
     std::error_code error;
-    std::filesystem::create_directories(*folder, error);
+    std::filesystem::create_directories(os::native_path(*folder), error);
     if (error) fail("cannot make the folder {}, which LITEFUSE_DUMP_GRAPHS names: {}", *folder, error.message());
     static std::atomic<int> graphs = 0;
     prefix_ = fmt::format("{}/graph{}", *folder, graphs++);

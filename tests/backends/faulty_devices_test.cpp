@@ -178,7 +178,7 @@ TEST_P(FaultyDevice, QuantizedModelsAreExact) {
   for (const auto& entry : std::filesystem::directory_iterator(*folder)) {
     const std::filesystem::path& path = entry.path();
     if (path.extension() == ".tflite" && path.stem().string().find("int8") != std::string::npos)
-      expect_model_exact(GetParam(), path);
+      expect_model_exact(GetParam(), path.string());
   }
 }
 

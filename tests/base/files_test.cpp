@@ -1,10 +1,6 @@
 #include "base/files.h"
 
-#include <fcntl.h>
 #include <gtest/gtest.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -15,6 +11,14 @@
 
 #include "base/error.h"
 #include "base/os.h"
+#include "base/scratch.h"
+
+#ifndef _WIN32
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#endif
 
 namespace litefuse {
 namespace {
@@ -23,16 +27,16 @@ namespace fs = std::filesystem;
 
 class Files : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_NE(mkdtemp(folder_.data()), nullptr); }
   void TearDown() override { fs::remove_all(folder_); }
 
   std::string path(const std::string& name) const { return folder_ + "/" + name; }
   auto file_count() const { return std::distance(fs::directory_iterator(folder_), {}); }
 
  private:
-  std::string folder_ = testing::TempDir() + "litefuse-XXXXXX";
+  std::string folder_ = test::new_folder();
 };
 
+#ifndef _WIN32
 // Makes a write of more bytes fail.
 class FileSizeLimit {
  public:
@@ -46,10 +50,6 @@ class FileSizeLimit {
  private:
   rlimit before_{};
 };
-
-std::string text_of(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 TEST_F(Files, ReplacingKeepsThePermissions) {
   replace_file(path("out"), "first");
@@ -114,6 +114,34 @@ TEST_F(Files, AnOpenDescriptorIsWrittenInPlace) {
   EXPECT_EQ(seen, "new");
   close(number);
 }
+#endif
+
+std::string text_of(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+TEST_F(Files, NamesAreUtf8) {
+  const std::string folder = path("été 模型 🙂");
+  os::make_private_folders(folder + "/inner");
+  for (const char* contents : {"first", "second"}) {
+    replace_file(folder + "/ü.txt", contents);
+    EXPECT_EQ(read_whole_file(folder + "/ü.txt"), contents);
+    os::write_private_file(folder + "/inner/ß", contents);
+    EXPECT_EQ(os::read_private_file(folder + "/inner/ß", 100), contents);
+  }
+  EXPECT_TRUE(fs::exists(os::native_path(path("")) / u8"été 模型 🙂" / u8"ü.txt"));
+  test::set_variable("LITEFUSE_TEST_TEXT", folder);
+  EXPECT_EQ(environment("LITEFUSE_TEST_TEXT"), folder);
+}
+
+TEST_F(Files, APathMayBeLongerThanWindowsTakesByDefault) {
+  const std::string top = path(std::string(150, 'a'));
+  const std::string file = top + "/" + std::string(150, 'b') + "/out";
+  os::make_private_folders(file.substr(0, file.rfind('/')));
+  replace_file(file, "deep");
+  EXPECT_EQ(read_whole_file(file), "deep");
+  fs::rename(top, path("short"));  // So that the standard library can remove it.
+}
 
 TEST_F(Files, ReadingAndMappingGiveTheContents) {
   for (const size_t size : {0, 1, 65536, (8 << 20) + 3}) {
@@ -123,7 +151,7 @@ TEST_F(Files, ReadingAndMappingGiveTheContents) {
     EXPECT_TRUE(read_whole_file(path("in")) == contents);
     EXPECT_TRUE(text_of(read_large_file(path("in")).bytes) == contents);
     const os::Mapping mapping = os::InputFile(path("in")).map();
-    replace_file(path("in"), "another file");
+    if (!os::kIsWindows) replace_file(path("in"), "another file");  // Windows refuses that while it is mapped.
     EXPECT_TRUE(text_of(mapping.bytes) == contents);
   }
   EXPECT_THROW(read_large_file(path("absent")), InputError);

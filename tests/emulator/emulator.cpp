@@ -142,7 +142,7 @@ class Emulator final : public Device {
 }  // namespace
 
 std::optional<std::string> why_unavailable() {
-  if (host_compiler().empty()) return "the emulator needs clang++ on the PATH";
+  if (host_compiler().empty()) return "the emulator needs a POSIX system with clang++ on the PATH";
   return std::nullopt;
 }
 

@@ -10,6 +10,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/os.h"
+#include "base/scratch.h"
 #include "graph/text.h"
 #include "passes/cases.h"
 #include "passes/rewrite.h"
@@ -185,23 +187,23 @@ TEST(Passes, ARuleMayGiveATensorAgain) {
 TEST(Passes, DumpTheGraphAfterEachThatChangesIt) {
   const std::filesystem::path folder = std::filesystem::path(testing::TempDir()) / "litefuse_graph_dumps";
   std::filesystem::remove_all(folder);
-  setenv("LITEFUSE_DUMP_GRAPHS", folder.c_str(), 1);
+  test::set_variable("LITEFUSE_DUMP_GRAPHS", os::path_string(folder));
   Graph graph = padded_convolution();
   passes::run_all(graph, {});
-  unsetenv("LITEFUSE_DUMP_GRAPHS");
+  test::set_variable("LITEFUSE_DUMP_GRAPHS", "");
 
   std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(folder), {});
   std::ranges::sort(files);
   ASSERT_EQ(files.size(), 2U);
   EXPECT_TRUE(files[0].string().ends_with("_00_input.txt"));
   EXPECT_TRUE(files[1].string().ends_with("_fold_padding.txt"));
-  EXPECT_EQ(read_whole_file(files[0]),
+  EXPECT_EQ(read_whole_file(files[0].string()),
             "%0: float32 [1, 4, 2] = input 0\n"
             "%1: float32 [1, 7, 2] = pad(%0) before [0, 1, 0] value 0  # pad, op 0\n"
             "%2: float32 [5, 3, 2] = constant\n"
             "%3: float32 [1, 5, 5] = conv(%1, %2) window (size 3) groups 1  # conv, op 1\n"
             "output 0 = %3\n");
-  EXPECT_NE(read_whole_file(files[1]).find("conv(%0, %1) window (size 3 pad 1 2)"), std::string::npos);
+  EXPECT_NE(read_whole_file(files[1].string()).find("conv(%0, %1) window (size 3 pad 1 2)"), std::string::npos);
   std::filesystem::remove_all(folder);
 }
 

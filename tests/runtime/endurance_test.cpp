@@ -1,6 +1,4 @@
 // What a service asks of sessions. LITEFUSE_TEST_LONG=1 runs a million inferences and a thousand sessions.
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <array>
 #include <fstream>
@@ -10,6 +8,11 @@
 #include "base/library.h"
 #include "runtime/backend_fixture.h"
 #include "runtime/small_models.h"
+
+#ifndef _WIN32
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
 
 namespace litefuse::test {
 namespace {
@@ -26,9 +29,13 @@ int repeats(int in_full, int briefly) { return environment("LITEFUSE_TEST_LONG")
 
 // A CPU driver's device memory is part of it.
 int64_t host_bytes() {
+#ifdef _WIN32
+  return 0;
+#else
   int64_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;
   return pages * sysconf(_SC_PAGESIZE);
+#endif
 }
 
 // Of all processes, on the first NVIDIA GPU. 0 without one.
@@ -110,6 +117,7 @@ TEST_P(Endurance, FortySessionsRunOnEightThreads) {
   on_all_threads([&](int thread) { engines.at(thread).clear(); });
 }
 
+#ifndef _WIN32
 bool is_refused_after_fork(const std::function<void()>& work) {
   try {
     work();
@@ -137,6 +145,7 @@ TEST_P(Endurance, ADriverIsRefusedAfterAForkAndTheParentGoesOn) {
   EXPECT_EQ(status, 0);
   EXPECT_EQ(run_on(*engine, 1), 2);
 }
+#endif
 
 // It is made before any driver is loaded, so it is destroyed after them all.
 std::optional<Engine> static_engine;

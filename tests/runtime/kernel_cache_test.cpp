@@ -1,17 +1,22 @@
 #include "runtime/exec/kernel_cache.h"
 
 #include <gtest/gtest.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/scratch.h"
+#include "litefuse/litefuse.h"
 #include "runtime/exec/kernel_loader.h"
+
+#ifndef _WIN32
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
 
 namespace litefuse {
 namespace {
@@ -20,10 +25,11 @@ namespace fs = std::filesystem;
 
 class BinaryCacheTest : public testing::Test {
  protected:
-  void TearDown() override { std::filesystem::remove_all(folder); }
-  std::string only_file() const { return std::filesystem::directory_iterator(folder + "/nested")->path(); }
+  void TearDown() override { std::filesystem::remove_all(root); }
+  std::string only_file() const { return std::filesystem::directory_iterator(folder + "/nested")->path().string(); }
 
-  std::string folder = testing::TempDir() + "litefuse-cache-" + std::to_string(getpid());
+  std::string root = test::new_folder();
+  std::string folder = root + "/cache";
   KernelCache cache{folder + "/nested"};
 };
 
@@ -51,6 +57,14 @@ TEST_F(BinaryCacheTest, EveryTruncationAndEveryChangedByteIsAMiss) {
   EXPECT_EQ(cache.find("key"), "binary");
 }
 
+TEST_F(BinaryCacheTest, AProgramMayChooseTheFolder) {
+  const std::string usual = user_cache_folder();
+  set_cache_folder(folder);
+  EXPECT_EQ(user_cache_folder(), folder);
+  set_cache_folder("");
+  EXPECT_EQ(user_cache_folder(), usual);
+}
+
 TEST_F(BinaryCacheTest, AFileOfAnotherKeyIsAMiss) {
   cache.store("one", "binary");
   const std::string other = read_whole_file(only_file());
@@ -66,6 +80,7 @@ TEST_F(BinaryCacheTest, AFolderThatCannotBeMadeIsAMiss) {
   EXPECT_EQ(cache.find("key"), std::nullopt);
 }
 
+#ifndef _WIN32
 TEST_F(BinaryCacheTest, IsPrivateAndTakesNothingThatOthersCouldHaveWritten) {
   cache.store("key", "binary");
   const std::string path = only_file();
@@ -88,6 +103,7 @@ TEST_F(BinaryCacheTest, NeitherFollowsALinkNorWaitsForAPipe) {
   ASSERT_EQ(mkfifo(path.c_str(), S_IRWXU), 0);
   EXPECT_EQ(cache.find("key"), std::nullopt);
 }
+#endif
 
 TEST_F(BinaryCacheTest, StaysWithinItsLimitByDroppingWhatIsNotUsed) {
   constexpr int64_t kLimit = 200'000;
@@ -116,6 +132,7 @@ TEST_F(BinaryCacheTest, StaysWithinItsLimitByDroppingWhatIsNotUsed) {
   EXPECT_TRUE(fs::exists(foreign));
 }
 
+#ifndef _WIN32
 TEST_F(BinaryCacheTest, AWriteThatFindsNoRoomLeavesTheOldFile) {
   cache.store("key", "binary");
   rlimit before{};
@@ -148,6 +165,7 @@ TEST_F(BinaryCacheTest, ProcessesThatWriteAtOnceAndAreKilledLeaveWholeFiles) {
   }
   expect_either();
 }
+#endif
 
 // Its binaries are its generation, and it loads only those of the present one.
 struct CompilerOnly final : Device {

@@ -96,7 +96,7 @@ void write_code(const std::string& name, const std::vector<Graph>& graphs,
         text += fmt::format("refused: {}\n", error.what());
       }
     }
-    replace_file(folder / (name + ".txt"), text);
+    replace_file((folder / (name + ".txt")).string(), text);
   });
 }
 
@@ -126,13 +126,14 @@ void write_model(const std::filesystem::path& path, const std::vector<Configurat
   const std::string name = "model." + path.stem().string();
   std::vector<Graph> graphs;
   try {
-    Engine(load_model_file(path), Settings{.backend = "cpu"}).dry_run([&](const Step& step) {
+    Engine(load_model_file(path.string()), Settings{.backend = "cpu"}).dry_run([&](const Step& step) {
       if (step.graph != nullptr) graphs.push_back(*step.graph);
     });
   } catch (const InputError& error) {
     // The message holds the path, which may differ between the two sides.
     fmt::print(stderr, "Refused: {}\n", error.what());
-    for (const Configuration& each : configurations) replace_file(each.folder / (name + ".txt"), "refused\n");
+    for (const Configuration& each : configurations)
+      replace_file((each.folder / (name + ".txt")).string(), "refused\n");
     return;
   }
   write_code(name, graphs, configurations);

@@ -1,13 +1,15 @@
 // The tuner and its store, on a device that only pretends to run.
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <filesystem>
 #include <limits>
 #include <set>
+#include <thread>
 
+#include "base/scratch.h"
 #include "runtime/exec/executable.h"
 #include "selftest/net.h"
 #include "target/named_targets.h"
@@ -74,7 +76,7 @@ class PretendDevice final : public Device {
     double time(int /*repeats*/) override { return microseconds; }
     void submit() override {
       device.result_ = device.others_are_wrong && !trusted ? std::byte{0x41} : std::byte{0x40};
-      if (trusted != device.others_are_slow_in_programs) usleep(2000);
+      if (trusted != device.others_are_slow_in_programs) std::this_thread::sleep_for(std::chrono::milliseconds(2));
     }
     PretendDevice& device;
     double microseconds = 0;
@@ -100,7 +102,6 @@ struct Outcome {
 class Tuning : public testing::Test {
  protected:
   void SetUp() override {
-    ASSERT_NE(mkdtemp(folder.data()), nullptr);
     const Settings settings;
     device.collecting = true;
     const Executable loaded(device, Chooser(block(), device, settings, "").choose());
@@ -138,7 +139,7 @@ class Tuning : public testing::Test {
     return "it was taken";
   }
 
-  std::string folder = testing::TempDir() + "litefuse-XXXXXX";
+  std::string folder = test::new_folder();
   PretendDevice device;
   std::vector<std::string> untuned;
 };

@@ -4,6 +4,7 @@ The first line of its input is sys.path. Each further one is a request, and gets
 """
 
 import datetime
+import faulthandler
 import functools
 import json
 import signal
@@ -67,9 +68,9 @@ def main() -> None:
     for line in sys.stdin:
         request = json.loads(line)
         # The parent's own deadline comes first. This one is for a parent that has died.
-        signal.alarm(int(request["seconds"]) + 5)
+        faulthandler.dump_traceback_later(request["seconds"] + 5, exit=True)
         reply = render(request["source"], request["context"], request["max_characters"])
-        signal.alarm(0)
+        faulthandler.cancel_dump_traceback_later()
         print(json.dumps(reply), flush=True)
 
 

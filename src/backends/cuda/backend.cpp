@@ -9,6 +9,7 @@
 #include "backends/cuda/resources.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/os.h"
 #include "device/interop.h"
 #include "target/vendors.h"
 
@@ -175,7 +176,7 @@ std::vector<DeviceOffer> find_devices_of(const Driver& driver) {
 }
 
 std::vector<DeviceOffer> find_devices() {
-  static const Driver driver = load_driver("libcuda.so.1");
+  static const Driver driver = load_driver(os::kIsWindows ? "nvcuda.dll" : "libcuda.so.1");
   return find_devices_of(driver);
 }
 

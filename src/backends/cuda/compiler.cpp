@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/library.h"
+#include "base/os.h"
 
 namespace litefuse::cuda {
 namespace {
@@ -19,16 +20,31 @@ void check(int result) {
 // Each ends in a slash, but for the empty one, which leaves the search to the system's loader.
 std::vector<std::string> search_folders(int major) {
   std::vector<std::string> folders = {""};
+  const auto add = [&](const std::string& root, const char* on_linux) {
+    if (!os::kIsWindows) return folders.push_back(root + on_linux);
+    for (const char* part : {"/bin/", "/bin/x64/", "/bin/x86_64/"}) folders.push_back(root + part);
+  };
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const auto root = environment(variable)) folders.push_back(*root + "/lib64/");
+    if (const auto root = environment(variable)) add(*root, "/lib64/");
   }
-  folders.emplace_back("/usr/local/cuda/lib64/");
-  folders.push_back(fmt::format("/usr/local/cuda-{}/lib64/", major));
+  if (!os::kIsWindows) {
+    add("/usr/local/cuda", "/lib64/");
+    add(fmt::format("/usr/local/cuda-{}", major), "/lib64/");
+  }
   for (const std::string& packages : package_folders()) {
-    folders.push_back(fmt::format("{}/nvidia/cu{}/lib/", packages, major));
-    folders.push_back(packages + "/nvidia/cuda_nvrtc/lib/");
+    add(fmt::format("{}/nvidia/cu{}", packages, major), "/lib/");
+    add(packages + "/nvidia/cuda_nvrtc", "/lib/");
   }
   return folders;
+}
+
+std::string library_name(int major) {
+  return os::kIsWindows ? fmt::format("nvrtc64_{}0_0.dll", major) : fmt::format("libnvrtc.so.{}", major);
+}
+
+std::string builtins_name(int major, int minor) {
+  return os::kIsWindows ? fmt::format("nvrtc-builtins64_{}{}.dll", major, minor)
+                        : fmt::format("libnvrtc-builtins.so.{}.{}", major, minor);
 }
 
 }  // namespace
@@ -39,7 +55,7 @@ Compiler::Compiler(const std::string& library, int gpu_architecture) {
   LITEFUSE_NVRTC_FUNCTIONS(LITEFUSE_BIND)
   check(nvrtc_.version(&major_, &minor_));
   // NVRTC asks for its built-ins by bare name, which finds those in its own folder only once they are loaded.
-  const std::string builtins = fmt::format("libnvrtc-builtins.so.{}.{}", major_, minor_);
+  const std::string builtins = builtins_name(major_, minor_);
   const Library loaded_builtins({library.substr(0, library.rfind('/') + 1) + builtins, builtins});
 
   int count = 0;
@@ -61,7 +77,7 @@ Compiler Compiler::find(int architecture, int driver_version) {
   for (int major = newest; major >= 12; --major) {
     for (const std::string& folder : search_folders(major)) {
       try {
-        const Compiler compiler(fmt::format("{}libnvrtc.so.{}", folder, major), architecture);
+        const Compiler compiler(folder + library_name(major), architecture);
         if (compiler.knows_gpu_) return compiler;
         if (!through_ptx) through_ptx = compiler;
       } catch (const RunError& error) {

@@ -3,10 +3,13 @@
 #include <CL/cl_ext.h>
 
 #include <array>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "base/library.h"
+#include "base/os.h"
 
 namespace litefuse::opencl {
 namespace {
@@ -25,7 +28,34 @@ constexpr std::array<std::pair<cl_int, const char*>, 11> kCauses = {{
     {CL_PLATFORM_NOT_FOUND_KHR, "no driver is installed"},
 }};
 
+std::vector<std::string> library_names() {
+  if (os::kIsWindows) return {"OpenCL.dll"};
+  // After the usual loaders come Android's on Pixel phones and in cars, and Mali's driver where it has no loader.
+  return {"libOpenCL.so.1",     "libOpenCL.so",     "/usr/local/cuda/lib64/libOpenCL.so.1",
+          "libOpenCL-pixel.so", "libOpenCL-car.so", "libGLES_mali.so",
+          "libmali.so"};
+}
+
+// The libraries on Pixel phones and in cars are switched on first, and then give out each function by its name.
+Driver bind_through_wrapper(const Library& loaded, void* (*find)(const char*)) {
+  void (*enable)() = nullptr;
+  loaded.bind(enable, "enableOpenCL");
+  enable();
+  const auto required = [&](const char* name) {
+    void* function = find(name);
+    if (function == nullptr) fail("this device's OpenCL lacks {}", name);
+    return function;
+  };
+  Driver functions;
+#define LITEFUSE_FIND(name) functions.name = reinterpret_cast<decltype(functions.name)>(required(#name));
+  LITEFUSE_OPENCL_FUNCTIONS(LITEFUSE_FIND)
+  return functions;
+}
+
 Driver bind_driver(const Library& loaded) {
+  void* (*find)(const char*) = nullptr;
+  loaded.bind_if_present(find, "loadOpenCLPointer");
+  if (find != nullptr) return bind_through_wrapper(loaded, find);
   Driver functions;
 #define LITEFUSE_BIND(name) loaded.bind(functions.name, #name);
   LITEFUSE_OPENCL_FUNCTIONS(LITEFUSE_BIND)
@@ -36,7 +66,7 @@ Driver load_driver() {
   try {
     return bind_driver(Library());  // Tools such as Oclgrind preload an OpenCL of their own.
   } catch (const RunError&) {
-    return bind_driver(Library({"libOpenCL.so.1", "libOpenCL.so", "/usr/local/cuda/lib64/libOpenCL.so.1"}));
+    return bind_driver(Library(library_names()));
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/library.h"
+#include "base/os.h"
 
 namespace litefuse::vulkan {
 namespace {
@@ -93,10 +94,21 @@ VkInstance create_instance(PFN_vkGetInstanceProcAddr find, bool validating) {
   return instance;
 }
 
+std::vector<std::string> loader_names() {
+  if (os::kIsWindows) return {"vulkan-1.dll"};
+  if (!os::kIsApple) return {"libvulkan.so.1", "libvulkan.so"};
+  // MoltenVK also works without the loader. macOS searches neither of the folders that the SDK and Homebrew install to.
+  std::vector<std::string> names;
+  for (const char* name : {"libvulkan.1.dylib", "libMoltenVK.dylib"}) {
+    for (const char* folder : {"", "/usr/local/lib/", "/opt/homebrew/lib/"})
+      names.push_back(std::string(folder) + name);
+  }
+  return names;
+}
+
 Driver load_driver() {
   PFN_vkGetInstanceProcAddr find = nullptr;
-  Library({"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib", "libMoltenVK.dylib"})
-      .bind(find, "vkGetInstanceProcAddr");
+  Library(loader_names()).bind(find, "vkGetInstanceProcAddr");
   Driver driver;
   driver.validating = validation_listener.load() != nullptr && has_validation_layer(find);
   driver.instance = create_instance(find, driver.validating);

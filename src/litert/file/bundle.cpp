@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/os.h"
 #include "base/text.h"
 #include "base/zip_reader.h"
 
@@ -85,9 +86,10 @@ class Search {
 }  // namespace
 
 ModelPath split_model_path(const std::string& path) {
-  for (size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1)) {
+  constexpr const char* kSlashes = os::kIsWindows ? "/\\" : "/";
+  for (size_t slash = 0; (slash = path.find_first_of(kSlashes, slash + 1)) != std::string::npos;) {
     std::error_code ignored;
-    if (std::filesystem::is_regular_file(path.substr(0, slash), ignored))
+    if (std::filesystem::is_regular_file(os::native_path(path.substr(0, slash)), ignored))
       return {path.substr(0, slash), path.substr(slash + 1)};
   }
   return {path};

@@ -5,11 +5,13 @@
 #include <charconv>
 #include <chrono>
 #include <filesystem>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "base/os.h"
+#include "base/process.h"
 
 // A file holds a checksum of the rest, the key's length, the whole key and the binary. As the key is compared in
 // full, two keys whose file names collide cannot get each other's binary.
@@ -21,6 +23,9 @@ constexpr std::string_view kExtension = ".bin";
 constexpr int64_t kBlockBytes = 4096;  // The least that a file takes of a disk.
 // The folder is listed at a process's first store, and whenever it has stored another such share of the limit.
 constexpr int64_t kTrimsPerLimit = 8;
+
+// Never freed, since another thread may be reading it. No lock, since a fork may have left one held.
+std::atomic<const std::string*> chosen_folder = nullptr;
 
 std::string field(uint64_t value) { return fmt::format("{:016x}", value); }
 
@@ -94,7 +99,15 @@ void KernelCache::trim() const {
   }
 }
 
+void choose_cache_folder(const std::string& folder) {
+  if (const std::string* chosen = chosen_folder; chosen != nullptr && *chosen == folder) return;
+  const auto copy = std::make_shared<std::string>(folder);
+  abandon(copy);
+  chosen_folder = copy.get();
+}
+
 std::string user_cache_folder() {
+  if (const std::string* chosen = chosen_folder; chosen != nullptr && !chosen->empty()) return *chosen;
   if (const auto folder = os::environment("LITEFUSE_CACHE_DIR")) return *folder;
   if (const auto home = os::cache_home()) return *home + "/litefuse";
   return {};

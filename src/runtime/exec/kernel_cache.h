@@ -10,8 +10,9 @@ namespace litefuse {
 // A checksum, as 16 hexadecimal digits.
 std::string digest(std::string_view text);
 
-// LITEFUSE_CACHE_DIR, or else litefuse's part of the user's cache folder. Empty if there is none.
+// The program's choice, or else LITEFUSE_CACHE_DIR, or else a part of the user's cache folder. Empty if there is none.
 std::string user_cache_folder();
+void choose_cache_folder(const std::string& folder);
 // In bytes, from LITEFUSE_CACHE_MB. Throws an InputError if that is no number.
 int64_t user_cache_limit();
 

@@ -1,0 +1,16 @@
+# The part of a toolchain file that all of scripts/toolchain.sh's platforms share.
+set(CMAKE_C_COMPILER ${LITEFUSE_CROSS_HOME}/bin/cc)
+set(CMAKE_CXX_COMPILER ${LITEFUSE_CROSS_HOME}/bin/c++)
+set(CMAKE_RC_COMPILER ${LITEFUSE_CROSS_HOME}/bin/rc)
+set(CMAKE_AR ${LITEFUSE_CROSS_HOME}/bin/ar CACHE FILEPATH "")
+set(CMAKE_RANLIB ${LITEFUSE_CROSS_HOME}/bin/ranlib CACHE FILEPATH "")
+set(CMAKE_INSTALL_NAME_TOOL true CACHE FILEPATH "")  # CMake insists on one for macOS, but no path needs changing.
+set(CMAKE_SKIP_RPATH ON)
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
+
+set(CMAKE_FIND_ROOT_PATH ${LITEFUSE_CROSS_HOME}/prefix)
+list(APPEND CMAKE_PREFIX_PATH ${LITEFUSE_CROSS_HOME}/prefix)
+foreach(kind INCLUDE LIBRARY PACKAGE)
+  set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
+endforeach()
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
