@@ -3,15 +3,26 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder} NO_CMAKE_FIND_ROOT_PATH)
 
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang AND NOT MSVC)
+  # nanobind uses stderr, which neither the stable ABI's Python.h nor libc++ brings along.
+  add_compile_options("SHELL:-include stdio.h")
+endif()
+
 # The stable ABI takes effect in a wheel for Python 3.12 or later.
-nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_STATIC NB_SUPPRESS_WARNINGS buffers.cpp device_call.cpp gil.cpp lm.cpp native.cpp)
+nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_STATIC NB_SUPPRESS_WARNINGS buffers.cpp device_call.cpp gil.cpp lm.cpp native.cpp
+                    thread_exit.cpp)
+if(NOT WIN32)
+  set_source_files_properties(thread_exit.cpp PROPERTIES COMPILE_OPTIONS -fno-exceptions)
+endif()
 target_link_libraries(_native PRIVATE litefuse_core)
 target_compile_definitions(_native PRIVATE LITEFUSE_VERSION="${PROJECT_VERSION}")
 nanobind_add_module(_command STABLE_ABI NOMINSIZE NB_STATIC NB_SUPPRESS_WARNINGS command.cpp)
 target_link_libraries(_command PRIVATE litefuse_commands)
 add_dependencies(_native _command)  # The package needs both.
 foreach(extension _native _command)
-  target_link_options(${extension} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    litefuse_export_only(${extension} PyInit_${extension})
+  endif()
   install(TARGETS ${extension} LIBRARY DESTINATION litefuse COMPONENT python EXCLUDE_FROM_ALL)
 endforeach()
 install(TARGETS litefuse_delegate LIBRARY DESTINATION litefuse COMPONENT python EXCLUDE_FROM_ALL)

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/os.h"
+#include "thread_exit.h"
 
 namespace nb = nanobind;
 
@@ -56,12 +57,7 @@ ReleasedGil::ReleasedGil() : interrupts_(SignalCheck()) {
 
 ReleasedGil::~ReleasedGil() {
   --working_threads;
-  try {
-    PyEval_RestoreThread(thread_);
-  } catch (...) {
-    // A Python that is ending unwinds the thread's stack, which a destructor cannot allow.
-    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
-  }
+  restore_thread_or_sleep(thread_);
 }
 
 void watch_python_threads() {
