@@ -46,7 +46,7 @@ need_sources() {
 need_mesa() {
   [[ -d $cross/mesa-$1 ]] && return
   say "Fetching Mesa for $1"
-  private_apt "$1" install -dy --no-install-recommends -t bookworm-backports mesa-vulkan-drivers mesa-drm-shim >/dev/null
+  private_apt "$1" install -dy --no-install-recommends -t bookworm-backports mesa-vulkan-drivers >/dev/null
   local package
   for package in "$cross/apt-$1"/cache/archives/*.deb; do dpkg -x "$package" "$cross/mesa-$1.partial"; done
   mv "$cross/mesa-$1.partial" "$cross/mesa-$1"
@@ -61,7 +61,6 @@ use_platform() {
     windows) triple=x86_64-windows-gnu system=Windows processor=AMD64 conda=win-64 tag=win_amd64 ;;
     x86_64) triple=x86_64-linux-gnu.2.28 system=Linux processor=x86_64 conda=linux-64 tag=manylinux_2_28_x86_64 ;;
     aarch64) triple=aarch64-linux-gnu.2.28 system=Linux processor=aarch64 conda=linux-aarch64 tag=manylinux_2_28_aarch64 ;;
-    armv7) triple=arm-linux-gnueabihf.2.28 system=Linux processor=armv7l ;;
     macos) triple=aarch64-macos.13.3 system=Darwin processor=arm64 conda=osx-arm64 tag=macosx_14_0_arm64 ;;
     *) echo "There is no platform $platform." >&2 && return 2 ;;
   esac
@@ -77,7 +76,13 @@ use_platform() {
     # By default, Zig adds debug information, and UBSan without optimization.
     flags=""
     if [[ $tool == c* ]]; then flags="-target $triple -g0 -fno-sanitize=undefined $quiet"; fi
-    printf '#!/usr/bin/env bash\nZIG_GLOBAL_CACHE_DIR=%q exec %q %s "$@"\n' "$cross/zig" "$zig" "$tool $flags" >"$home/bin/$tool"
+    cat >"$home/bin/$tool" <<END
+#!/usr/bin/env bash
+# For macOS, Zig's linker takes neither bundles nor nanobind's list of the symbols that Python will supply.
+set -- "\${@/#-bundle/-shared}"
+set -- "\${@/#-Wl,@*.sym/-Wl,-undefined,dynamic_lookup}"
+ZIG_GLOBAL_CACHE_DIR=$(printf %q "$cross/zig") exec $(printf %q "$zig") $tool $flags "\$@"
+END
     chmod +x "$home/bin/$tool"
   done
   [[ -f $home/toolchain.cmake ]] || cat >"$home/toolchain.cmake" <<END
@@ -105,7 +110,8 @@ need_zlib() {
   [[ -f $home/prefix/lib/libz.a ]] && return
   need_sources zlib
   cp "$cross"/sources/zlib/{zlib,zconf}.h "$home/prefix/include"
-  static_library z -- "$cross"/sources/zlib/{adler32,compress,crc32,deflate,inffast,inflate,inftrees,trees,uncompr,zutil}.c
+  # The flag here and libpng's math.h keep both from taking macOS for the classic Mac OS.
+  static_library z -Dfdopen=fdopen -- "$cross"/sources/zlib/{adler32,compress,crc32,deflate,inffast,inflate,inftrees,trees,uncompr,zutil}.c
 }
 
 need_codecs() {
@@ -116,7 +122,7 @@ need_codecs() {
   local from=$cross/sources include=$home/prefix/include
   cp "$from"/libpng1.6/{png,pngconf}.h /usr/include/stb/stb_image_resize.h "$include"
   cp "$from/libpng1.6/scripts/pnglibconf.h.prebuilt" "$include/pnglibconf.h"
-  static_library png -I"$include" -DPNG_ARM_NEON_OPT=0 -- \
+  static_library png -I"$include" -DPNG_ARM_NEON_OPT=0 -include math.h -- \
     "$from"/libpng1.6/png{,error,get,mem,pread,read,rio,rtran,rutil,set,trans,wio,write,wtran,wutil}.c
 
   # libexif's own configuration would find out only whether there is a stdint.h, and how to translate messages.

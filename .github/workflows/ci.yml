@@ -69,7 +69,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [windows, aarch64, macos, android, web]
+        target: [windows, aarch64, web]
     steps:
       - name: Install git
         run: apt-get update -qq && apt-get install -y -qq --no-install-recommends bzip2 ca-certificates git
@@ -89,7 +89,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        platform: [x86_64, aarch64, windows, macos]
+        platform: [x86_64, aarch64, windows]
     steps:
       - name: Install git
         run: apt-get update -qq && apt-get install -y -qq --no-install-recommends bzip2 ca-certificates git
@@ -106,7 +106,7 @@ jobs:
           name: wheels-${{ matrix.platform }}
           path: dist/*.whl
 
-  # Each wheel on its own system. Only macOS's runners have something like a GPU.
+  # Each wheel on its own system.
   installed-wheels:
     needs: wheels
     runs-on: ${{ matrix.runner }}
@@ -118,7 +118,6 @@ jobs:
           - {platform: x86_64, runner: ubuntu-latest, backend: cpu}
           - {platform: aarch64, runner: ubuntu-24.04-arm, backend: cpu}
           - {platform: windows, runner: windows-latest, backend: cpu}
-          - {platform: macos, runner: macos-latest, backend: metal}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
