@@ -1,32 +1,18 @@
 #include "device/staging.h"
 
 #include <algorithm>
-#include <cstring>
-#include <mutex>
 
 #include "base/error.h"
-#include "base/interrupt.h"
-#include "base/parallel.h"
 #include "device/upload.h"
 
 namespace litefuse {
 namespace {
 
-// Calls `work` with the offset and size of each piece. One core copies far more slowly than the bus does, so several
-// share a block that is worth starting them.
-template <typename Work>
-void for_each_piece(size_t size, const Work& work) {
-  constexpr size_t kSmallestPiece = size_t{256} << 10U;  // A piece must be large enough to be worth its driver call.
-  constexpr size_t kSmallestSharedBlock = size_t{4} << 20U;
-  const size_t piece = std::max(kSmallestPiece, size / 2048 * 256 + 256);
-  const size_t count = (size + piece - 1) / piece;
-  const auto take = [&](size_t i) { work(i * piece, std::min(piece, size - i * piece)); };
-  if (size >= kSmallestSharedBlock) {
-    const Uninterruptible whole;
-    return parallel_for(count, take);
-  }
-  for (size_t i = 0; i < count; ++i) take(i);
-}
+// The bus moves one piece while the host copies another. A piece must be worth its call to the driver.
+size_t piece_size(size_t bytes) { return std::max(size_t{512} << 10U, bytes / 8192 * 1024 + 1024); }
+
+// An output of this size is downloaded only when it is read, in pieces.
+constexpr size_t kMinPiecewiseRead = size_t{2} << 20U;
 
 }  // namespace
 
@@ -44,13 +30,12 @@ void StagedBuffer::write(std::span<const std::byte> bytes) {
   in_use_at_ = queue_.drains();
   downloaded_at_.reset();
   if (bytes.data() == staging_.data()) return queue_upload(0, bytes);
-  // The device fetches one piece while the host copies the next.
-  std::mutex uploading;
-  for_each_piece(bytes.size(), [&](size_t offset, size_t size) {
-    std::memcpy(&staging_[offset], &bytes[offset], size);
-    const std::scoped_lock lock(uploading);
+  const size_t piece = piece_size(bytes.size());
+  for (size_t offset = 0; offset < bytes.size(); offset += piece) {
+    const size_t size = std::min(piece, bytes.size() - offset);
+    copier_.copy(&staging_[offset], bytes.subspan(offset, size), CopyFor::kDevice);
     queue_upload(offset, staging_.subspan(offset, size));
-  });
+  }
 }
 
 void StagedBuffer::upload(const Bytes& contents) {
@@ -63,10 +48,14 @@ void StagedBuffer::upload(const Bytes& contents) {
 }
 
 void StagedBuffer::prepare_read() {
+  if (staging_.size() < kMinPiecewiseRead) download();
+}
+
+void StagedBuffer::download() {
   if (staging_.empty() || downloaded_at_ == queue_.submissions()) return;
   queue_.note_copy();
   in_use_at_ = queue_.drains();
-  queue_download(staging_);
+  queue_download(0, staging_);
   downloaded_at_ = queue_.submissions();
 }
 
@@ -74,16 +63,32 @@ void StagedBuffer::read(std::span<std::byte> bytes) {
   if (bytes.empty()) return;
   if (staging_.empty()) {
     queue_.note_copy();
-    queue_download(bytes);
+    queue_download(0, bytes);
     queue_.wait();
     return;
   }
   ensure(bytes.size() <= staging_.size(), "a read exceeds its buffer");
-  prepare_read();
+  const bool is_staging = bytes.data() == staging_.data();
+  if (!is_staging && bytes.size() >= kMinPiecewiseRead && downloaded_at_ != queue_.submissions())
+    return read_in_pieces(bytes);
+  download();
   queue_.wait();
-  if (bytes.data() == staging_.data()) return;
-  for_each_piece(bytes.size(),
-                 [&](size_t offset, size_t size) { std::memcpy(&bytes[offset], &staging_[offset], size); });
+  if (!is_staging) copier_.copy(bytes.data(), staging_.first(bytes.size()), CopyFor::kHost);
+}
+
+void StagedBuffer::read_in_pieces(std::span<std::byte> bytes) {
+  const size_t piece = piece_size(bytes.size());
+  const auto piece_at = [&](size_t offset) { return staging_.subspan(offset, std::min(piece, bytes.size() - offset)); };
+  const auto queue_piece = [&](size_t offset) {
+    queue_.note_copy();
+    queue_download(offset, piece_at(offset));
+  };
+  queue_piece(0);
+  for (size_t offset = 0; offset < bytes.size(); offset += piece) {
+    queue_.wait();
+    if (offset + piece < bytes.size()) queue_piece(offset + piece);
+    copier_.copy(&bytes[offset], piece_at(offset), CopyFor::kHost);
+  }
 }
 
 }  // namespace litefuse

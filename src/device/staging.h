@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "device/copy_threads.h"
 #include "device/device.h"
 
 // The bookkeeping of asynchronous copies through pinned memory, which is the same for every driver.
@@ -53,13 +54,17 @@ class StagedBuffer : public Buffer {
   explicit StagedBuffer(Queue& queue) : queue_(queue) {}
   // `staging` is as large as the buffer.
   void stage_through(std::span<std::byte> staging) { staging_ = staging; }
+  // Queues the copy of all contents to the staging memory, unless they are there.
+  void download();
 
  private:
   virtual void queue_upload(size_t offset, std::span<const std::byte> bytes) = 0;
-  virtual void queue_download(std::span<std::byte> bytes) = 0;
+  virtual void queue_download(size_t offset, std::span<std::byte> bytes) = 0;
+  void read_in_pieces(std::span<std::byte> bytes);
 
   Queue& queue_;
   std::span<std::byte> staging_;
+  HostCopier copier_;
   std::optional<uint64_t> in_use_at_;      // Queue::drains() when a copy last took the staging memory.
   std::optional<uint64_t> downloaded_at_;  // Queue::submissions() when the contents were last sent there.
 };

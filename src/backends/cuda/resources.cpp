@@ -21,7 +21,7 @@ Memory::Memory(Stream& stream, size_t bytes, BufferUse use)
 
 void Memory::begin_read() {
   if (pinned_memory().empty()) return;
-  prepare_read();
+  download();
   const CurrentContext current(stream_.context());
   const Driver& driver = stream_.driver();
   if (downloaded_.get() == nullptr)
@@ -46,10 +46,11 @@ void Memory::queue_upload(size_t offset, std::span<const std::byte> bytes) {
   driver.check(driver.upload(address() + offset, bytes.data(), bytes.size(), stream_.handle()), "copy to the device");
 }
 
-void Memory::queue_download(std::span<std::byte> bytes) {
+void Memory::queue_download(size_t offset, std::span<std::byte> bytes) {
   const CurrentContext current(stream_.context());
   const Driver& driver = stream_.driver();
-  driver.check(driver.download(bytes.data(), address(), bytes.size(), stream_.handle()), "copy from the device");
+  driver.check(driver.download(bytes.data(), address() + offset, bytes.size(), stream_.handle()),
+               "copy from the device");
 }
 
 Module::Module(Stream& stream, const KernelSource& source, const std::string& binary)

@@ -19,7 +19,7 @@ class Memory final : public StagedBuffer {
 
  private:
   void queue_upload(size_t offset, std::span<const std::byte> bytes) override;
-  void queue_download(std::span<std::byte> bytes) override;
+  void queue_download(size_t offset, std::span<std::byte> bytes) override;
 
   Stream& stream_;
   Owned<Address, &Driver::memory_free> memory_;

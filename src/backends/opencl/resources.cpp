@@ -52,9 +52,10 @@ class Memory final : public StagedBuffer {
     check(driver_.clFlush(queue_), "start a copy");
   }
 
-  void queue_download(std::span<std::byte> bytes) override {
-    check(driver_.clEnqueueReadBuffer(queue_, handle(), 0, 0, bytes.size(), bytes.data(), 0, nullptr, nullptr),
+  void queue_download(size_t offset, std::span<std::byte> bytes) override {
+    check(driver_.clEnqueueReadBuffer(queue_, handle(), 0, offset, bytes.size(), bytes.data(), 0, nullptr, nullptr),
           "copy from the device");
+    if (offset > 0) check(driver_.clFlush(queue_), "start a copy");
   }
 
   const Driver& driver_ = driver();

@@ -1,6 +1,5 @@
 #include "backends/vulkan/memory.h"
 
-#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -204,7 +203,7 @@ class Staging {
 
   void write(std::span<const std::byte> bytes) {
     if ((upload_ && upload_->is_pending()) || (download_ && download_->is_pending())) queue_.wait();
-    if (bytes.data() != mapped_) std::memcpy(mapped_, bytes.data(), bytes.size());
+    if (bytes.data() != mapped_) queue_.copier().copy(memory().data(), bytes, CopyFor::kDevice);
     downloaded_at_.reset();
     if (!upload_ || uploaded_bytes_ != bytes.size()) {
       uploaded_bytes_ = bytes.size();
@@ -229,7 +228,7 @@ class Staging {
   void read(std::span<std::byte> bytes) {
     prepare_read();
     queue_.wait();
-    if (bytes.data() != mapped_) std::memcpy(bytes.data(), mapped_, bytes.size());
+    if (bytes.data() != mapped_) queue_.copier().copy(bytes.data(), memory().first(bytes.size()), CopyFor::kHost);
   }
 
   void begin_read() {
@@ -246,7 +245,7 @@ class Staging {
   void finish_read(std::span<std::byte> bytes) {
     if (!is_reading_) return read(bytes);
     end_read();
-    std::memcpy(bytes.data(), mapped_, bytes.size());
+    queue_.copier().copy(bytes.data(), memory().first(bytes.size()), CopyFor::kHost);
   }
 
   std::span<std::byte> memory() const { return {static_cast<std::byte*>(mapped_), bytes_}; }

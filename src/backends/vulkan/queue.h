@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/vulkan/capabilities.h"
+#include "device/copy_threads.h"
 
 namespace litefuse::vulkan {
 
@@ -30,6 +31,7 @@ class CommandQueue {
 
   const Context& context() const { return context_; }
   VkCommandPool pool() const { return pool_.get(); }
+  HostCopier& copier() { return copier_; }
 
   void push(VkCommandBuffer commands);
   bool holds(VkCommandBuffer commands) const { return std::ranges::find(pending_, commands) != pending_.end(); }
@@ -51,6 +53,7 @@ class CommandQueue {
   void check_work(VkResult result, const char* action) const;
 
   const Context& context_;
+  HostCopier copier_;
   Owned<VkCommandPool> pool_;
   // Two fences alternate: one is reset while the device works towards the other.
   std::array<Owned<VkFence>, 2> fences_;
