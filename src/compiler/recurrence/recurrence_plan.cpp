@@ -16,6 +16,8 @@ namespace {
 
 using kernels::GemvLayout;
 constexpr int kMinThreads = 64;  // passes/split_recurrences.cpp counts on it.
+
+int fewest_threads(const Target& target) { return std::min(kMinThreads, target.max_workgroup_threads); }
 constexpr int kWorkingRegisters = 56;
 
 class Planner {
@@ -143,15 +145,16 @@ class RecurrenceStrategy final : public Strategy {
   std::shared_ptr<const KernelPlan> plan(const Schedule& any) override {
     const auto& schedule = std::get<RecurrenceSchedule>(any);
     const int64_t registers = schedule.weight_registers + kWorkingRegisters;
-    const bool fits = schedule.threads >= kMinThreads && schedule.threads <= target_.max_workgroup_threads &&
-                      registers <= kMaxRegisters && registers * schedule.threads <= kRegistersPerUnit;
+    const bool fits = schedule.threads >= fewest_threads(target_) &&
+                      schedule.threads <= target_.max_workgroup_threads && registers <= kMaxRegisters &&
+                      registers * schedule.threads <= kRegistersPerUnit;
     return fits ? Planner(group_, target_, schedule).plan() : nullptr;
   }
 
   void search(const SearchOptions& /*options*/, const Evaluate& evaluate) override {
     // CPUs and mobile GPUs have few registers for each thread, and shared memory that is no faster than their caches.
     const bool keeps_weights = !target_.is_cpu && !target_.is_mobile();
-    for (int threads = kMinThreads; threads <= (target_.is_cpu ? kMinThreads : 1024); threads *= 2) {
+    for (int threads = fewest_threads(target_); threads <= (target_.is_cpu ? kMinThreads : 1024); threads *= 2) {
       for (const int registers : {0, 32, 64, 128, 192}) {
         if (keeps_weights || registers == 0) evaluate(RecurrenceSchedule{threads, registers, keeps_weights});
       }
