@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <span>
+#include <utility>
 
 #include "base/half.h"
 #include "compiler/fusion/op_kinds.h"
@@ -101,6 +103,29 @@ Range op_range(const Graph& graph, const Op& op, const std::vector<Range>& range
   return inherited;
 }
 
+// A caller's additive mask may hold -1e9. As fp16 that is -inf, and a row that is all masked would give NaN.
+// `is_term` marks the logits of softmaxes, and then all that is summed to them.
+void keep_masks(const Graph& graph, std::vector<bool> is_term, std::vector<Range>& ranges) {
+  const auto passes_terms = [](const Op& op) {
+    const auto* elementwise = op.as<op::Elementwise>();
+    return is_view(op) || (elementwise != nullptr &&
+                           (elementwise->function == Function::kAdd || elementwise->function == Function::kSelect));
+  };
+  for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {
+    const bool attends = op->as<op::Attention>() != nullptr || op->as<op::PartialAttention>() != nullptr;
+    if (!attends && !(is_term[op->output] && passes_terms(*op))) continue;
+    for (const TensorId id : std::span(op->inputs).subspan(attends ? 3 : 0))
+      is_term[id] = is_float(graph.tensors[id].type);
+  }
+  std::vector<bool> holds_mask(graph.tensors.size());
+  for (const TensorId id : graph.inputs) holds_mask[id] = is_term[id];
+  for (const Op& op : graph.ops) {
+    holds_mask[op.output] = is_term[op.output] && passes_terms(op) &&
+                            std::ranges::any_of(op.inputs, [&](TensorId id) { return holds_mask[id]; });
+    if (holds_mask[op.output]) ranges[op.output] = Range::kLarge;
+  }
+}
+
 }  // namespace
 
 std::vector<Range> find_ranges(const Graph& graph, bool fp16_mode) {
@@ -138,6 +163,7 @@ std::vector<Range> find_ranges(const Graph& graph, bool fp16_mode) {
   }
   // An exponential magnifies the rounding of its argument, and of the logits that a maximum was subtracted from.
   std::vector<bool> exponentiated(graph.tensors.size());
+  std::vector<bool> logits(graph.tensors.size());
   for (auto op = graph.ops.rbegin(); op != graph.ops.rend(); ++op) {
     const auto* elementwise = op->as<op::Elementwise>();
     if (elementwise == nullptr) continue;
@@ -147,8 +173,10 @@ std::vector<Range> find_ranges(const Graph& graph, bool fp16_mode) {
     if (is_exp || (scales && exponentiated[op->output])) exponentiated[input] = true;
     if (exponentiated[input] || (elementwise->function == Function::kSub && exponentiated[op->output])) {
       ranges[input] = std::max(ranges[input], Range::kPrecise);
+      logits[input] = true;
     }
   }
+  keep_masks(graph, std::move(logits), ranges);
   return ranges;
 }
 
