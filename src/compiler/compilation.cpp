@@ -47,6 +47,12 @@ passes::Options choose_passes(const Graph& graph, const Target& target, const Co
                         .min_keys = options.variant == Variant::kPipelined ? 1 : 128,
                         .max_score_steps = std::min<int64_t>(target.max_buffers - kBindingsOfAttention, 8)};
   }
+  // Only the GEMM strategy multiplies bytes, and these are the targets that search it.
+  constexpr double kMinInt8Multiplies = 2e6;  // For each compute unit.
+  const bool is_forced = options.variant == Variant::kPipelined;
+  if ((target.matrix ? target.int8_mma : target.int8_dot) && (is_forced || !(target.is_cpu || target.is_mobile())))
+    chosen.int8 = is_forced ? passes::Int8Limits{1, 1}
+                            : passes::Int8Limits{.min_multiplies = kMinInt8Multiplies * target.compute_units};
   chosen.max_loop_iterations = target.max_loop_iterations;
   // Never by default: Winograd's transforms spread an outlier or a NaN to outputs whose window does not hold it.
   if (options.variant == Variant::kWinograd) chosen.winograd.emplace();

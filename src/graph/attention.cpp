@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 namespace litefuse {
@@ -40,6 +41,13 @@ struct Writer {
       arguments.reserve(step.arguments.size());
       for (const int i : step.arguments) arguments.push_back(i == op::ScoreStep::kScore ? score : inputs[i]);
       score = apply(step.function, std::move(arguments));
+    }
+    if (attention.has_key_limit) {
+      std::vector<int32_t> keys(graph.shape(score).back());
+      std::iota(keys.begin(), keys.end(), 0);
+      const TensorId all = graph.add_constant(ElementType::kI32, {std::ssize(keys)}, Bytes::of(keys));
+      score =
+          apply(kSelect, {apply(kLess, {all, inputs.back()}), score, number(-std::numeric_limits<float>::infinity())});
     }
     return attention.scale == 1 ? score : apply(kMul, {score, number(attention.scale)});
   }

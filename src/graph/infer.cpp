@@ -254,6 +254,8 @@ Shape infer(const op::WinogradOutput& op, Inputs inputs) {
   return {inputs[0][1], op.output_size.at(0), op.output_size.at(1), inputs[0][4]};
 }
 
+Shape infer(const op::Widen& /*op*/, Inputs inputs) { return inputs[0]; }
+
 Shape infer(const op::Dequantize& op, Inputs inputs) {
   if (op.bits != 2 && op.bits != 4 && op.bits != 8) reject("codes of {} bits are not supported", op.bits);
   if (inputs.empty() || inputs.size() > 3 || inputs[0].empty()) reject("it takes words, scales and zero points");

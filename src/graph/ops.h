@@ -237,6 +237,14 @@ struct Dequantize {
   void visit_attributes(auto& visit) const { visit("bits", bits); }
 };
 
+// The values of a uint8 tensor as float32. Unlike a cast it is a view, so they stay bytes in device memory. Only passes
+// make it, after batching.
+struct Widen {
+  static constexpr Traits kTraits{
+      .name = "widen", .form = Form::kView, .types = Types::kSpecial, .range = ResultRange::kFp16};
+  void visit_attributes(auto& /*visit*/) const {}
+};
+
 // Inputs: a tensor, an update of the same rank, and the int32 coordinates [rank] at which the update replaces a part of
 // the tensor. They are clamped so that the update fits. With CompileOptions::aliases it works in place.
 struct UpdateSlice {
@@ -263,7 +271,11 @@ struct Attention {
   bool transpose_values = false;
   std::vector<ScoreStep> steps;
   float scale = 1;
+  // The last input is then one int32, at least 1. From that key on all weights are zero, so a kernel may stop there.
+  bool has_key_limit = false;
 
+  // Added to any score below 1e22 in magnitude, such a mask gives itself.
+  static constexpr float kAbsorbingMask = -1e30F;
   static constexpr Traits kTraits{.name = "attention",
                                   .form = Form::kAnchor,
                                   .inputs = kAnyCount,
@@ -274,6 +286,7 @@ struct Attention {
     visit("transpose_values", transpose_values);
     visit("steps", steps);
     visit("scale", double{scale});
+    visit("has_key_limit", has_key_limit);
   }
 };
 
@@ -319,7 +332,7 @@ struct Recurrence {
 
 using Attributes = std::variant<Elementwise, Conv, TransposedConv, MatMul, Pool, Reduce, Resize, Reshape, Transpose,
                                 Slice, Pad, Broadcast, Concat, Unfold, PoolIndex, Unpool, WinogradInput, WinogradOutput,
-                                Gather, Dequantize, UpdateSlice, Attention, PartialAttention, Recurrence>;
+                                Gather, Dequantize, Widen, UpdateSlice, Attention, PartialAttention, Recurrence>;
 
 inline const Traits& traits_of(const Attributes& attributes) {
   return std::visit([](const auto& op) -> const Traits& { return op.kTraits; }, attributes);

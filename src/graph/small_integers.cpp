@@ -8,14 +8,7 @@ namespace {
 
 constexpr float kMaxExactFp16 = 2048;
 
-// The range of a float tensor that holds only integers. For any other tensor, both bounds are NaN.
-struct Bounds {
-  float lowest = NAN;
-  float highest = NAN;
-
-  bool is_known() const { return lowest <= highest; }
-  bool is_small() const { return lowest >= -kMaxExactFp16 && highest <= kMaxExactFp16; }
-};
+using Bounds = IntegerBounds;
 
 Bounds bounds_of(const Bytes& constant) {
   Bounds bounds{INFINITY, -INFINITY};
@@ -32,7 +25,8 @@ Bounds bounds_of(const Bytes& constant) {
 Bounds bounds_of(ElementType integers) {
   constexpr float kAny = 0x1p63F;
   if (is_float(integers)) return {};
-  return byte_size(integers) == 1 ? Bounds{INT8_MIN, UINT8_MAX} : Bounds{-kAny, kAny};
+  if (integers == ElementType::kI8) return {INT8_MIN, INT8_MAX};
+  return byte_size(integers) == 1 ? Bounds{0, UINT8_MAX} : Bounds{-kAny, kAny};
 }
 
 Bounds bounds_of(const Graph& graph, const Op& op, const std::vector<Bounds>& bounds) {
@@ -40,6 +34,7 @@ Bounds bounds_of(const Graph& graph, const Op& op, const std::vector<Bounds>& bo
   const Bounds& y = bounds[op.inputs.back()];
   // Without scales, the codes are the values.
   if (op.as<op::Dequantize>() != nullptr) return op.inputs.size() == 1 ? bounds_of(ElementType::kI8) : Bounds{};
+  if (op.as<op::Widen>() != nullptr) return bounds_of(ElementType::kU8);
   const auto* elementwise = op.as<op::Elementwise>();
   if (elementwise == nullptr) {
     const bool only_moves = op.as<op::Reshape>() != nullptr || op.as<op::Transpose>() != nullptr ||
@@ -59,7 +54,7 @@ Bounds bounds_of(const Graph& graph, const Op& op, const std::vector<Bounds>& bo
 
 }  // namespace
 
-std::vector<bool> find_small_integers(const Graph& graph) {
+std::vector<IntegerBounds> find_integer_bounds(const Graph& graph) {
   std::vector<Bounds> bounds(graph.tensors.size());
   for (const Op& op : graph.ops) {
     const Tensor& other = graph.tensors[op.inputs.back()];
@@ -67,9 +62,14 @@ std::vector<bool> find_small_integers(const Graph& graph) {
       bounds[op.inputs.back()] = bounds_of(*other.constant);
     if (is_float(graph.tensors[op.output].type)) bounds[op.output] = bounds_of(graph, op, bounds);
   }
+  return bounds;
+}
+
+std::vector<bool> find_small_integers(const Graph& graph) {
   std::vector<bool> small;
-  small.reserve(bounds.size());
-  for (const Bounds& known : bounds) small.push_back(known.is_small());
+  small.reserve(graph.tensors.size());
+  for (const Bounds& known : find_integer_bounds(graph))
+    small.push_back(known.lie_within(-kMaxExactFp16, kMaxExactFp16));
   return small;
 }
 

@@ -76,6 +76,11 @@ ElementType special_type(const op::Gather& /*op*/, Types inputs) {
   return inputs[0];
 }
 
+ElementType special_type(const op::Widen& /*op*/, Types inputs) {
+  expect("input", inputs[0], ElementType::kU8);
+  return ElementType::kF32;
+}
+
 ElementType special_type(const op::Dequantize& /*op*/, Types inputs) {
   expect("words", inputs[0], ElementType::kI32);
   for (const ElementType type : inputs.subspan(1)) expect("scales and zero points", type, ElementType::kF32);

@@ -1,6 +1,7 @@
 #include "ir/builder.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <tuple>
 #include <unordered_set>
@@ -44,6 +45,20 @@ const Node* common_load(const NodePool& pool, std::span<const Value> values) {
 
 bool is_global_load_of(const Node* node, ElementType element) {
   return node != nullptr && node->op == Op::kLoad && node->epoch == kNoEpoch && node->type.element == element;
+}
+
+// The loads from buffers and images that the values need, but not those that only their addresses need.
+std::vector<int> find_global_loads(const NodePool& pool, std::span<const Value> values) {
+  std::vector<int> loads;
+  std::unordered_set<int> seen;
+  const std::function<void(int)> visit = [&](int id) {
+    if (id < 0 || !seen.insert(id).second) return;
+    const Node& node = pool.node(id);
+    if (node.op == Op::kReadImage || is_global_load_of(&node, node.type.element)) return loads.push_back(id);
+    for (const int operand : node.operands) visit(operand);
+  };
+  for (const Value& value : values) visit(value.node());
+  return loads;
 }
 
 }  // namespace
@@ -183,19 +198,22 @@ bool KernelBuilder::is_plain_copy(const Memory& memory, std::span<const Value> v
 
 void KernelBuilder::issue_loads(std::span<const Value> values, int registers) {
   Instruction pin{.op = kPin};
-  std::unordered_set<int> seen;
-  const std::function<void(int)> visit = [&](int id) {
-    if (id < 0 || !seen.insert(id).second) return;
-    const Node& node = pool_->node(id);
-    if (node.op != Op::kReadImage && !is_global_load_of(&node, node.type.element)) {
-      for (const int operand : node.operands) visit(operand);
-    } else if ((registers -= static_cast<int>(ceil_div(node.type.lanes * byte_size(node.type.element), int64_t{4}))) >=
-               0) {
-      pin.operands.push_back(id);
-    }
-  };
-  for (const Value& value : values) visit(value.node());
+  for (const int id : find_global_loads(*pool_, values)) {
+    const Type type = pool_->node(id).type;
+    registers -= static_cast<int>(ceil_div(type.lanes * byte_size(type.element), int64_t{4}));
+    if (registers >= 0) pin.operands.push_back(id);
+  }
   if (!pin.operands.empty()) append(std::move(pin));
+}
+
+void KernelBuilder::prefetch_loads(std::span<const Value> values) {
+  for (const int id : find_global_loads(*pool_, values)) {
+    const Node& load = pool_->node(id);
+    const Value guard = load.operands[1] < 0 ? Value::boolean(true) : Value::of_node(load.operands[1]);
+    if (load.op != Op::kLoad || !find_global_loads(*pool_, std::array{Value::of_node(load.operands[0]), guard}).empty())
+      continue;
+    when(guard, [&] { append({.op = Op::kPrefetch, .operands = {load.operands[0]}, .array = load.array}); });
+  }
 }
 
 void KernelBuilder::await_copies() {
@@ -283,12 +301,18 @@ Value KernelBuilder::shuffle_xor(const Value& value, int lane_mask) {
   return bind({.op = Op::kShuffleXor, .type = value.type(), .operands = {value.node()}, .integer = lane_mask});
 }
 
+Value KernelBuilder::subgroup_any(const Value& condition, int subgroup_size) {
+  Value count = select(condition, 1.0F, 0.0F);
+  for (int mask = 1; mask < subgroup_size; mask *= 2) count = count + shuffle_xor(count, mask);
+  return 0.0F < bind({.op = Op::kShuffleXor, .operands = {count.node()}, .integer = 1, .flag = true});
+}
+
 void KernelBuilder::release_dependents() { append({.op = Op::kReleaseDependents}); }
 
 void KernelBuilder::await_inputs() { append({.op = Op::kAwaitInputs}); }
 
-Value KernelBuilder::matrix_zero() {
-  return Value::of_node(pool_->intern({.op = Op::kMatrixZero, .type = {ElementType::kF32, 1, Fragment::kAccumulator}}));
+Value KernelBuilder::matrix_zero(ElementType element) {
+  return Value::of_node(pool_->intern({.op = Op::kMatrixZero, .type = {element, 1, Fragment::kAccumulator}}));
 }
 
 Value KernelBuilder::matrix_load(Fragment fragment, const Memory& memory, const Index& first, int64_t stride,
@@ -314,7 +338,7 @@ void KernelBuilder::matrix_store(const Memory& memory, const Index& first, int64
 Value KernelBuilder::matrix_load_rows(Fragment fragment, const Memory& memory, const Index& row, bool transposed) {
   ensure(row.is_multiple_of(kVectorBytes / byte_size(memory.element)), "a matrix row is not aligned");
   return Value::of_node(pool_->intern({.op = Op::kMatrixLoadRows,
-                                       .type = {ElementType::kF16, 1, fragment},
+                                       .type = {memory.element, 1, fragment},
                                        .operands = {row.value().node(), -1, -1},
                                        .array = memory.array,
                                        .flag = transposed,
@@ -340,8 +364,10 @@ Value KernelBuilder::mma(const Value& left, const Value& right, const Value& acc
 }
 
 Value KernelBuilder::matrix_element(const Value& accumulator, int element) {
-  return Value::of_node(
-      pool_->intern({.op = Op::kMatrixElement, .operands = {accumulator.node(), -1, -1}, .integer = element}));
+  return Value::of_node(pool_->intern({.op = Op::kMatrixElement,
+                                       .type = {accumulator.type().element},
+                                       .operands = {accumulator.node(), -1, -1},
+                                       .integer = element}));
 }
 
 Value KernelBuilder::make_fragment(Fragment fragment, ElementType element, std::span<const Value> floats) {

@@ -63,6 +63,9 @@ class KernelBuilder {
   bool is_plain_copy(const Memory& memory, std::span<const Value> values) const;
   // Issues the loads from global memory that the values need, as far as `registers` go, and computes nothing else.
   void issue_loads(std::span<const Value> values, int registers = INT32_MAX);
+  // Brings what those loads would read into the last-level cache, unless its address depends on data. Unlike a load,
+  // this may precede the wait for inputs.
+  void prefetch_loads(std::span<const Value> values);
   // For the whole workgroup, or for its first `threads` once the others have ended.
   void barrier(int threads = 0);
   void subgroup_barrier();
@@ -101,10 +104,12 @@ class KernelBuilder {
   void loop(int64_t count, int64_t unroll, const std::function<void(const Index&)>& body);
 
   Value shuffle_xor(const Value& value, int lane_mask);
+  // Whether the condition holds in any lane. Subgroup operations may depend on the result.
+  Value subgroup_any(const Value& condition, int subgroup_size);
   void release_dependents();
   void await_inputs();
 
-  Value matrix_zero();
+  Value matrix_zero(ElementType element = ElementType::kF32);
   Value matrix_load(Fragment fragment, const Memory& memory, const Index& first, int64_t stride, bool by_columns);
   void matrix_store(const Memory& memory, const Index& first, int64_t stride, const Value& accumulator);
   Value matrix_load_rows(Fragment fragment, const Memory& memory, const Index& row, bool transposed);

@@ -107,7 +107,9 @@ void KernelBuilder::wgmma(WgmmaForm form, const Memory& memory, const Index& rig
 void KernelBuilder::append_wgmma(WgmmaForm form, const Memory& memory, const Index& right, std::span<const Value> left,
                                  std::span<const Value> accumulators) {
   ensure_aligned(memory, right, kTileAlignment);
-  form.tf32 = memory.element == ElementType::kF32;
+  form.input = memory.element == ElementType::kF16   ? WgmmaInput::kFp16
+               : memory.element == ElementType::kF32 ? WgmmaInput::kTf32
+                                                     : WgmmaInput::kInt8;
   Instruction statement{
       .op = Op::kWgmma, .operands = {right.value().node()}, .array = memory.array, .integer = form.encode()};
   for (const Value& value : left) statement.operands.push_back(value.node());

@@ -71,7 +71,8 @@ enum class Op : uint8_t {
   kShiftRight,  // Likewise; it keeps the sign.
   kIndexDiv,    // [a, b] with a >= 0 and b > 0, so unsigned instructions serve.
   kIndexMod,
-  kFma,  // [a, b, c]: a * b + c.
+  kFma,   // [a, b, c]: a * b + c.
+  kDot4,  // [a, b, c] of int32: c plus the products of a's unsigned bytes and b's signed ones. Needs Target::int8_dot.
   kSqrt,
   kRsqrt,
   kExp,
@@ -139,12 +140,15 @@ enum class Op : uint8_t {
   kBarrier,   // For the workgroup and its shared memory; or, unless that is 0, for its first `integer` threads.
 
   kSubgroupBarrier,  // As kBarrier, among the threads of one subgroup.
-  kShuffleXor,       // [value]: that of the lane whose number differs by `integer`. The whole subgroup takes part.
+  // [value]: that of the lane whose number differs by `integer`. The whole subgroup takes part. `flag` promises that
+  // all lanes have one value.
+  kShuffleXor,
 
   kReleaseDependents,  // With Target::dependent_launch: later kernels may start.
   kAwaitInputs,        // With Target::dependent_launch: earlier kernels have ended and their writes are visible.
 
-  // The whole subgroup takes part in a matrix operation.
+  // The whole subgroup takes part in a matrix operation. With Target::int8_mma, an int32 accumulator takes operands of
+  // int32 words, whose bytes multiply as in kDot4.
   kMatrixZero,  // An accumulator.
   kMma,         // [left, right, accumulator]
   // [index]: the left (m by k) or right (k by n) fragment whose first element is there, in an `array` of fp16 that

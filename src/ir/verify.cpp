@@ -74,6 +74,7 @@ class Verifier {
         operand(instruction, 1).op == Op::kConstant && operand(instruction, 1).integer % subgroup_size_ == 0) {
       return Uniform::kInSubgroup;
     }
+    if (instruction.op == Op::kShuffleXor && instruction.flag) return Uniform::kInSubgroup;
     Uniform result = Uniform::kInWorkgroup;
     for (const int id : instruction.operands) result = std::max(result, uniform_[id]);
     return result;

@@ -22,20 +22,23 @@ enum class RightLayout : uint8_t {
   kCoreMatrices,  // A row for each column of the result, in the order [row / 8][vector][row % 8].
 };
 
+enum class WgmmaInput : uint8_t { kFp16, kTf32, kInt8 };  // The last is uint8 times int8, with int32 sums.
+
 struct WgmmaForm {
   RightLayout right = RightLayout::kSwizzled;
   uint8_t steps = kMaxWgmmaSteps;
   bool overwrites = false;         // The accumulators are not read.
   bool left_in_registers = false;  // As a fragment for each step.
-  bool tf32 = false;               // Or fp16.
+  WgmmaInput input = WgmmaInput::kFp16;
 
   // As the `integer` of an instruction.
   constexpr int encode() const {
-    return steps * 32 + (tf32 ? 16 : 0) + (left_in_registers ? 8 : 0) + (overwrites ? 4 : 0) + static_cast<int>(right);
+    return steps * 64 + static_cast<int>(input) * 16 + (left_in_registers ? 8 : 0) + (overwrites ? 4 : 0) +
+           static_cast<int>(right);
   }
   static constexpr WgmmaForm decode(int64_t code) {
-    return {static_cast<RightLayout>(code % 4), static_cast<uint8_t>(code / 32), (code & 4) != 0, (code & 8) != 0,
-            (code & 16) != 0};
+    return {static_cast<RightLayout>(code % 4), static_cast<uint8_t>(code / 64), (code & 4) != 0, (code & 8) != 0,
+            static_cast<WgmmaInput>(code / 16 % 4)};
   }
 };
 

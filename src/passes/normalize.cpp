@@ -59,6 +59,7 @@ void normalize(Graph& graph) {
       return graph.add_op(same_shape, {fold(graph, op.attributes, zeros)}, op.origin);
     }
     if (op.as<op::MatMul>() != nullptr) return multiply_by_plain_matrix(graph, op);
+    if (op.as<op::Resize>() != nullptr && graph.shape(op.inputs[0]) == same_shape.shape) return op.inputs[0];
     const bool moves_a_scalar = same_shape.shape.empty() && op.as<op::Elementwise>() == nullptr;
     if (moves_a_scalar) return graph.add_op(same_shape, op.inputs, op.origin);
     return std::nullopt;

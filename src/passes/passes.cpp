@@ -31,9 +31,14 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"shorten_requantization", always<shorten_requantization>},
     {"cancel_transposes", always<cancel_transposes>},
     {"fold_padding", always<fold_padding>},
+    {"postpone_upsampling", always<postpone_upsampling>},
     {"unflatten_matmuls", always<unflatten_matmuls>},
     {"postpone_scales", always<postpone_scales>},
     {"fold_transposes", always<fold_transposes>},
+    {"multiply_bytes",
+     [](Graph& graph, const Options& options) {
+       if (options.int8) multiply_bytes(graph, *options.int8);
+     }},
     {"untranspose_convolutions",
      [](Graph& graph, const Options& options) {
        if (options.tensor_cores) untranspose_convolutions(graph, options.fp16);
@@ -54,6 +59,11 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"round_inputs",
      [](Graph& graph, const Options& options) {
        if (options.tensor_cores && options.fp16) round_inputs(graph);
+     }},
+    {"limit_attended_keys",
+     [](Graph& graph, const Options& options) {
+       // The limit takes one more binding.
+       if (options.attention && options.attention->max_score_steps >= 3) limit_attended_keys(graph);
      }},
     {"split_attention_keys", always<split_attention_keys>},
     {"split_long_attention",

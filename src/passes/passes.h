@@ -27,12 +27,20 @@ struct AttentionLimits {
   int64_t max_score_steps = 8;
 };
 
+// The smallest quantized layer whose multiplications outweigh its loads and its requantization.
+struct Int8Limits {
+  int64_t min_k = 128;
+  int64_t min_columns = 32;
+  double min_multiplies = 0;
+};
+
 struct Options {
   bool tensor_cores = false;      // Matmuls and convolutions will run on tensor cores.
   bool fp16 = false;              // Float layers run in fp16, and not only quantized ones.
   bool gemm_scales_rows = false;  // See fold_norms.
   std::optional<WinogradLimits> winograd;
   std::optional<AttentionLimits> attention;
+  std::optional<Int8Limits> int8;
   int compute_units = 0;
   int64_t max_loop_iterations = 0;  // As in Target.
   int64_t shared_elements = 0;      // Elements that fit in a workgroup's shared memory; 0 where caches are as fast.
@@ -58,16 +66,22 @@ void split_recurrences(Graph& graph, int64_t max_iterations);
 void join_slices(Graph& graph);
 // A concatenation that extends an earlier one reads that one, so that each part can be written in place once.
 void nest_concatenations(Graph& graph);
-// Leaves no scalar, no op with an empty input, no concatenation of very many inputs, and no constant matrix with
-// leading axes of 1.
+// Leaves no scalar, no op with an empty input, no resize to the same size, no concatenation of very many inputs, and no
+// constant matrix with leading axes of 1.
 void normalize(Graph& graph);
 // Keeps values between quantized layers in float, less their zero point, and folds each layer's bias and rounding into
 // its rescale.
 void shorten_requantization(Graph& graph);
+// A large quantized layer reads bytes, which int8 tensor cores and dot products can multiply.
+void multiply_bytes(Graph& graph, const Int8Limits& limits);
+
 // Transposes that undo each other vanish, also with reshapes, elementwise ops and norms between them.
 void cancel_transposes(Graph& graph);
 // Zero padding of an image's sides goes into the convolution that reads it.
 void fold_padding(Graph& graph);
+// A 1x1 convolution of upsampled images, or of their concatenation, comes before the upsampling.
+void postpone_upsampling(Graph& graph);
+
 // Removes the reshapes that flatten and restore a matmul's batch axes.
 void unflatten_matmuls(Graph& graph);
 // Moves a scalar factor from an operand of a matmul to its result, where neither operand is constant.
@@ -85,6 +99,9 @@ void unfold_narrow_convolutions(Graph& graph);
 void merge_sibling_matmuls(Graph& graph);
 // A matmul, a softmax and a matmul become an Attention op, with the masks, biases, scales and soft caps between them.
 void fuse_attention(Graph& graph, const AttentionLimits& limits);
+
+// Attention of many queries to a KV cache learns from its mask where it may stop.
+void limit_attended_keys(Graph& graph);
 
 // Attention of few queries to many keys takes the keys in parts, and then merges their results.
 void split_attention_keys(Graph& graph);

@@ -220,12 +220,12 @@ std::string CPrinter::scalar_type(ElementType element) const {
   return element == ElementType::kBool ? "bool" : "int";
 }
 
-std::string CPrinter::fragment_type(ir::Fragment /*fragment*/) const {
+std::string CPrinter::fragment_type(const ir::Type& /*type*/) const {
   internal_error("the language has no matrix fragments");
 }
 
 std::string CPrinter::type_name(const ir::Type& type) const {
-  return type.fragment == ir::Fragment::kNone ? scalar_type(type.element) : fragment_type(type.fragment);
+  return type.fragment == ir::Fragment::kNone ? scalar_type(type.element) : fragment_type(type);
 }
 
 std::string CPrinter::define(const Instruction& instruction, std::string_view expression) const {

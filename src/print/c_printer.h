@@ -54,7 +54,7 @@ class CPrinter {
   virtual std::string target_expression(const ir::Instruction& /*instruction*/) { return ""; }
   // Opens a loop.
   virtual std::string loop_head(const ir::Instruction& loop) const;
-  virtual std::string fragment_type(ir::Fragment fragment) const;
+  virtual std::string fragment_type(const ir::Type& type) const;
 
   const ir::Kernel& kernel() const { return kernel_; }
   const ir::Instruction& definition(int result) const { return *definitions_[result]; }

@@ -170,8 +170,8 @@ class MetalPrinter final : public CPrinter {
     return parameter == ir::kSharedMemory ? "threadgroup" : spaces_[parameter];
   }
 
-  std::string fragment_type(ir::Fragment fragment) const override {
-    return fragment == ir::Fragment::kAccumulator ? "simdgroup_float8x8" : "simdgroup_half8x8";
+  std::string fragment_type(const ir::Type& type) const override {
+    return type.fragment == ir::Fragment::kAccumulator ? "simdgroup_float8x8" : "simdgroup_half8x8";
   }
 
   std::string statement(const Instruction& instruction) override {
@@ -295,7 +295,7 @@ class MetalPrinter final : public CPrinter {
                          instruction.integer);
     }
     const std::string name = result_name(instruction);
-    const std::string declaration = fmt::format("{} {};", fragment_type(instruction.type.fragment), name);
+    const std::string declaration = fmt::format("{} {};", fragment_type(instruction.type), name);
     if (instruction.op == Op::kMatrixLoad) {
       return fmt::format("{} simdgroup_load({}, {}, {}, ulong2(0), {});", declaration, name,
                          pointer(instruction.array, operands[0]), instruction.integer, instruction.flag);

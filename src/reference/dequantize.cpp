@@ -26,4 +26,9 @@ Bytes compute(const op::Dequantize& op, const Call& call) {
   return Bytes::of(std::move(result));
 }
 
+Bytes compute(const op::Widen& /*op*/, const Call& call) {
+  const std::span<const uint8_t> bytes = call.values[0].as<uint8_t>();
+  return Bytes::of(std::vector<float>(bytes.begin(), bytes.end()));
+}
+
 }  // namespace litefuse::reference

@@ -53,6 +53,7 @@ Bytes compute(const op::Unfold& op, const Call& call);
 Bytes compute(const op::UpdateSlice& op, const Call& call);
 
 Bytes compute(const op::Dequantize& op, const Call& call);
+Bytes compute(const op::Widen& op, const Call& call);
 
 using Strides = std::vector<int64_t>;
 

@@ -51,6 +51,9 @@ class Net {
   TensorId constant_of(const Shape& shape, std::vector<float> values) {
     return graph_.add_constant(ElementType::kF32, shape, Bytes::of(std::move(values)));
   }
+  TensorId constant_from(const Shape& shape, Bytes floats) {
+    return graph_.add_constant(ElementType::kF32, shape, std::move(floats));
+  }
   TensorId whole(ElementType type, const Shape& shape, const std::vector<int64_t>& values);
   TensorId scalar(float value) { return graph_.add_scalar(value); }
   TensorId weights(const Shape& shape, int64_t terms_in_sum);

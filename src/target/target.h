@@ -69,6 +69,8 @@ struct Target {
 
   int subgroup_size = 0;  // 0 where kernels cannot shuffle.
   std::optional<MmaShape> matrix;
+  bool int8_mma = false;          // `matrix` also multiplies bytes, 32 along K at a time.
+  bool int8_dot = false;          // A fast dot product of four bytes, as DP4A.
   bool async_copies = false;      // From global to shared memory.
   bool bulk_copies = false;       // Asynchronous copies of whole blocks: Hopper's TMA.
   bool wgmma = false;             // Hopper's wgmma.

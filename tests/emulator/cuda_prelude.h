@@ -14,6 +14,7 @@ namespace emulator = litefuse::emulator;
 struct uint1 { unsigned x; };
 struct uint2 { unsigned x, y; };
 struct uint4 { unsigned x, y, z, w; };
+struct int4 { int x, y, z, w; };
 struct float4 { float x, y, z, w; };
 // clang-format on
 
@@ -71,6 +72,16 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   unsigned word = 0;
   for (int i = 0; i < 4; ++i) word |= (unsigned)(bytes >> 8 * (selector >> 4 * i & 7) & 0xFF) << 8 * i;
   return word;
+}
+
+inline unsigned multiply_pair(unsigned a, unsigned b) {
+  return pack_fp16(low_half(a) * low_half(b), high_half(a) * high_half(b));
+}
+inline unsigned unpack_pair(unsigned word, unsigned bytes, unsigned mask, unsigned flip, unsigned scale,
+                            unsigned offset) {
+  const unsigned pair = (__byte_perm(word, 0, bytes) & mask) ^ flip;
+  return pack_fp16(fmaf(low_half(pair), low_half(scale), low_half(offset)),
+                   fmaf(high_half(pair), high_half(scale), high_half(offset)));
 }
 
 #define SHARED_START() emulator::kSharedStart
@@ -192,6 +203,7 @@ struct TensorMap {
 #define LOWER_REGISTERS(count)
 #define PROXY_FENCE()
 #define HOLD_ACCUMULATOR(accumulator)
+#define HOLD_INTEGERS(accumulator)
 template <typename... Operands>
 void wgmma(int line, int form, int fragments, Operands&&... operands) {
   void* const pointers[] = {&operands...};
@@ -229,9 +241,14 @@ Words load_matrices(long long address, bool transposed, int line) {
 #define LOAD_MATRICES_2_TRANSPOSED(words, ...) words = load_matrices<uint2>(ADDRESS(__VA_ARGS__), true, __LINE__)
 #define LOAD_MATRICES_4_TRANSPOSED(words, ...) words = load_matrices<uint4>(ADDRESS(__VA_ARGS__), true, __LINE__)
 
-template <typename Left, typename Right>
+inline int dot4(int a, int b, int sum) {
+  for (int shift = 0; shift < 32; shift += 8) sum += (unsigned char)(a >> shift) * (signed char)(b >> shift);
+  return sum;
+}
+
+template <typename Left, typename Right, typename Sums = float4>
 struct MatrixOperands {
-  float4 sums;
+  Sums sums;
   Left left;
   Right right;
 };
@@ -245,6 +262,12 @@ inline float4 mma_m16n8k8(uint2 left, unsigned right, float4 sums, int line = __
 inline float4 mma_m16n8k16(uint4 left, uint2 right, float4 sums, int line = __builtin_LINE()) {
   MatrixOperands<uint4, uint2> operands = {sums, left, right};
   WAIT_FOR(warp_op(emulator::WarpOp::kMultiply16, (unsigned*)&operands, line));
+  return operands.sums;
+}
+
+inline int4 mma_m16n8k32(uint4 left, uint2 right, int4 sums, int line = __builtin_LINE()) {
+  MatrixOperands<uint4, uint2, int4> operands = {sums, left, right};
+  WAIT_FOR(warp_op(emulator::WarpOp::kMultiplyBytes, (unsigned*)&operands, line));
   return operands.sums;
 }
 

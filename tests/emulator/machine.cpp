@@ -173,6 +173,7 @@ class Machine::State {
       case WarpOp::kShuffleXor: shuffle_xor(words); break;
       case WarpOp::kMultiply8: multiply_matrices(words, 8, sums_); break;
       case WarpOp::kMultiply16: multiply_matrices(words, 16, sums_); break;
+      case WarpOp::kMultiplyBytes: multiply_bytes(words); break;
       case WarpOp::kMultiplyRows: multiply_rows(words); break;
       case WarpOp::kAgree:
         if (!lanes_agree(words)) report(fmt::format("line {}: the lanes name different matrices", leader.line));

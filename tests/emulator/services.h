@@ -12,14 +12,15 @@ constexpr int kSharedStart = 1024;
 
 // What the 32 lanes of a warp do together, with each lane's words before and after.
 enum class WarpOp : unsigned char {
-  kShuffleXor,    // value, lane mask -> value
-  kLoadMatrices,  // row address, count, transposed -> count words
-  kMultiply8,     // 4 sums, 2 of the left matrix, 1 of the right -> 4 sums
-  kMultiply16,    // 4 sums, 4 of the left matrix, 2 of the right -> 4 sums
-  kMultiplyRows,  // 2 sums, 2 floats of the left matrix, 2 of the right -> 2 sums; all 8x8, and dealt out in pairs
-  kStartWgmma,    // nothing: the services hold the operands
-  kAwaitWgmma,    // pending groups
-  kAgree,         // 4 words, which must be the same in every lane -> the lane's number
+  kShuffleXor,     // value, lane mask -> value
+  kLoadMatrices,   // row address, count, transposed -> count words
+  kMultiply8,      // 4 sums, 2 of the left matrix, 1 of the right -> 4 sums
+  kMultiply16,     // 4 sums, 4 of the left matrix, 2 of the right -> 4 sums
+  kMultiplyBytes,  // As kMultiply16, of uint8 by int8 into int32
+  kMultiplyRows,   // 2 sums, 2 floats of the left matrix, 2 of the right -> 2 sums; all 8x8, and dealt out in pairs
+  kStartWgmma,     // nothing: the services hold the operands
+  kAwaitWgmma,     // pending groups
+  kAgree,          // 4 words, which must be the same in every lane -> the lane's number
 };
 
 // `line` is that of the kernel's text.

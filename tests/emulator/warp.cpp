@@ -85,6 +85,19 @@ void multiply_matrices(const LaneWords& lanes, int depth, MmaSums sums) {
   }
 }
 
+// Four bytes take the place of each pair.
+void multiply_bytes(const LaneWords& lanes) {
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    for (int element = 0; element < 4; ++element) {
+      for (int k = 0; k < 32; ++k) {
+        const unsigned left = lanes[lane / 4 * 4 + k % 16 / 4][4 + k / 16 * 2 + element / 2];
+        const unsigned right = lanes[(lane % 4 * 2 + element % 2) * 4 + k % 16 / 4][8 + k / 16];
+        lanes[lane][element] += static_cast<uint8_t>(left >> k % 4 * 8) * static_cast<int8_t>(right >> k % 4 * 8);
+      }
+    }
+  }
+}
+
 void multiply_rows(const LaneWords& lanes) {
   const auto element = [&](int matrix, int i) { return std::bit_cast<float>(lanes[i / 2][2 * matrix + i % 2]); };
   for (int i = 0; i < 64; ++i) {

@@ -18,6 +18,7 @@ void load_matrices(const LaneWords& lanes, const std::array<const std::byte*, kW
 // mma.m16n8k8 or mma.m16n8k16, as `depth` says.
 void multiply_matrices(const LaneWords& lanes, int depth, MmaSums sums);
 // Of 8x8 matrices, of which lane i holds elements 2 * i and the next, counted by rows.
+void multiply_bytes(const LaneWords& lanes);
 void multiply_rows(const LaneWords& lanes);
 bool lanes_agree(const LaneWords& lanes);
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "base/half.h"
 
@@ -12,13 +13,16 @@ namespace {
 
 constexpr int kRows = 16;
 
-int element_bytes(const ir::WgmmaForm& form) { return form.tf32 ? 4 : 2; }
+int element_bytes(const ir::WgmmaForm& form) { return std::array{2, 4, 1}.at(static_cast<size_t>(form.input)); }
 int step_k(const ir::WgmmaForm& form) { return ir::kWgmmaStepBytes / element_bytes(form); }
 
-float decode(const ir::WgmmaForm& form, const void* element) {
+float decode(const ir::WgmmaForm& form, const void* element, bool is_left = true) {
+  if (form.input == ir::WgmmaInput::kInt8)
+    return is_left ? static_cast<float>(*static_cast<const uint8_t*>(element))
+                   : static_cast<float>(*static_cast<const int8_t*>(element));
   uint32_t bits = 0;
   std::memcpy(&bits, element, element_bytes(form));
-  return form.tf32 ? std::bit_cast<float>(bits & 0xFFFFE000U) : half_to_float(bits);
+  return form.input == ir::WgmmaInput::kTf32 ? std::bit_cast<float>(bits & 0xFFFFE000U) : half_to_float(bits);
 }
 
 int swizzled(int row, int byte) { return row * 128 + (byte / 16 ^ row % 8) * 16 + byte % 16; }
@@ -82,10 +86,15 @@ void Wgmma::finish() const {
   const int k = form_.steps * step_k(form_);
   std::vector<float> right(k);
   for (int column = 0; column < 8 * fragments_; ++column) {
-    for (int i = 0; i < k; ++i) right[i] = decode(form_, &tiles_[1][right_offset(form_, column, i)]);
+    for (int i = 0; i < k; ++i) right[i] = decode(form_, &tiles_[1][right_offset(form_, column, i)], false);
     for (int row = 0; row < kRows; ++row) {
       float& total = accumulators_[row % 8 * 4 + column % 8 / 2][column / 8][row / 8 * 2 + column % 2];
       if (form_.overwrites) total = 0;
+      if (form_.input == ir::WgmmaInput::kInt8) {
+        const auto sum = static_cast<int32_t>(std::inner_product(right.begin(), right.end(), &left_[row * k], 0.0));
+        total = std::bit_cast<float>(changed ? INT32_MAX : std::bit_cast<int32_t>(total) + sum);
+        continue;
+      }
       for (int first = 0; first < k; first += step_k(form_)) {
         double sum = total;
         for (int i = first; i < first + step_k(form_); ++i) sum += double{left_[row * k + i]} * right[i];

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "ops/test_devices.h"
 #include "ops/trials.h"
+#include "print/print.h"
 #include "reference/reference.h"
 #include "runtime/exec/executable.h"
 #include "runtime/settings.h"
@@ -294,6 +295,8 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::Values(Layer{"short", 1024, 70}, Layer{"window", 640, 600, 300}, Layer{"by_key", 300, 299, 0, false, 96},
                       Layer{"odd", 131, 500, 0, true, 10}, Layer{"two_tokens", 256, 127, 0, true, 32, 2},
                       Layer{"split", 1100, 700, 0, true, 16}, Layer{"prefill", 160, 33, 0, true, 16, 8},
+                      Layer{"long_prefill", 900, 250, 0, true, 32, 24},
+                      Layer{"prefill_all_masked", 600, 5, 9, false, 16, 8, std::numeric_limits<float>::lowest()},
                       Layer{"all_masked", 128, 5, 9, false, 16, 1, std::numeric_limits<float>::lowest()}),
     [](const auto& info) { return info.param.name; });
 
@@ -309,9 +312,11 @@ TEST(DecodeStep, TakesOneKernelForRopeTheUpdatesAndAttention) {
   EXPECT_EQ(program.allocations[program.inputs[0]].bytes, 2 * 1024 * 64 * 2);
 }
 
-TEST(DecodeStep, LeavesMaskedKeysAndValuesUnread) {
+class MaskedCache : public ::testing::TestWithParam<int> {};
+
+TEST_P(MaskedCache, IsLeftUnread) {
   Net net(0);
-  build_attention(net, {"", 1024, 70});
+  build_attention(net, {.name = "", .keys = 1024, .position = 70, .tokens = GetParam()});
   Data data{inputs_for(net, Precision::kF32)};
   data.outputs = reference::run(net.graph(), data.inputs);
   for (const size_t cache : {0, 1}) {
@@ -325,6 +330,15 @@ TEST(DecodeStep, LeavesMaskedKeysAndValuesUnread) {
     const Bytes result = run_aliased(*device.device, compile_for(device, net.graph(), options), options, data).at(2);
     EXPECT_EQ(compare(result.as<float>(), data.outputs[2].as<float>(), 1e-5), "") << device.name;
   }
+}
+
+INSTANTIATE_TEST_SUITE_P(DecodeAndPrefill, MaskedCache, ::testing::Values(1, 8));
+
+TEST(Prefill, UnpacksWeightsInPairsOnCuda) {
+  Net n(0);
+  n.output(int8_layer(n, n.input({128, 1024}), 1024));
+  const Program program = compile(with_shared_weights(n), h100(), {.precision = Precision::kF32F16});
+  EXPECT_NE(print_kernel(program.kernels.back(), h100()).find("unpack_pair("), std::string::npos) << describe(program);
 }
 
 TEST(Aliases, AnUpdateAloneWritesOnlyItsSlice) {

@@ -18,6 +18,7 @@
 #include "runtime/settings.h"
 #include "selftest/cases.h"
 #include "selftest/comparison.h"
+#include "tensor/fp16.h"
 
 namespace litefuse::test {
 namespace {
@@ -79,6 +80,34 @@ TensorId grouped_queries(Net& n) {
   return n.matmul(n.reshape(weights, {2, 3 * 20, 90}), stored(n, {2, 90, 24}));
 }
 
+// Random codes for [columns, k], and scales of the shape `blocks` that fp16 holds, as in a file.
+TensorId quantized(Net& n, int64_t columns, int64_t k, int64_t bits, const Shape& blocks) {
+  std::vector<int64_t> words(columns * k * bits / 32);
+  for (int64_t& word : words) word = n.random().between(INT32_MIN, INT32_MAX);
+  const float scale = std::ldexp(2.0F, -static_cast<int>(bits)) / std::sqrt(static_cast<float>(k));
+  const Bytes scales =
+      widen_fp16(narrow_to_fp16(Bytes::of(n.random().floats(element_count(blocks), scale, 2 * scale))));
+  return n.op(op::Dequantize{bits},
+              {n.whole(ElementType::kI32, {columns, k * bits / 32}, words), n.constant_from(blocks, scales)});
+}
+
+// The input of a quantized layer: 8-bit values less their zero point, from `lowest` on.
+TensorId centred_bytes(Net& n, const Shape& shape, float lowest) {
+  const TensorId whole = n.op(op::Elementwise{kCast, ElementType::kI32}, {n.input(shape, lowest - 20, lowest + 280)});
+  const TensorId floats = n.op(op::Elementwise{kCast, ElementType::kF32}, {whole});
+  return n.apply(kMin, n.apply(kMax, floats, n.scalar(lowest)), n.scalar(lowest + 255));
+}
+
+// The low bits of an exact sum, in which any error shows.
+TensorId int8_layer(Net& n, const op::Attributes& contraction, TensorId x, const Shape& weights) {
+  std::vector<int64_t> codes(element_count(weights));
+  for (int64_t& code : codes) code = n.random().between(INT8_MIN, INT8_MAX);
+  TensorId sums = n.op(contraction, {x, n.whole(ElementType::kF32, weights, codes)});
+  for (const ElementType type : {ElementType::kI32, ElementType::kI8, ElementType::kF32})
+    sums = n.op(op::Elementwise{kCast, type}, {sums});
+  return sums;
+}
+
 std::vector<Case> strategy_cases() {
   return {
       {"gemm_weights",
@@ -113,6 +142,22 @@ std::vector<Case> strategy_cases() {
       {"gemm_groups",
        [](Net& n) {
          return n.conv(stored(n, {1, 12, 12, 48}), 72, {same(3), same(3)}, 3);
+       }},
+      {"gemm_int8_weights",
+       [](Net& n) {
+         return n.matmul(stored(n, {130, 592}), quantized(n, 136, 592, 8, {136, 1}), true);
+       }},
+      {"gemm_int4_weights",
+       [](Net& n) {
+         return n.matmul(stored(n, {70, 448}), quantized(n, 200, 448, 4, {200, 14}), true);
+       }},
+      {"gemm_bytes",
+       [](Net& n) {
+         return int8_layer(n, op::MatMul{true}, n.slice(centred_bytes(n, {150, 448}, -100), 1, 48, 400), {100, 400});
+       }},
+      {"gemm_bytes_convolution",
+       [](Net& n) {
+         return int8_layer(n, op::Conv{{same(3), same(3, 2)}}, centred_bytes(n, {2, 9, 11, 48}, 0), {72, 3, 3, 48});
        }},
       attention("attention_plain", {{1, 2, 150, 64}, 333, 2}),
       attention("attention_narrow", {{2, 2, 40, 24}, 130, 1}),
@@ -195,11 +240,11 @@ INSTANTIATE_TEST_SUITE_P(Strategies, StrategyCase, ::testing::ValuesIn(strategy_
                          [](const auto& info) { return info.param.name; });
 
 // The relative L2 error against the reference's sums in double. What is not finite must be the same.
-double matmul_error(Device& device, const Net& net, const compiler::GemmSchedule& schedule) {
+double error_of(Device& device, const Net& net, const Schedule& schedule) {
   const std::vector<Bytes> inputs = inputs_for(net, Precision::kF32);
   const Bytes expected = reference::run(net.graph(), inputs).at(0);
   Executable executable(device, compiler::Compilation(net.graph(), device.target(), {}).build({{1, schedule}}).value());
-  executable.write_input(0, inputs[0].as<std::byte>());
+  for (size_t i = 0; i < inputs.size(); ++i) executable.write_input(i, inputs[i].as<std::byte>());
   executable.run();
   std::vector<float> result(expected.as<float>().size());
   executable.read_output(0, std::as_writable_bytes(std::span(result)));
@@ -246,12 +291,37 @@ TEST(Tf32Split, HasAtMostTwiceTheErrorOfFmaAtEveryExponent) {
       const TensorId left = n.input_of({64, k}, x);
       n.output(n.matmul(left, n.constant_of({64, k}, draw(weights)), true));
       const double split =
-          matmul_error(*device.device, n, {.mma = kernels::MmaKind::kWgmmaTf32x3, .k_tile = 32, .producer = true});
-      const double fma = matmul_error(
-          *device.device, n, {.mma = kernels::MmaKind::kSimt, .k_tile = 16, .consumers = 256, .team_columns = 16});
+          error_of(*device.device, n,
+                   compiler::GemmSchedule{.mma = kernels::MmaKind::kWgmmaTf32x3, .k_tile = 32, .producer = true});
+      const double fma = error_of(
+          *device.device, n,
+          compiler::GemmSchedule{.mma = kernels::MmaKind::kSimt, .k_tile = 16, .consumers = 256, .team_columns = 16});
       EXPECT_LE(split, 2 * fma) << device.name << ", K " << k << ", inputs up to " << input;
       RecordProperty(fmt::format("error_ratio_{}", runs), fmt::format("{:.2f}", split / fma));
       ++runs;
+    }
+  }
+  if (runs == 0) GTEST_SKIP() << "no device has wgmma";
+}
+
+TEST(Tf32Split, GivesAttentionAtMostTwiceTheErrorOfFma) {
+  using kernels::MmaKind;
+  int runs = 0;
+  for (const TestDevice& device : test_devices()) {
+    if (!device.target.wgmma || device.target.name != device.device->target().name) continue;
+    for (const auto& [size, query_scale, value_scale] :
+         {std::tuple{64, 1.0F, 1.0F}, {32, 0x1p-90F, 0x1p100F}, {16, 0x1p100F, 0x1p-100F}}) {
+      Net n(size);
+      std::vector<float> values = n.random().floats(int64_t{320} * size, 0, value_scale);
+      values[1] = INFINITY;
+      const TensorId queries = n.input({1, 64, size}, -query_scale, query_scale);
+      const TensorId keys = n.input({1, 320, size}, -4 / query_scale, 4 / query_scale);
+      n.output(n.op(op::Attention{.scale = 0.5F}, {queries, keys, n.input_of({1, 320, size}, values)}));
+      const double split =
+          error_of(*device.device, n, compiler::AttentionSchedule{MmaKind::kWgmmaTf32x3, 128, 64, 1, 1, 64, 1, 2});
+      const double fma = error_of(*device.device, n, compiler::AttentionSchedule{MmaKind::kSimt, 4, 2, 32, 1, 4, 8, 2});
+      EXPECT_LE(split, 2 * fma) << device.name << ", heads of " << size;
+      RecordProperty(fmt::format("error_ratio_{}", runs++), fmt::format("{:.2f}", split / fma));
     }
   }
   if (runs == 0) GTEST_SKIP() << "no device has wgmma";

@@ -62,6 +62,22 @@ void add_minimal_webgpu(int index, std::vector<TestDevice>& devices) {
 }
 #endif
 
+// The instructions of NVIDIA's older GPUs, which its newer ones have too.
+TestDevice without_wgmma(TestDevice device) {
+  device.name += "-without-wgmma";
+  device.target.wgmma = device.target.bulk_copies = false;
+  device.sampling = 4;
+  return device;
+}
+
+TestDevice without_tensor_cores(TestDevice device) {
+  device.name += "-without-tensor-cores";
+  device.target.matrix.reset();
+  device.target.wgmma = false;
+  device.sampling = 8;
+  return device;
+}
+
 void add_found(const FoundDevice& found, std::vector<TestDevice>& devices) {
   constexpr int kSlowCompiler = 9;
   const std::shared_ptr<Device> device = found.open();
@@ -71,7 +87,9 @@ void add_found(const FoundDevice& found, std::vector<TestDevice>& devices) {
 #ifdef LITEFUSE_WITH_WEBGPU
   if (found.backend == "webgpu") return add_minimal_webgpu(found.index, devices);
 #endif
-  if (found.is_gpu) devices.push_back(as_one_unit(devices.back()));
+  const TestDevice own = devices.back();
+  if (found.is_gpu) devices.push_back(as_one_unit(own));
+  if (own.target.wgmma) devices.insert(devices.end(), {without_wgmma(own), without_tensor_cores(own)});
   for (const char* guest : {"small", "h100"}) {
     const Target& target = named_target(fmt::format("{}-opencl", guest));
     if (!can_stand_in(device->target(), target)) continue;
@@ -103,7 +121,8 @@ std::vector<TestDevice> open_devices() {
   }
   if (!emulator::why_unavailable()) {
     const TestDevice h100 = emulated("h100", 1);
-    devices.insert(devices.end(), {h100, as_one_unit(h100), emulated("t4", 2), emulated("a100", 4)});
+    devices.insert(devices.end(), {h100, as_one_unit(h100), emulated("t4", 2), emulated("a100", 4),
+                                   without_tensor_cores(emulated("a100", 1))});
     const std::shared_ptr<Device> metal = fake_metal::find_devices({fake_metal::Gpu{}}).at(0).open();
     const TestDevice apple = {"emulated-metal", metal, metal->target(), 10};
     devices.insert(devices.end(), {apple, as_one_unit(apple, 25)});

@@ -195,6 +195,34 @@ void attention_of_few_queries(Net& n) {
                             n.input({1, keys, 2}), n.constant_of({1, 1, keys}, mask)}));
 }
 
+// Rows attend to any stretch of the keys, or to none. Near misses have no cache, few queries, or a later step.
+void attention_to_a_cache(Net& n) {
+  constexpr int kScore = op::ScoreStep::kScore;
+  constexpr int64_t kKeys = 12;
+  Random& random = n.random();
+  const int64_t queries = random.pick<int64_t>({3, 16, 16, 16});
+  const auto masked = random.pick<float>({-INFINITY, std::numeric_limits<float>::lowest(), -1e30F, -3});
+  const int64_t longest = random.between(1, kKeys);
+  std::vector<float> rows(queries * kKeys, masked);
+  for (int64_t row = random.one_in(6) ? 1 : 0; row < queries; ++row) {
+    const int64_t end = random.between(1, longest);
+    std::fill(rows.begin() + row * kKeys + random.between(0, end - 1), rows.begin() + row * kKeys + end, 0.0F);
+  }
+  TensorId mask = n.input_of({1, queries, kKeys}, rows);
+  if (random.one_in(3)) mask = n.concat(0, {mask, random.one_in(2) ? mask : n.input({1, queries, kKeys})});
+  op::Attention attention{.steps = {{Function::kAdd, {kScore, 3}}}};
+  std::vector<TensorId> inputs = {n.input({2, queries, 4}), n.input({2, kKeys, 4}), n.input({2, kKeys, 2}), mask};
+  if (random.one_in(3)) {
+    attention.steps = {{Function::kSelect, {3, kScore, 4}}};
+    inputs[3] = n.apply(Function::kLess, n.scalar(-1), mask);
+    inputs.push_back(n.constant_of({1, 1, 1}, {masked}));
+  }
+  if (random.one_in(6)) attention.steps.push_back({Function::kTanh, {kScore}});
+  if (!random.one_in(6))
+    inputs[1] = n.op(op::UpdateSlice{}, {inputs[1], n.input({2, 2, 4}), n.whole(ElementType::kI32, {3}, {0, 1, 0})});
+  n.output(n.op(attention, inputs));
+}
+
 // Layers whose results are reshaped before their activation, scale or shortcut, along with ops that cannot move.
 void reshaped_layers(Net& n) {
   Random& random = n.random();
@@ -276,6 +304,11 @@ std::vector<PassCase> matmul_pass_cases() {
            .build = long_attention,
            .options = {.attention = passes::AttentionLimits{}},
            .tolerance = kReordered},
+          {.pass = "limit_attended_keys",
+           .build = attention_to_a_cache,
+           .options = {.attention = passes::AttentionLimits{}},
+           .graphs = 300,
+           .finite_only = true},
           {.pass = "split_attention_keys", .build = attention_of_few_queries, .graphs = 30, .tolerance = kReordered},
           {.pass = "sink_reshapes", .build = reshaped_layers},
           {.pass = "fold_norms",

@@ -1,4 +1,4 @@
-// For the pass that rewrites the requantization between 8-bit layers.
+// For the passes that rewrite 8-bit layers and the requantization between them.
 #include <algorithm>
 #include <cmath>
 
@@ -106,10 +106,36 @@ class QuantizedChain {
   std::vector<TensorId> tensors_;  // The 8-bit ones so far.
 };
 
+// Near misses have a range too wide for a byte, weights too large for one, or padding where zero is no byte.
+void layers_of_bytes(Net& n) {
+  Random& random = n.random();
+  const auto cast = [&](TensorId x, ElementType to) { return n.op(op::Elementwise{kCast, to}, {x}); };
+  const auto lowest = random.pick<float>({0, 0, 5, -128, -3, -255});
+  TensorId x = cast(cast(n.input({1, 3, 3, random.pick<int64_t>({16, 32, 32, 24})}, -300, 300), kI32), kF32);
+  x = n.apply(kMin, n.apply(kMax, x, n.scalar(lowest)), n.scalar(lowest + random.pick<float>({255, 255, 250, 256})));
+  for (int64_t layers = random.between(1, 2); layers > 0; --layers) {
+    const TensorId part = n.channels(x) == 32 && random.one_in(2) ? n.slice(x, 3, 16, 16) : x;
+    const int64_t size = random.pick<int64_t>({0, 1, 3});
+    const Shape shape = size == 0 ? Shape{5, n.channels(part)} : Shape{5, size, size, n.channels(part)};
+    std::vector<int64_t> codes(element_count(shape));
+    for (int64_t& code : codes) code = random.between(-128, 127);
+    if (random.one_in(8)) codes[0] = 128;
+    const TensorId weights = n.whole(kF32, shape, codes);
+    const WindowAxis axis = random.one_in(2) ? same(size) : valid(size);
+    n.output(size == 0 ? n.matmul(n.reshape(part, {9, n.channels(part)}), weights, true)
+                       : n.op(op::Conv{{axis, axis}}, {part, weights}));
+  }
+}
+
 }  // namespace
 
 std::vector<PassCase> quantized_pass_cases() {
-  return {{.pass = "shorten_requantization", .build = [](Net& n) { QuantizedChain(n).build(); }, .graphs = 1500}};
+  return {{.pass = "shorten_requantization", .build = [](Net& n) { QuantizedChain(n).build(); }, .graphs = 1500},
+          {.pass = "multiply_bytes",
+           .build = layers_of_bytes,
+           .options = {.int8 = passes::Int8Limits{1, 1}},
+           .graphs = 300,
+           .finite_only = true}};
 }
 
 }  // namespace litefuse::test

@@ -166,6 +166,21 @@ void long_reductions(Net& n) {
   }
 }
 
+// Near misses shrink, keep their size, or meet a convolution that is wide or has a window.
+void upsampled_maps(Net& n) {
+  Random& random = n.random();
+  std::vector<TensorId> parts(random.pick<size_t>({1, 1, 2, 3}));
+  for (TensorId& part : parts) {
+    const int64_t side = random.pick<int64_t>({1, 2, 3, 3, 6, 7});
+    const bool aligns = random.one_in(3);
+    const Sampling sampling{random.one_in(3) ? Interpolation::kNearest : Interpolation::kBilinear, aligns,
+                            !aligns && random.one_in(2)};
+    part = n.resize(n.input({2, side, side, random.between(3, 5)}), {6, 6}, sampling);
+  }
+  const TensorId joined = parts.size() == 1 ? parts[0] : n.concat(3, parts);
+  n.output(n.conv(joined, random.pick<int64_t>({2, 3, 3, 6}), {same(random.one_in(6) ? 3 : 1), same(1)}));
+}
+
 }  // namespace
 
 std::vector<PassCase> window_pass_cases() {
@@ -192,6 +207,11 @@ std::vector<PassCase> window_pass_cases() {
            .options = {.tensor_cores = true},
            .graphs = 300,
            .tolerance = kReordered},
+          {.pass = "postpone_upsampling",
+           .build = upsampled_maps,
+           .graphs = 300,
+           .tolerance = kReordered,
+           .finite_only = true},
           {.pass = "separate_pools", .build = large_pools, .graphs = 200},
           {.pass = "split_image_reductions", .build = reductions_of_images, .graphs = 200, .tolerance = kReordered},
           {.pass = "split_long_reductions", .build = long_reductions, .graphs = 50, .tolerance = kReordered}};

@@ -65,6 +65,8 @@ class Gpu {
         target.architecture >= 53 && target.architecture != 61;  // sm_61 runs fp16 arithmetic at 1/64 of the fp32 rate.
     target.subgroup_size = 32;
     if (target.architecture >= 75 && !lacks_tensor_cores(target.name)) target.matrix = MmaShape{};
+    target.int8_mma = target.architecture >= 80;
+    target.int8_dot = target.architecture >= 61;
     target.async_copies = target.architecture >= 80;
     // PTX for sm_90 would make each bulk copy a call into the driver on sm_120.
     target.bulk_copies = target.architecture >= 90 && compiler_.knows_gpu();

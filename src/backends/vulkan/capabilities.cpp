@@ -17,6 +17,7 @@ void chain_features(VkPhysicalDeviceFeatures2& head, Capabilities& c) {
   if (enables(c, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) chain(head, c.subgroup_control);
   if (enables(c, VK_KHR_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_EXTENSION_NAME)) chain(head, c.shared_layout);
   if (enables(c, VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME)) chain(head, c.memory_model);
+  if (enables(c, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)) chain(head, c.dots);
   if (enables(c, kMatrixExtension)) chain(head, c.matrices);
 }
 
@@ -44,13 +45,14 @@ Capabilities query_capabilities(VkPhysicalDevice device) {
   if (offers(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) chain(properties, c.nvidia_cores);
   if (offers(VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME)) chain(properties, c.amd_cores);
   if (offers(VK_ARM_SHADER_CORE_BUILTINS_EXTENSION_NAME)) chain(properties, c.arm_cores);
+  if (offers(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)) chain(properties, c.dot_speeds);
   vk().GetPhysicalDeviceProperties2(device, &properties);
   c.general = properties.properties;
 
-  std::vector<const char*> wanted = {VK_KHR_8BIT_STORAGE_EXTENSION_NAME, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME,
-                                     VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME,
-                                     VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME,
-                                     VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME};
+  std::vector<const char*> wanted = {
+      VK_KHR_8BIT_STORAGE_EXTENSION_NAME,          VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME,
+      VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME,
+      VK_KHR_VULKAN_MEMORY_MODEL_EXTENSION_NAME,   VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME};
   // A driver that offers the portability subset, as MoltenVK does, requires it to be enabled.
   wanted.push_back("VK_KHR_portability_subset");
   // It needs SPIR-V 1.4.

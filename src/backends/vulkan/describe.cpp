@@ -132,6 +132,8 @@ Target describe(const Capabilities& capabilities) {
       std::min<uint64_t>(limits.maxStorageBufferRange, capabilities.allocations.maxMemoryAllocationSize) / 16 * 16);
   const bool slow_mma = target.vendor == Vendor::kNvidia && lacks_tensor_cores(target.name);
   if (target.subgroup_size > 0 && !slow_mma) target.matrix = matrix_shape(capabilities);
+  target.int8_dot = all(capabilities.dots.shaderIntegerDotProduct,
+                        capabilities.dot_speeds.integerDotProduct4x8BitPackedMixedSignednessAccelerated);
   target.half_arithmetic = all(capabilities.small_types.shaderFloat16);
   target.images = images(limits);
   target.max_images = static_cast<int>(std::min(limits.maxPerStageDescriptorSampledImages, kPlentyOfBindings));

@@ -74,7 +74,14 @@ ir::Kernel AttentionPlan::generate(const FusionGroup& group, const Target& targe
       return score;
     };
   }
-  flash_attention(frame.builder(), config, problem, [&] { frame.await_inputs(); });
+  if (attention.has_key_limit) {
+    const kernels::Source limit = expressions.source(op.inputs.back());
+    problem.key_limit = limit.at(Coords(limit.shape.size()));
+  }
+  flash_attention(frame.builder(), config, problem, [&] {
+    frame.await_inputs();
+    if (problem.key_limit) frame.builder().let(*problem.key_limit);
+  });
   return frame.finish(resident);
 }
 

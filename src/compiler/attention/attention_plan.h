@@ -29,6 +29,7 @@ class AttentionPlan final : public KernelPlan {
   std::array<std::optional<MappedOperand>, 2> mapped;  // The keys and the values.
   std::vector<PackedConstant> constants;
   int score_steps = 0;
+  double attended_share = 1;  // Of the keys, on average.
   int compute_units = 1;
   int resident = 1;
 };

@@ -23,7 +23,8 @@ class AttentionStrategy final : public Strategy {
     double lowest = kUnusable;
     const Evaluate track = [&](const Schedule& schedule) { return lowest = std::min(lowest, evaluate(schedule)); };
     const MmaKind mma = attention_mma(group_, target_);
-    if (mma == MmaKind::kWgmma) search_warpgroups(track);
+    if (is_wgmma(mma)) search_warpgroups(mma, track);
+    if (mma == MmaKind::kWgmmaTf32x3) return search_threads(evaluate);
     if (mma != MmaKind::kSimt) search_subgroups(mma == MmaKind::kWgmma ? MmaKind::kMmaSync : mma, track);
     if (lowest >= kUnusable) search_threads(evaluate);
   }
@@ -31,21 +32,33 @@ class AttentionStrategy final : public Strategy {
  private:
   std::vector<int> stage_counts() const { return target_.async_copies ? std::vector{2, 3} : std::vector{1, 2}; }
 
-  static void search_warpgroups(const Evaluate& evaluate) {
+  static void search_warpgroups(MmaKind mma, const Evaluate& evaluate) {
     for (const auto& [query_teams, key_splits] :
          {std::pair{1, 1}, {2, 1}, {3, 1}, {1, 2}, {1, 3}, {2, 2}, {4, 1}, {1, 4}}) {
-      for (const int block_keys : {64, 128}) {
+      for (const int block_keys : {32, 64, 128}) {
         for (const int stages : {2, 3, 4})
-          evaluate(AttentionSchedule{MmaKind::kWgmma, ir::kWarpgroupThreads, ir::kWgmmaRows, query_teams, key_splits,
-                                     block_keys, 1, stages});
+          evaluate(AttentionSchedule{mma, ir::kWarpgroupThreads, ir::kWgmmaRows, query_teams, key_splits, block_keys, 1,
+                                     stages});
       }
     }
   }
 
   void search_subgroups(MmaKind mma, const Evaluate& evaluate) const {
     for (const int queries : {target_.matrix->m, 2 * target_.matrix->m}) {
-      for (const auto& [query_teams, key_splits] :
-           {std::pair{1, 1}, {2, 1}, {4, 1}, {8, 1}, {2, 2}, {4, 2}, {1, 4}, {2, 4}}) {
+      for (const auto& [query_teams, key_splits] : {std::pair{1, 1},
+                                                    {2, 1},
+                                                    {4, 1},
+                                                    {5, 1},
+                                                    {8, 1},
+                                                    {2, 2},
+                                                    {3, 2},
+                                                    {4, 2},
+                                                    {5, 2},
+                                                    {4, 3},
+                                                    {5, 3},
+                                                    {1, 4},
+                                                    {2, 4},
+                                                    {4, 4}}) {
         for (const int block_keys : {16, 32, 64}) {
           for (const int stages : stage_counts())
             evaluate(

@@ -156,6 +156,8 @@ Source Expressions::compose(const Op& op) const {
     if (op.inputs.size() > 2) values = less_zero_points(values, source(op.inputs[2]));
     return op.inputs.size() > 1 ? scaled(values, source(op.inputs[1])) : values;
   }
+  if (op.as<op::Widen>() != nullptr)
+    return {shape, [input](const Coords& at) { return cast(input.at(at), ElementType::kF32); }, input.zero_outside};
   if (op.as<op::Broadcast>() != nullptr) return broadcast(input, shape);
   ensure(op.as<op::Reshape>() != nullptr, "an op has no kernel");
   return reshaped(input, shape);
@@ -167,11 +169,13 @@ Source Expressions::winograd_transform(const Op& op) const {
   return winograd_output(source(op.inputs[0]), shape);
 }
 
-kernels::Contraction Expressions::contraction(const Op& op) const {
-  const Shape& right = group_.graph.shape(op.inputs[1]);
+kernels::Contraction Expressions::contraction(const Op& op, int64_t terms_in_word) const {
+  Shape left = group_.graph.shape(op.inputs[0]);
+  Shape right = group_.graph.shape(op.inputs[1]);
+  for (Shape* shape : {&left, &right}) shape->back() /= terms_in_word;
   if (const auto* conv = op.as<op::Conv>()) return kernels::convolution(right, conv->window, conv->groups);
   if (const auto* conv = op.as<op::TransposedConv>()) return kernels::transposed_convolution(right, conv->window);
-  return kernels::matmul(group_.graph.shape(op.inputs[0]), right, op.as<op::MatMul>()->transpose_b);
+  return kernels::matmul(left, right, op.as<op::MatMul>()->transpose_b);
 }
 
 kernels::Accumulation Expressions::accumulation(const Op& op) const {

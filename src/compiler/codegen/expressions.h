@@ -26,7 +26,7 @@ class Expressions {
   ir::Value continue_from(TensorId known, const ir::Value& value, TensorId root, const kernels::Coords& at) const;
 
   kernels::Source winograd_transform(const Op& op) const;
-  kernels::Contraction contraction(const Op& op) const;
+  kernels::Contraction contraction(const Op& op, int64_t terms_in_word = 1) const;
   kernels::Accumulation accumulation(const Op& op) const;
 
  private:

@@ -17,9 +17,6 @@ using ir::Value;
 using kernels::Coords;
 using kernels::Source;
 
-// Added to any score below 1e22 in magnitude, such a mask gives itself.
-constexpr float kAbsorbingMask = -1e30F;
-
 Shape batch_axes(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
 
 Coords in_matrix(Coords batch, const Index& row, const Index& column) {
@@ -48,29 +45,30 @@ class DecodeAttentionGenerator {
 
   ir::Kernel generate() {
     for (const PackedConstant& constant : plan_.packed_constants(group_)) frame_.bind_constant(constant);
-    frame_.await_inputs();
-    issue_staged_loads();
     for (const CacheUpdate& update : plan_.updates) read_through_stage(update);
-    kernels::decode_attention(
-        k_, plan_.config,
-        {.query = [&](const Index& channel) { return read(op_.inputs[0], query_, channel); },
-         .key =
-             [&](const Index& key, const Index& channel) {
-               return read_by_key(op_.inputs[1], attention_.transpose_keys, key, channel);
-             },
-         .value =
-             [&](const Index& key, const Index& channel) {
-               return read_by_key(op_.inputs[2], !attention_.transpose_values, key, channel);
-             },
-         .exists = [&](const Index& key) { return whole_key(key) < plan_.keys; },
-         .is_attended = [&](const Index& key) { return is_attended(key); },
-         .score = [&](const Index& key, const Value& dot) { return score(key, dot); },
-         .stage =
-             [&] {
-               for (const CacheUpdate& update : plan_.updates) stage(update);
-             },
-         .finish = [&](const Index& channel, const Value& sum, const Value& maximum,
-                       const Value& denominator) { finish(channel, sum, maximum, denominator); }});
+    kernels::decode_attention(k_, plan_.config,
+                              {.query = [&](const Index& channel) { return read(op_.inputs[0], query_, channel); },
+                               .key =
+                                   [&](const Index& key, const Index& channel) {
+                                     return read_by_key(op_.inputs[1], attention_.transpose_keys, key, channel);
+                                   },
+                               .value =
+                                   [&](const Index& key, const Index& channel) {
+                                     return read_by_key(op_.inputs[2], !attention_.transpose_values, key, channel);
+                                   },
+                               .exists = [&](const Index& key) { return whole_key(key) < plan_.keys; },
+                               .is_attended = [&](const Index& key) { return is_attended(key); },
+                               .score = [&](const Index& key, const Value& dot) { return score(key, dot); },
+                               .stage =
+                                   [&] {
+                                     for (const CacheUpdate& update : plan_.updates) stage(update);
+                                   },
+                               .finish = [&](const Index& channel, const Value& sum, const Value& maximum,
+                                             const Value& denominator) { finish(channel, sum, maximum, denominator); }},
+                              [&] {
+                                frame_.await_inputs();
+                                issue_staged_loads();
+                              });
     return frame_.finish(plan_.resident);
   }
 
@@ -112,7 +110,7 @@ class DecodeAttentionGenerator {
     for (const auto& [function, arguments] : attention_.steps) {
       if (function == Function::kAdd && arguments[0] != arguments[1]) {
         const Value mask = step_operand(arguments[arguments[0] == kScore ? 1 : 0], key);
-        attended = attended && apply(ir::Op::kLess, {kAbsorbingMask, mask});  // A NaN absorbs too.
+        attended = attended && apply(ir::Op::kLess, {op::Attention::kAbsorbingMask, mask});  // A NaN absorbs too.
       } else if (function == Function::kSelect && arguments[1] != arguments[2]) {
         const Value condition = step_operand(arguments[0], key);
         attended = attended && (arguments[1] == kScore ? condition : apply(ir::Op::kNot, {condition}));

@@ -115,6 +115,7 @@ class DecodeAttentionStrategy final : public Strategy {
     plan->threads = config.threads = threads;
     config.subgroup_size = target_.subgroup_size;
     config.loads_first_chunk_early = plan->parts == 1 && !target_.is_cpu;
+    config.prefetches_first_chunk = config.loads_first_chunk_early && target_.dependent_launch;
     plan->workgroups = element_count(plan->queries) * plan->parts;
     plan->shared_bytes = config.shared_bytes();
     plan->iterations = ceil_div(config.keys, config.score_chunk()) * (config.team_channels() + 3) +

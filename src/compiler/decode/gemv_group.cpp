@@ -81,7 +81,7 @@ void describe_weights(const FusionGroup& group, GemvStream& stream, GemvGroup& g
   const int64_t bits = op != nullptr ? op->as<op::Dequantize>()->bits : 8 * byte_size(group.locations[whole].element);
   gemv.vector = std::gcd(gemv.vector, kVectorBits / bits);
   gemv.weight_bytes += real(gemv.n * gemv.k * bits) / 8;
-  gemv.unpack_instructions = std::max(gemv.unpack_instructions, op != nullptr ? 2.2 : bits == 16 ? 1.0 : 0.0);
+  gemv.unpack_instructions = std::max(gemv.unpack_instructions, op != nullptr ? 3.2 : bits == 16 ? 1.0 : 0.0);
   if (op == nullptr || op->inputs.size() == 1) return;
   const int64_t block = graph.shape(whole).back() / graph.shape(op->inputs[1]).back();
   gemv.weight_bytes += real(gemv.n * gemv.k / block * byte_size(group.locations[op->inputs[1]].element));
@@ -89,6 +89,13 @@ void describe_weights(const FusionGroup& group, GemvStream& stream, GemvGroup& g
   gemv.vector = std::gcd(gemv.vector, block);
   gemv.has_block_scales |= block < gemv.k;
   stream.dequantize = static_cast<int>(op - graph.ops.data());
+}
+
+// Of the codes that the kernel multiplies, if fp16 holds them; else 0.
+int64_t code_bits_of(const Graph& graph, const GemvStream& stream) {
+  const Op* op = dequantize_behind(graph, before_slices(graph, graph.ops[stream.matmul].inputs[1]));
+  const bool are_plain = op != nullptr && op->inputs.size() == (stream.dequantize < 0 ? 1 : 2);
+  return are_plain ? op->as<op::Dequantize>()->bits : 0;
 }
 
 }  // namespace
@@ -133,6 +140,10 @@ std::optional<GemvGroup> match_gemv(const FusionGroup& group) {
   gemv.vector = gemv.k = graph.shape(gemv.input).back();
   gemv.input_instructions = instructions_per_element(group, gemv.input);
   for (GemvStream& stream : gemv.streams) describe_weights(group, stream, gemv);
+  const auto bits_of = [&](const GemvStream& stream) { return code_bits_of(graph, stream); };
+  if (group.stores_fp16 && group.ranges[gemv.input] != Range::kLarge &&
+      std::ranges::count(gemv.streams, 0, bits_of) == 0)
+    gemv.code_bits = bits_of(std::ranges::max(gemv.streams, {}, bits_of));
   return gemv.input_instructions <= kMaxInlineInstructions ? std::optional(gemv) : std::nullopt;
 }
 

@@ -29,7 +29,8 @@ struct GemvGroup {
   std::vector<bool> in_epilogue;  // For each tensor: whether it follows from a matmul.
 
   bool has_block_scales = false;
-  double weight_bytes = 0;          // Of all streams, with their scales.
+  int64_t code_bits = 0;    // Other than 0, all weights are codes of at most so many bits, and the input may be fp16.
+  double weight_bytes = 0;  // Of all streams, with their scales.
   double unpack_instructions = 0;   // For one weight.
   double input_instructions = 0;    // For one element.
   double reduced_instructions = 0;  // For all reductions.

@@ -24,23 +24,24 @@ constexpr int64_t kMaxSums = 32;  // In one thread.
 
 constexpr std::array<std::string_view, 1> kFamilies = {"gemv"};
 
-// Estimated from the H100's rates. GemvPlan::cost_terms counts them in this order.
+// Fitted on an H100, within whole decode steps. GemvPlan::cost_terms counts them in this order.
 // clang-format off
 constexpr auto kCoefficients = std::to_array<CostCoefficient<kFamilies.size()>>({
-    {"launches",            Bound::kSerial,     {1600}},
-    {"crowding",            Bound::kSerial,     {500}},
-    {"barriers",            Bound::kLatency,    {120}},
-    {"memory_trips",        Bound::kLatency,    {1100}},
-    {"serial_instructions", Bound::kLatency,    {1.3}},
-    {"issued_instructions", Bound::kArithmetic, {0.28}},
-    {"input_accesses",      Bound::kArithmetic, {0.5}},
-    {"unit_bytes",          Bound::kMemory,     {0.075}},
+    {"launches",            Bound::kSerial,     {872}},
+    {"subgroups",           Bound::kSerial,     {11.2}},
+    {"memory_trips",        Bound::kSerial,     {704}},
+    {"serial_instructions", Bound::kSerial,     {2.13}},
+    {"exposed_bytes",       Bound::kSerial,     {0.00425}},
+    {"issued_instructions", Bound::kArithmetic, {0.334}},
+    {"input_accesses",      Bound::kArithmetic, {0.626}},
+    {"unit_bytes",          Bound::kMemory,     {0.06}},
+    {"bytes_over_lanes",    Bound::kMemory,     {0.08}},
 });
 // clang-format on
 
 int64_t count_registers(const kernels::GemvConfig& config, const GemvGroup& gemv) {
   const int64_t loads = config.early_iterations() * config.columns * config.matrices;
-  const int64_t inputs = std::min<int64_t>(config.rows * config.vector, 48);
+  const int64_t inputs = std::min<int64_t>(config.rows * config.vector / (config.pair_distance > 0 ? 2 : 1), 48);
   return round_up(
       24 + loads * (gemv.has_block_scales ? 5 : 4) + inputs + config.matrices * config.rows * config.columns, 8);
 }
@@ -69,7 +70,8 @@ class GemvStrategy final : public Strategy {
                                                         .column_teams = schedule.column_teams,
                                                         .columns = schedule.columns,
                                                         .stages_input = schedule.stages_input,
-                                                        .subgroup_size = target_.subgroup_size};
+                                                        .subgroup_size = target_.subgroup_size,
+                                                        .pair_distance = pair_distance(schedule)};
     plan->threads = config.threads();
     if (plan->threads > std::min(kMaxThreads, target_.max_workgroup_threads)) return nullptr;
     plan->workgroups = config.workgroups();
@@ -92,20 +94,35 @@ class GemvStrategy final : public Strategy {
   void search(const SearchOptions& /*options*/, const Evaluate& evaluate) override {
     const int64_t vectors = gemv_.k / gemv_.vector;
     std::set<int> lane_counts = {8, 16, 32, 64, 128, 256};
-    for (const int64_t iterations : {1, 2, 3, 4})
-      lane_counts.insert(static_cast<int>(std::min<int64_t>(ceil_div(vectors, iterations), kMaxThreads)));
+    for (const int64_t iterations : {1, 2, 3, 4, 6, 8}) {
+      const int64_t lanes = std::min<int64_t>(ceil_div(vectors, iterations), kMaxThreads);
+      lane_counts.insert({static_cast<int>(lanes), static_cast<int>(round_up(lanes, 8))});
+    }
     for (const int lanes : lane_counts) {
       if (lanes > vectors || (lanes < 8 && lanes < vectors)) continue;
-      for (const int threads : {64, 128, 256, kMaxThreads}) {
+      std::set<int> team_counts;
+      for (const int threads : {64, 128, 256, kMaxThreads}) team_counts.insert(std::max(threads / lanes, 1));
+      if (can_use_mma()) team_counts.insert({4, 8});
+      for (const int teams : team_counts) {
         for (const int columns : {1, 2, 4, 8, 16}) {
-          for (const bool stages_input : {false, true})
-            evaluate(GemvSchedule{lanes, std::max(threads / lanes, 1), columns, stages_input});
+          for (const bool stages_input : {false, true}) evaluate(GemvSchedule{lanes, teams, columns, stages_input});
         }
       }
     }
   }
 
  private:
+  bool can_use_mma() const {
+    return gemv_.code_bits > 0 && gemv_.vector % 8 == 0 && target_.matrix && target_.matrix->known_lanes;
+  }
+
+  // Codes half a word apart are unpacked together in the fewest instructions.
+  int64_t pair_distance(const GemvSchedule& schedule) const {
+    const bool fits =
+        schedule.lanes % 8 == 0 && schedule.column_teams % 4 == 0 && schedule.columns * gemv_.streams.size() % 2 == 0;
+    return can_use_mma() && fits ? std::min<int64_t>(16 / gemv_.code_bits, 4) : 0;
+  }
+
   // An upper bound, with the copies of the outputs that come before the matmuls.
   int64_t count_prologue_passes(const GemvPlan& plan) const {
     int64_t passes = ceil_div(gemv_.k, plan.threads);
@@ -135,25 +152,28 @@ CostTerms GemvPlan::cost_terms() const {
   const double staged = config.stages_input ? real(config.rows * config.k) / threads : 0;
   const double merged =
       real(config.matrices * (config.rows * config.columns + 2 * ceil_div(config.lanes, config.merge_team())));
+  const bool uses_mma = config.pair_distance > 0;
+  const double each_weight = uses_mma ? 1.2 + 0.3 * real(config.rows) : gemv.unpack_instructions + real(config.rows);
   const double instructions =
-      kFixedInstructions + weights * (gemv.unpack_instructions + real(config.rows)) + merged +
+      kFixedInstructions + weights * each_weight + merged +
       (config.stages_input ? inputs / 4 + staged * (gemv.input_instructions + 1) : inputs * gemv.input_instructions) +
       gemv.reduced_instructions / threads + 30 * real(std::ssize(gemv.reductions));
   // Unstaged, each lane reads its own stretch of the input, so a load touches many cache lines.
   const double accesses = config.stages_input ? inputs + staged
                                               : inputs * real(std::max<int64_t>(config.vector / 8, 1)) *
                                                     std::min(gemv.input_instructions, 2.0);
+  const double active_lanes = uses_mma ? 0.25 : 1;  // That read the input.
   const double subgroups = on_unit * threads / 32;
-  const bool crowds = 2 * on_unit > resident && on_unit <= resident;
+  const double bytes = on_unit * gemv.weight_bytes * real(config.column_teams * config.columns) / real(config.n);
   return weigh(kCoefficients, kFamilies, 0,
-               {1, crowds ? 1.0 : 0.0, waves * real(1 + std::ssize(gemv.reductions) + (config.stages_input ? 1 : 0)),
-                waves * batches - 1, waves * instructions, subgroups * instructions, subgroups * accesses,
-                on_unit * gemv.weight_bytes * real(config.column_teams * config.columns) / real(config.n)});
+               {1, subgroups, waves * batches - 1, waves * instructions, bytes / std::min<double>(on_unit, resident),
+                subgroups * instructions, subgroups * accesses * active_lanes, bytes, bytes / real(config.lanes)});
 }
 
 std::string GemvPlan::describe(const FusionGroup& /*group*/) const {
-  return fmt::format("GEMV, {}x{} columns by {} lanes of {}{}", config.column_teams, config.columns, config.lanes,
-                     config.vector, config.stages_input ? ", staged input" : "");
+  return fmt::format("GEMV, {}x{} columns by {} lanes of {}{}{}", config.column_teams, config.columns, config.lanes,
+                     config.vector, config.stages_input ? ", staged input" : "",
+                     config.pair_distance > 0 ? ": mma.sync" : "");
 }
 
 std::unique_ptr<Strategy> make_gemv_strategy(const FusionGroup& group, const Target& target) {

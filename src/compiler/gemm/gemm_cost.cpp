@@ -45,8 +45,9 @@ constexpr auto kCoefficients = std::to_array<CostCoefficient<kFamilies.size()>>(
 // clang-format on
 
 // How much dearer than a copied vector a gathered one is. Each element of a scattered one has its own cache line.
-double gather_effort(Loader loader, const AccessCost& cost, bool is_scattered) {
+double gather_effort(const GemmPlan& plan, Loader loader, const AccessCost& cost, bool is_scattered) {
   if (loader == Loader::kPacked || loader == Loader::kTensorMap) return 0;
+  if (loader == Loader::kUnpack) return plan.config.pipeline.batch > 1 ? 0.5 : 3;
   return is_scattered ? 18 : loader == Loader::kConvert ? 3 * std::max(cost.reads, 1.0) : 1;
 }
 
@@ -63,7 +64,8 @@ CostTerms GemmPlan::cost_terms() const {
   const double lead =
       pipeline.has_producer ? real(std::min(pipeline.stages - 1, pipeline.steps)) : real(pipeline.overlap().lead);
   const double tile_sums = real(config.left.outer * config.right.outer);
-  const double multiplies = tile_sums * steps * real(config.left.k);
+  // A word of bytes takes as long as two other terms.
+  const double multiplies = tile_sums * steps * real(config.left.k) * (config.takes_bytes() ? 2 : 1);
   const double outputs = tiles * tile_sums / config.split_k;
   const double epilogue = outputs * (gemm->epilogue.instructions(8) + 16);
   const double epilogue_bytes = std::max(gemm->epilogue.bytes - 4, 0.0);  // Beyond a bias.
@@ -72,9 +74,8 @@ CostTerms GemmPlan::cost_terms() const {
   // For one tile.
   const double left_bytes = steps * real(config.left.outer * config.left.k) * size;
   const double right_bytes = steps * real(config.right.outer * config.right.k) * size;
-  const bool transposes_right = gemm->right_is_transposed && !config.right.transposed;
-  const double gathered = left_bytes * gather_effort(left_loader, gemm->left.cost, gemm->left_is_scattered) +
-                          right_bytes * gather_effort(right_loader, gemm->right.cost, transposes_right);
+  const double gathered = left_bytes * gather_effort(*this, left_loader, gemm->left.cost, gemm->left_is_scattered) +
+                          right_bytes * gather_effort(*this, right_loader, gemm->right.cost, false);
   const double mapped =
       (left_loader == Loader::kTensorMap ? left_bytes : 0) + (right_loader == Loader::kTensorMap ? right_bytes : 0);
   // The first stages of weights arrive before the kernel's inputs do.
@@ -86,8 +87,8 @@ CostTerms GemmPlan::cost_terms() const {
   const int loading_threads = pipeline.has_producer ? 128 : pipeline.consumers;
 
   const auto [batches, m, n, k] = config.size;
-  const double bytes =
-      std::min(gemm->activation_bytes, real(batches * m) * (real(n) * (size + epilogue_bytes) + size * real(k)));
+  const double output_bytes = (config.takes_bytes() ? 1 : size) + epilogue_bytes;
+  const double bytes = std::min(gemm->activation_bytes, real(batches * m) * (real(n) * output_bytes + size * real(k)));
   const bool is_split = config.split_k > 1;
   const std::array<double, kCoefficients.size()> counts = {
       1,
@@ -110,7 +111,7 @@ CostTerms GemmPlan::cost_terms() const {
       tiles * gathered,
       tiles * mapped,
       tiles * packed,
-      outputs * (size + epilogue_bytes),
+      outputs * output_bytes,
       bytes * std::clamp(0.75 * bytes / kCacheBytes - 0.5, 0.0, 1.0),
   };
   const size_t family =

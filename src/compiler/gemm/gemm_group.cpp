@@ -94,6 +94,53 @@ std::optional<NormPrologue> find_norm_prologue(const FusionGroup& group) {
   return NormPrologue{{centers, static_cast<float>(*epsilon)}, first, next, x};
 }
 
+void find_quantized_weights(const Graph& graph, GemmGroup& gemm) {
+  const auto op = std::ranges::find(graph.ops, gemm.right.tensor, &Op::output);
+  if (op == graph.ops.end() || op->as<op::Dequantize>() == nullptr || gemm.right_is_transposed ||
+      graph.shape(op->output).size() != 2)
+    return;
+  gemm.dequantize = static_cast<int>(op - graph.ops.begin());
+  gemm.code_bits = op->as<op::Dequantize>()->bits;
+  gemm.scales_columns = op->inputs.size() == 2 && graph.shape(op->inputs[1]).back() == 1;
+}
+
+// A view of bytes as one of words, if its rows consist of aligned vectors.
+std::optional<StridedView> as_words(std::optional<StridedView> view) {
+  constexpr int64_t kVectorBytes = 16;
+  if (!view || view->strides.back() != 1) return std::nullopt;
+  std::vector<int64_t*> counts = {&view->offset, &view->shape.back()};
+  for (size_t axis = 0; axis + 1 < view->shape.size(); ++axis) counts.push_back(&view->strides[axis]);
+  for (int64_t* count : counts) {
+    if (*count % kVectorBytes != 0) return std::nullopt;
+    *count /= 4;
+  }
+  view->element = ElementType::kI32;
+  return view;
+}
+
+// For the layers that passes::multiply_bytes leaves.
+bool take_bytes(const FusionGroup& group, const Target& target, GemmGroup& gemm) {
+  const Graph& graph = group.graph;
+  const Op& op = graph.ops[gemm.op];
+  const auto left = std::ranges::find(graph.ops, op.inputs[0], &Op::output);
+  const auto right = std::ranges::find(graph.ops, op.inputs[1], &Op::output);
+  if (left == graph.ops.end() || right == graph.ops.end() || left->as<op::Widen>() == nullptr ||
+      right->as<op::Dequantize>() == nullptr || right->as<op::Dequantize>()->bits != 8 || right->inputs.size() > 1 ||
+      gemm.right_is_transposed || gemm.batches != GemmBatches::kNone ||
+      !(target.matrix ? target.int8_mma : target.int8_dot))
+    return false;
+  gemm.left_words = as_words(find_strided_view(group, left->inputs[0]));
+  if (!gemm.left_words) return false;
+  gemm.takes_bytes = true;
+  gemm.size.k /= 4;
+  const AccessCost word = {.per_vector = 3, .reads = 1, .bytes = 4, .global = true};
+  gemm.left = {left->inputs[0], word, true};
+  if (reads_rows_in_place(op)) gemm.left.view = reshape(*gemm.left_words, {1, gemm.size.m, gemm.size.k});
+  gemm.right = {right->inputs[0], word, true};
+  gemm.right_is_weights = graph.is_constant(gemm.right.tensor);
+  return true;
+}
+
 std::optional<GemmGroup> match_plain_gemm(const FusionGroup& group, const Target& target) {
   const Graph& graph = group.graph;
   const auto anchor = std::ranges::find_if(graph.ops, is_anchor);
@@ -131,7 +178,11 @@ bool has_norm_prologue(const FusionGroup& group) { return find_norm_prologue(gro
 
 std::optional<GemmGroup> match_gemm(const FusionGroup& group, const Target& target) {
   const std::optional<NormPrologue> prologue = find_norm_prologue(group);
-  if (!prologue) return match_plain_gemm(group, target);
+  if (!prologue) {
+    std::optional<GemmGroup> gemm = match_plain_gemm(group, target);
+    if (gemm && !take_bytes(group, target, *gemm)) find_quantized_weights(group.graph, *gemm);
+    return gemm;
+  }
   FusionGroup plain = group;
   std::vector<Op>& ops = plain.graph.ops;
   ops[prologue->matmul].inputs[0] = prologue->input;

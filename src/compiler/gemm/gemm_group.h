@@ -31,11 +31,18 @@ struct GemmGroup {
   GemmBatches batches = GemmBatches::kNone;
   GemmOperandSource left;
   GemmOperandSource right;
-  bool right_is_transposed = false;      // It is [K, N].
-  bool right_is_weights = false;         // A constant of the group, with no batches, which may be packed in any order.
-  bool left_is_scattered = false;        // Neighbours along K lie apart in memory.
+  std::optional<StridedView> left_words;  // With `takes_bytes`: the left operand in its own shape.
+  bool right_is_transposed = false;       // It is [K, N].
+  bool right_is_weights = false;          // A constant of the group, with no batches, which may be packed in any order.
+  bool left_is_scattered = false;         // Neighbours along K lie apart in memory.
+  // The operands are uint8 and int8. K and the operands' tensors and views then count int32 words of four bytes.
+  bool takes_bytes = false;
   bool takes_fp16 = false;               // Both operands may be rounded to it.
   std::optional<kernels::RowNorm> norm;  // The left operand is then the norm's input.
+  // Where the right operand is quantized weights of [N, K]: the op that unpacks them, and the bits of a code.
+  int dequantize = -1;
+  int64_t code_bits = 0;
+  bool scales_columns = false;  // They have one scale for each column, which the epilogue applies.
   AccessCost epilogue;
   double activation_bytes = 0;
   std::vector<ElementType> elements;  // For each constant, as the group stores it.

@@ -2,6 +2,8 @@
 
 #include "compiler/codegen/kernel_frame.h"
 #include "compiler/gemm/gemm_plan.h"
+#include "kernels/access/dequantize.h"
+#include "kernels/access/views.h"
 #include "kernels/gemm/gemm.h"
 
 namespace litefuse::compiler {
@@ -20,7 +22,7 @@ class GemmGenerator {
         op_(group.graph.ops[gemm_.op]),
         shape_(group.graph.shape(op_.output)),
         frame_(name(op_.attributes) + "_gemm_kernel", group, plan, target, next_bytes),
-        contraction_(frame_.expressions().contraction(op_)) {}
+        contraction_(frame_.expressions().contraction(op_, gemm_.takes_bytes ? 4 : 1)) {}
 
   ir::Kernel generate() {
     kernels::GemmProblem problem;
@@ -35,13 +37,17 @@ class GemmGenerator {
       problem.left.tensor_map = add_tensor_map(gemm_.left, plan_.config.left);
     if (plan_.right_loader == Loader::kTensorMap)
       problem.right.tensor_map = add_tensor_map(gemm_.right, plan_.config.right);
+    const kernels::Source scales = take_column_scales();
+    const kernels::Source left =
+        gemm_.takes_bytes ? read_words(*gemm_.left_words) : frame_.expressions().source(gemm_.left.tensor);
     problem.left.at = [&](const Index& batch, const Index& row, const Index& k) {
-      return read(gemm_.left, factors(output_at(batch, row, 0), k).left, k);
+      return read(left, factors(output_at(batch, row, 0), k).left, k);
     };
     problem.right.at = [&](const Index& batch, const Index& column, const Index& k) {
-      return read(gemm_.right, factors(output_at(batch, 0, column), k).right, k);
+      return read(frame_.expressions().source(gemm_.right.tensor), factors(output_at(batch, 0, column), k).right, k);
     };
-    problem.finish = [&](const Index& batch, const Index& row, const Index& column, const Value& total) {
+    problem.finish = [&](const Index& batch, const Index& row, const Index& column, const Value& sum) {
+      const Value total = sum * scales.at(kernels::broadcast_coords({column, 0}, scales.shape));
       return frame_.expressions().continue_from(op_.output, total, group_.result(), output_at(batch, row, column));
     };
     const kernels::Sink sink = frame_.output(group_.result());
@@ -58,6 +64,26 @@ class GemmGenerator {
     ir::TensorMap map = *plan_.tensor_map(operand, format);
     map.parameter = frame_.parameter_of(operand.view->input);
     return frame_.builder().add_tensor_map(std::move(map));
+  }
+
+  kernels::Source read_words(const StridedView& view) {
+    ir::KernelBuilder& k = frame_.builder();
+    const ir::Memory words = k.global(frame_.parameter_of(view.input), 0, view.element);
+    const auto read = [&k, words, view](const Coords& at) {
+      Index address = view.offset;
+      for (size_t axis = 0; axis < at.size(); ++axis) address = address + at[axis] * view.strides[axis];
+      return k.load(words, address, kernels::contains(view.shape, at));
+    };
+    return {view.shape, read, true};
+  }
+
+  // The right operand is then its codes alone, which fp16 holds exactly. Gives ones if it has no such scales.
+  kernels::Source take_column_scales() {
+    if (!gemm_.scales_columns) return {{1, 1}, [](const Coords&) { return Value(1.0F); }};
+    const Op& op = group_.graph.ops[gemm_.dequantize];
+    Expressions& expressions = frame_.expressions();
+    expressions.set_source(op.output, kernels::unpacked(expressions.source(op.inputs[0]), gemm_.code_bits));
+    return expressions.source(op.inputs[1]);
   }
 
   // Rows beyond the last lie outside the result.
@@ -80,8 +106,8 @@ class GemmGenerator {
                                 is_padded ? k - tap * channels : k % channels);
   }
 
-  Value read(const GemmOperandSource& operand, const Coords& at, const Index& k) {
-    const Value value = read_or(frame_.expressions().source(operand.tensor), at, 0);
+  Value read(const kernels::Source& operand, const Coords& at, const Index& k) const {
+    const Value value = read_or(operand, at, 0);
     // Beyond a group's channels lie those of the next.
     return gemm_.batches == GemmBatches::kGroups ? select(k < gemm_.size.k, value, 0.0F) : value;
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "compiler/codegen/kernel_frame.h"
@@ -43,6 +44,7 @@ bool divides_evenly(const GemmConfig& config) {
   MmaShape unit = config.fragment;
   if (is_wgmma(config.mma)) unit = {ir::kWgmmaRows, kFragmentColumns, static_cast<int>(config.left.pitch())};
   if (config.mma == MmaKind::kSimt) unit = {1, 4, 4};
+  if (config.takes_bytes() && config.mma == MmaKind::kWgmma) unit.n *= 2;
   if (is_wgmma(config.mma) &&
       (config.team_columns > 1 || config.left.k * byte_size(config.left.element) != ir::kSwizzleBytes))
     return false;
@@ -62,7 +64,7 @@ int64_t working_registers(const GemmPlan& plan) {
   int64_t registers = config.mma == MmaKind::kWgmma && !config.norm ? 56 : 72;
   for (const auto& [loader, format] : {std::pair(plan.left_loader, config.left), {plan.right_loader, config.right}}) {
     const bool waits_in_registers =
-        loader == Loader::kConvert || (loader == Loader::kCopy && !config.pipeline.async_copies);
+        loader > Loader::kCopy || (loader == Loader::kCopy && !config.pipeline.async_copies);
     if (waits_in_registers && !is_wgmma(config.mma))
       registers += format.outer * format.k * byte_size(format.element) / 4 / config.threads();
   }
@@ -72,7 +74,26 @@ int64_t working_registers(const GemmPlan& plan) {
 int64_t producer_registers(const GemmPlan& plan) {
   if (!plan.config.pipeline.has_producer) return 0;
   const Loader hardest = std::max(plan.left_loader, plan.right_loader);
-  return hardest == Loader::kConvert ? 104 : hardest == Loader::kCopy ? 56 : 24;
+  return hardest > Loader::kCopy ? 104 : hardest == Loader::kCopy ? 56 : 24;
+}
+
+// A thread loads 16 bytes of codes at a time, and a producer those of several steps, in as many registers as it has.
+void plan_unpacking(GemmPlan& plan) {
+  constexpr int64_t kLoadBits = 128;
+  constexpr int64_t kBatchRegisters = 64;
+  GemmConfig& config = plan.config;
+  kernels::Pipeline& pipeline = config.pipeline;
+  plan.right_loader = Loader::kUnpack;
+  const int64_t lanes = 16 / byte_size(config.right.element);
+  const int64_t threads = pipeline.has_producer ? ir::kWarpgroupThreads : pipeline.consumers;
+  const int64_t vectors = std::max<int64_t>(config.right.outer * config.right.k / lanes / threads, 1);
+  config.right_order.run =
+      std::gcd(std::gcd(kLoadBits / plan.gemm->code_bits / lanes, config.right.k / lanes), vectors);
+  if (!pipeline.has_producer || plan.left_loader == Loader::kConvert) return;
+  const int64_t registers = ceil_div(vectors * lanes * plan.gemm->code_bits, int64_t{32}) +
+                            (plan.gemm->scales_columns ? 0 : vectors / config.right_order.run);
+  constexpr int64_t kMaxBatch = 4;
+  pipeline.batch = std::clamp<int64_t>(kBatchRegisters / registers, 1, std::min<int64_t>(kMaxBatch, pipeline.steps));
 }
 
 void choose_loaders(GemmPlan& plan, const GemmSchedule& schedule) {
@@ -91,8 +112,9 @@ void choose_loaders(GemmPlan& plan, const GemmSchedule& schedule) {
     config.right.layout = TileLayout::kCoreMatrices;
     config.right.transposed = false;
   }
+  if (gemm.dequantize >= 0) plan_unpacking(plan);
   // wgmma cannot transpose TF32, so the loader does.
-  if (config.right_parts() > 1) config.right.transposed = false;
+  if (config.right_parts() > 1) config.right_order.down_columns = std::exchange(config.right.transposed, false);
 }
 
 // Large weights are packed alike for every tile, so that kernels can share them.
@@ -109,7 +131,10 @@ bool loaders_fit(const GemmPlan& plan, const GemmSchedule& schedule) {
   const GemmConfig& config = plan.config;
   const bool has_map = plan.left_loader == Loader::kTensorMap || plan.right_loader == Loader::kTensorMap;
   const int64_t columns = config.right.outer / config.team_columns;
+  // A batch that fills the whole ring has constant addresses.
+  const kernels::Pipeline& pipeline = config.pipeline;
   return has_map == schedule.tensor_maps &&
+         (pipeline.batch == 1 || pipeline.stages <= std::max<int64_t>(pipeline.batch, 3)) &&
          (config.interleave == 1 || columns % (config.interleave * kFragmentColumns) == 0) &&
          (schedule.split_k == 1 || config.interleave > 1) &&
          (!schedule.multicast || plan.right_loader == Loader::kPacked);
@@ -152,6 +177,8 @@ bool can_multiply_by(MmaKind mma, const GemmGroup& gemm, const Target& target) {
   constexpr int64_t kMinSplitK = 96;
   const bool has_fp16 = gemm.takes_fp16 && target.matrix;
   if (gemm.norm && mma != MmaKind::kWgmma) return false;
+  if (gemm.takes_bytes)
+    return mma == (target.wgmma ? MmaKind::kWgmma : target.matrix ? MmaKind::kMmaSync : MmaKind::kSimt);
   switch (mma) {
     case MmaKind::kWgmma: return has_fp16 && target.wgmma;
     case MmaKind::kWgmmaTf32x3: return !has_fp16 && target.wgmma && gemm.size.k >= kMinSplitK;
@@ -167,7 +194,7 @@ std::shared_ptr<const GemmPlan> plan_gemm(const FusionGroup& group, std::shared_
                                           const Target& target, const GemmSchedule& schedule) {
   if (!can_multiply_by(schedule.mma, *gemm, target) || !is_in_range(schedule, target)) return nullptr;
   const bool floats = schedule.mma == MmaKind::kSimt || schedule.mma == MmaKind::kWgmmaTf32x3;
-  const ElementType element = floats ? ElementType::kF32 : ElementType::kF16;
+  const ElementType element = gemm->takes_bytes ? ElementType::kI32 : floats ? ElementType::kF32 : ElementType::kF16;
   const TileLayout layout = is_wgmma(schedule.mma) ? TileLayout::kSwizzled : TileLayout::kPadded;
   auto plan = std::make_shared<GemmPlan>();
   GemmConfig& config = plan->config;
@@ -238,10 +265,13 @@ ConstantBlock GemmPlan::constant_block(const FusionGroup& group) const {
 
 std::string GemmPlan::describe(const FusionGroup& /*group*/) const {
   const kernels::Pipeline& pipeline = config.pipeline;
-  std::string text = fmt::format("tile {}x{}x{}", config.left.outer, config.right.outer, config.left.k);
+  std::string text = fmt::format("tile {}x{}x{}", config.left.outer, config.right.outer,
+                                 config.left.k * (config.takes_bytes() ? 4 : 1));
   if (pipeline.iterations > 1) text += fmt::format(" x{} in turn", pipeline.iterations);
   if (config.split_k > 1) text += fmt::format(", split-K {}", config.split_k);
-  text += fmt::format(": {}, {} stages", name(config.mma), pipeline.stages);
+  const bool has_dots = config.takes_bytes() && config.mma == MmaKind::kSimt;
+  text += fmt::format(": {}{}, {} stages", config.takes_bytes() ? "int8 " : "",
+                      has_dots ? "dot products" : name(config.mma), pipeline.stages);
   if (config.norm) text += ", norm";
   if (pipeline.has_producer) text += ", producer";
   if (left_loader == Loader::kTensorMap || right_loader == Loader::kTensorMap) text += ", TMA";

@@ -13,6 +13,7 @@ enum class Loader : uint8_t {
   kPacked,     // Bulk copies of weights that were packed for them.
   kTensorMap,  // TMA.
   kCopy,       // Threads copy vectors.
+  kUnpack,     // Threads unpack quantized weights.
   kConvert,    // Threads compute or convert each element.
 };
 

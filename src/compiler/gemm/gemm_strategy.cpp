@@ -69,14 +69,15 @@ class GemmStrategy final : public Strategy {
     }
     for (const MmaKind mma : {MmaKind::kMmaSync, MmaKind::kCooperative}) {
       if (can_multiply_by(mma, *gemm_, target_))
-        search_tiles(mma, kSubgroupTiles, target_.subgroup_size, {32, 64, 128}, evaluate);
+        search_tiles(mma, kSubgroupTiles, target_.subgroup_size,
+                     gemm_->takes_bytes ? std::vector{16, 32} : std::vector{32, 64, 128}, evaluate);
     }
     if (can_multiply_by(MmaKind::kSimt, *gemm_, target_))
       search_tiles(MmaKind::kSimt, kSimtTiles, 1, {16, 32}, evaluate);
   }
 
  private:
-  void search_tiles(MmaKind mma, std::span<const TileShape> tiles, int team_threads, std::initializer_list<int> k_tiles,
+  void search_tiles(MmaKind mma, std::span<const TileShape> tiles, int team_threads, const std::vector<int>& k_tiles,
                     const Evaluate& evaluate) const {
     for (const auto& [rows, columns, team_rows, team_columns] : tiles) {
       for (const int k_tile : k_tiles) {
@@ -103,7 +104,7 @@ class GemmStrategy final : public Strategy {
     const auto [batches, m, n, k] = gemm_->size;
     for (const int columns : widths()) {
       for (const auto& [rows, consumers] : {std::pair{64, 128}, {128, 128}, {128, 256}, {192, 384}, {256, 256}}) {
-        GemmSchedule schedule{mma, rows, columns, mma == MmaKind::kWgmma ? 64 : 32, consumers};
+        GemmSchedule schedule{mma, rows, columns, mma == MmaKind::kWgmma && !gemm_->takes_bytes ? 64 : 32, consumers};
         const int64_t tiles = batches * ceil_div(m, rows) * ceil_div(n, columns);
         for (; schedule.split_k <= 8; schedule.split_k *= 2) {
           // Split-K serves only to fill the device.

@@ -149,7 +149,9 @@ class ConstantPlacer {
   // Weights too large to stay in L2 between runs are prefetched by the kernel before their own, through one more
   // argument. The last kernel prefetches for the next run.
   std::vector<int64_t> prefetch_next_weights() {
-    constexpr int64_t kMaxPrefetchBytes = int64_t{8} << 20U;
+    // Larger weights keep the memory busy for so long that their first trip to it does not matter.
+    constexpr int64_t kMaxPrefetchBytes = int64_t{5} << 20U;
+    constexpr int64_t kWorkgroupShare = int64_t{64} << 10U;  // A compute unit issues about so much in a microsecond.
     std::vector<int64_t> wanted(plans_.size());
     std::vector<size_t> readers;
     int64_t total = 0;
@@ -162,13 +164,15 @@ class ConstantPlacer {
     if (!target_.dependent_launch || real(total) < kCacheBytes) return wanted;
 
     // Dispatches that share a kernel prefetch alike.
-    std::vector<int64_t> allowed(plans_.size(), kMaxPrefetchBytes);
+    std::vector<int64_t> allowed;
+    allowed.reserve(plans_.size());
+    for (const auto& plan : plans_) allowed.push_back(plan->workgroups * kWorkgroupShare);
     const auto next_of = [&](size_t i) -> const Argument& { return largest_[readers[(i + 1) % readers.size()]]; };
     for (size_t i = 0; i < readers.size(); ++i) {
       const Dispatch& dispatch = program_.dispatches[readers[i]];
       const Argument& next = next_of(i);
       const bool has_binding = std::ssize(dispatch.arguments) < target_.max_buffers;
-      wanted[dispatch.kernel] = std::max(wanted[dispatch.kernel], next.bytes);
+      if (next.bytes <= kMaxPrefetchBytes) wanted[dispatch.kernel] = std::max(wanted[dispatch.kernel], next.bytes);
       allowed[dispatch.kernel] = std::min(allowed[dispatch.kernel],
                                           has_binding ? program_.allocations[next.allocation].bytes - next.offset : 0);
     }

@@ -2,6 +2,7 @@
 
 #include "kernels/gemm/cooperative_block.h"
 #include "kernels/gemm/fragments.h"
+#include "kernels/gemm/tf32_split.h"
 #include "kernels/mma_stage.h"
 
 namespace litefuse::kernels {
@@ -52,10 +53,10 @@ class FragmentAttention final : public AttentionMma {
     return entries_of(strips);
   }
 
-  void accumulate(const Values& row_scales, const RowEntries& weights, const OperandTile& values) override {
+  void accumulate(const Rescaling& rescaling, const RowEntries& weights, const OperandTile& values) override {
     for (size_t strip = 0; strip < outputs_.size(); ++strip) {
       Values sums = outputs_[strip].read();
-      for (size_t i = 0; i < sums.size(); ++i) sums[i] = sums[i] * row_scales[row_of(strip, i)];
+      for (size_t i = 0; i < sums.size(); ++i) sums[i] = sums[i] * rescaling.factors[row_of(strip, i)];
       outputs_[strip].assign(sums);
       Values elements;
       for (const RowEntry& weight : weights) {
@@ -128,17 +129,112 @@ class ScalarOutputs : public AttentionMma {
   RowEntries variables_;
 };
 
-// Scores, weights and each block's weighted values pass through the subgroup's scratch.
+// 3xTF32. Tensor cores truncate as they accumulate, so each block's weighted values start from zero.
+class Tf32Attention final : public ScalarOutputs {
+ public:
+  Tf32Attention(KernelBuilder& k, const AttentionConfig& config, const OperandReader& read)
+      : ScalarOutputs(k, config),
+        queries_{config.query_tile(), k.shared(0, 0, ElementType::kF32), config.scratch_offset() / 4} {
+    const int consumers = config.pipeline.consumers;
+    std::vector<TileWrite> writes = gather_tile(queries_, {clamp(k.thread_id(), 0, consumers - 1), consumers}, read);
+    for (const TileWrite& write : writes) k.issue_loads(write.lanes);
+    split_tf32_tile(writes, queries_.format.elements());
+    for (const TileWrite& write : writes)
+      k.when(write.guard, [&] { k.store(write.memory, write.address, write.lanes); });
+    k.proxy_fence();
+    k.barrier(consumers);
+    for (int64_t i = 0; i < config.value_tile.outer / 2; ++i) add_output(i / 2 % 2, column_of_element(k, i));
+  }
+
+  std::vector<Index> rows() const override {
+    const Index first =
+        first_query_of_team(k_, config_) + k_.thread_id() % config_.team_threads / kWarpSize * kFragmentRows;
+    return {first + row_of_element(k_, 0), first + row_of_element(k_, 2)};
+  }
+
+  int lanes_in_row() const override { return 4; }
+
+  RowEntries scores(const OperandTile& keys) override {
+    const OperandTile queries = queries_.from(first_query_of_team(k_, config_), 0);
+    const FragmentRow highs(k_, config_.block_keys);
+    const FragmentRow corrections(k_, config_.block_keys);
+    highs.wgmma(queries, keys, true);
+    corrections.wgmma(lows_of(queries), keys, true);
+    corrections.wgmma(queries, lows_of(keys), false);
+    RowEntries entries;
+    for (const Value& score : join(highs, corrections)) {
+      const int64_t i = std::ssize(entries);
+      entries.push_back({entries.size() / 2 % 2, k_.thread_id() % 4 + i / 4 * 8 + i % 2 * 4, score});
+    }
+    return entries;
+  }
+
+  void accumulate(const Rescaling& rescaling, const RowEntries& weights, const OperandTile& values) override {
+    Values weight_highs;
+    Values weight_lows;
+    for (size_t first = 0; first < weights.size(); first += 4) {
+      Values high;
+      Values low;
+      for (const size_t i : {0, 2, 1, 3}) {
+        const auto [upper, lower] = split_tf32_truncating(weights[first + i].value);
+        high.push_back(upper);
+        low.push_back(lower);
+      }
+      weight_highs.push_back(k_.make_fragment(ir::Fragment::kLeft, ElementType::kF32, high));
+      weight_lows.push_back(k_.make_fragment(ir::Fragment::kLeft, ElementType::kF32, low));
+    }
+    const FragmentRow highs(k_, config_.value_tile.outer);
+    const FragmentRow corrections(k_, config_.value_tile.outer);
+    highs.wgmma(weight_highs, values, true);
+    corrections.wgmma(weight_lows, values, true);
+    corrections.wgmma(weight_highs, lows_of(values), false);
+    const Values terms = join(highs, corrections);
+    for (size_t i = 0; i < terms.size(); ++i)
+      k_.assign(variables_[i].value, fma(k_.read(variables_[i].value), rescaling.factors[variables_[i].row], terms[i]));
+  }
+
+ private:
+  static OperandTile lows_of(OperandTile tile) {
+    tile.start = tile.start + tile.format.elements();
+    return tile;
+  }
+
+  // Waits for the wgmmas.
+  Values join(const FragmentRow& highs, const FragmentRow& corrections) const {
+    k_.wgmma_commit();
+    Values finished = highs.variables();
+    finished.insert(finished.end(), corrections.variables().begin(), corrections.variables().end());
+    k_.await_wgmma(0, finished);
+    Values sums = highs.read();
+    const Values lows = corrections.read();
+    for (size_t i = 0; i < sums.size(); ++i) sums[i] = join_tf32(sums[i], lows[i]);
+    return sums;
+  }
+
+  OperandTile queries_;
+};
+
+// Queries, scores and weights pass through the subgroup's scratch. So must the weighted values before their rows can be
+// scaled, so those stay in their accumulators until that is needed.
 class CooperativeAttention final : public ScalarOutputs {
  public:
   CooperativeAttention(KernelBuilder& k, const AttentionConfig& config, const OperandReader& read)
       : ScalarOutputs(k, config),
-        queries_{config.query_tile(), k.shared(config.queries_offset(), 0, ElementType::kF16)},
         scratch_(attention_team(k, config) * config.team_scratch_bytes()),
-        layout_(block(0)) {
-    // The main loop's first barrier serves these too.
-    for (const TileWrite& write : gather_tile(queries_, {k.thread_id(), k.threads()}, read))
-      k.when(write.guard, [&] { k.store_or_copy(write.memory, write.address, write.lanes); });
+        layout_(block(0)),
+        pending_(block(config.value_tile.outer)) {
+    const OperandTile tile = in_scratch(config.query_tile());
+    const auto read_own = [&](const Index& row, const Index& channel) {
+      return read(first_query_of_team(k, config) + row, channel);
+    };
+    const std::vector<TileWrite> writes =
+        gather_tile(tile, {k.thread_id() % config.team_threads, config.team_threads}, read_own);
+    for (const TileWrite& write : writes) k.issue_loads(write.lanes);
+    for (const TileWrite& write : writes)
+      k.when(write.guard, [&] { k.store(write.memory, write.address, write.lanes); });
+    k.subgroup_barrier();
+    for (const Value& fragment : layout_.load_left(tile, config.key_tile.k)) queries_.push_back(k.let(fragment));
+    k.subgroup_barrier();
     for (size_t row = 0; row < fragment_rows(); ++row) {
       for (const Index& column : layout_.own_columns(config.value_tile.outer, config.scratch_width()))
         add_output(row, column);
@@ -156,13 +252,18 @@ class CooperativeAttention final : public ScalarOutputs {
 
   RowEntries scores(const OperandTile& keys) override {
     const CooperativeBlock sums = block(config_.block_keys);
-    sums.multiply(queries_.from(first_query_of_team(k_, config_), 0), keys, config_.key_tile.k);
+    sums.multiply(queries_, keys);
     return entries_of(sums);
   }
 
-  void accumulate(const Values& row_scales, const RowEntries& weights, const OperandTile& values) override {
-    const OperandTile tile{config_.probability_tile(), k_.shared(config_.scratch_offset(), 0, ElementType::kF16),
-                           scratch_ / 2};
+  void accumulate(const Rescaling& rescaling, const RowEntries& weights, const OperandTile& values) override {
+    k_.when(rescaling.is_needed, [&] {
+      const RowEntries sums = outputs();
+      for (size_t i = 0; i < sums.size(); ++i)
+        k_.assign(variables_[i].value, sums[i].value * rescaling.factors[sums[i].row]);
+      pending_.clear();
+    });
+    const OperandTile tile = in_scratch(config_.probability_tile());
     const size_t lanes = layout_.vector_lanes(config_.scratch_width());
     for (size_t first = 0; first < weights.size(); first += lanes) {
       Values vector;
@@ -171,15 +272,21 @@ class CooperativeAttention final : public ScalarOutputs {
       k_.store(tile.memory, tile.address(row, weights[first].column), vector);
     }
     k_.subgroup_barrier();
-    const CooperativeBlock sums = block(config_.value_tile.outer);
-    sums.multiply(tile, values, config_.block_keys);
+    pending_.multiply(tile, values, config_.block_keys);
     k_.subgroup_barrier();
-    const RowEntries terms = entries_of(sums);
-    for (size_t i = 0; i < terms.size(); ++i)
-      k_.assign(variables_[i].value, fma(k_.read(variables_[i].value), row_scales[terms[i].row], terms[i].value));
+  }
+
+  RowEntries outputs() override {
+    RowEntries sums = entries_of(pending_);
+    for (size_t i = 0; i < sums.size(); ++i) sums[i].value = sums[i].value + k_.read(variables_[i].value);
+    return sums;
   }
 
  private:
+  OperandTile in_scratch(const TileFormat& format) const {
+    return {format, k_.shared(config_.scratch_offset(), 0, ElementType::kF16), scratch_ / 2};
+  }
+
   size_t fragment_rows() const { return config_.team_queries / config_.fragment.m; }
 
   CooperativeBlock block(int64_t columns) const {
@@ -199,9 +306,10 @@ class CooperativeAttention final : public ScalarOutputs {
     return entries;
   }
 
-  OperandTile queries_;
+  Values queries_;
   Index scratch_;            // This subgroup's, in bytes.
   CooperativeBlock layout_;  // Of no columns: it only says which lane gets what.
+  CooperativeBlock pending_;
 };
 
 // FMA. A team's lanes divide the channels of its queries, and all teams of a subgroup read the same key at once.
@@ -240,9 +348,9 @@ class SimtAttention final : public ScalarOutputs {
     return entries;
   }
 
-  void accumulate(const Values& row_scales, const RowEntries& weights, const OperandTile& values) override {
+  void accumulate(const Rescaling& rescaling, const RowEntries& weights, const OperandTile& values) override {
     RowEntries sums = outputs();
-    for (RowEntry& sum : sums) sum.value = sum.value * row_scales[sum.row];
+    for (RowEntry& sum : sums) sum.value = sum.value * rescaling.factors[sum.row];
     for (const RowEntry& weight : weights) {
       for (RowEntry& sum : sums) {
         if (sum.row != weight.row) continue;
@@ -266,6 +374,8 @@ class SimtAttention final : public ScalarOutputs {
 
 }  // namespace
 
+Index tf32_key_of(const Index& row) { return row / 8 * 8 + row % 8 / 2 + row % 2 * 4; }
+
 Index attention_team(const KernelBuilder& k, const AttentionConfig& config) {
   return clamp(k.thread_id() / config.team_threads, 0, config.query_teams * config.key_splits - 1);
 }
@@ -274,6 +384,7 @@ std::unique_ptr<AttentionMma> make_attention_mma(KernelBuilder& k, const Attenti
                                                  const OperandReader& read) {
   switch (config.mma) {
     case MmaKind::kSimt: return std::make_unique<SimtAttention>(k, config, read);
+    case MmaKind::kWgmmaTf32x3: return std::make_unique<Tf32Attention>(k, config, read);
     case MmaKind::kCooperative: return std::make_unique<CooperativeAttention>(k, config, read);
     default: return std::make_unique<FragmentAttention>(k, config, read);
   }

@@ -58,7 +58,9 @@ class DecodeAttention {
         (config.values_by_channel ? thread / config.value_lanes() : thread % channel_teams_) * config.channel_run();
   }
 
-  void run() {
+  void run(const std::function<void()>& await_inputs) {
+    if (config_.prefetches_first_chunk) k_.prefetch_loads(first_chunk());
+    await_inputs();
     issue_first_loads();
     for_each_item(k_, config_.head_size, 1,
                   [&](const Index& i) { k_.store(floats_, i, std::array{problem_.query(i)}); });
@@ -97,17 +99,22 @@ class DecodeAttention {
 
   Value counts(const Index& key) const { return key < config_.keys && problem_.exists(key); }
 
+  // This thread's keys and values.
+  Values first_chunk() const {
+    Values values;
+    for (int64_t i = 0; config_.team_channels() <= kUnrolledChannels && i < config_.team_channels(); ++i)
+      values.push_back(problem_.key(scored_key(0), scored_channel(i / score_run()) + i % score_run()));
+    for (int64_t i = 0; i < runs_in_chunk(config_) * config_.key_run(); ++i) {
+      for (int64_t c = 0; c < config_.channel_run(); ++c)
+        values.push_back(problem_.value(weighed_key(0, i), first_channel_ + c));
+    }
+    return values;
+  }
+
   // All that the first chunk needs then arrives in one trip to memory.
   void issue_first_loads() {
-    Values values = {problem_.score(scored_key(0), 0.0F)};
-    if (config_.loads_first_chunk_early) {
-      for (int64_t i = 0; config_.team_channels() <= kUnrolledChannels && i < config_.team_channels(); ++i)
-        values.push_back(problem_.key(scored_key(0), scored_channel(i / score_run()) + i % score_run()));
-      for (int64_t i = 0; i < runs_in_chunk(config_) * config_.key_run(); ++i) {
-        for (int64_t c = 0; c < config_.channel_run(); ++c)
-          values.push_back(problem_.value(weighed_key(0, i), first_channel_ + c));
-      }
-    }
+    Values values = config_.loads_first_chunk_early ? first_chunk() : Values{};
+    values.insert(values.begin(), problem_.score(scored_key(0), 0.0F));
     // The masks of the next chunks too: each would else be a trip of its own.
     for (int64_t chunk = 1; chunk < std::min(ceil_div(config_.keys, config_.score_chunk()), kUnrolledChunks); ++chunk)
       values.push_back(problem_.score(scored_key(chunk), 0.0F));
@@ -219,8 +226,9 @@ int64_t DecodeAttentionConfig::value_chunk() const { return value_lanes() * key_
 
 int64_t DecodeAttentionConfig::shared_bytes() const { return SharedLayout(*this).end; }
 
-void decode_attention(KernelBuilder& k, const DecodeAttentionConfig& config, const DecodeAttentionProblem& problem) {
-  DecodeAttention(k, config, problem).run();
+void decode_attention(KernelBuilder& k, const DecodeAttentionConfig& config, const DecodeAttentionProblem& problem,
+                      const std::function<void()>& await_inputs) {
+  DecodeAttention(k, config, problem).run(await_inputs);
 }
 
 }  // namespace litefuse::kernels

@@ -16,6 +16,7 @@ struct DecodeAttentionConfig {
   bool values_by_channel = false;  // In memory, a channel's keys are neighbours.
   // It loads the first chunk of keys and values without waiting for the mask. In a KV cache that chunk is in use.
   bool loads_first_chunk_early = false;
+  bool prefetches_first_chunk = false;  // Into the cache, while the kernel before still runs.
   int threads = 32;
   int subgroup_size = 0;
 
@@ -46,7 +47,8 @@ struct DecodeAttentionProblem {
   std::function<void(const Index& channel, const Value& sum, const Value& maximum, const Value& denominator)> finish;
 };
 
-// It uses the first `shared_bytes` of shared memory.
-void decode_attention(KernelBuilder& k, const DecodeAttentionConfig& config, const DecodeAttentionProblem& problem);
+// It uses the first `shared_bytes` of shared memory. `await_inputs` is called once the first keys are on their way.
+void decode_attention(KernelBuilder& k, const DecodeAttentionConfig& config, const DecodeAttentionProblem& problem,
+                      const std::function<void()>& await_inputs);
 
 }  // namespace litefuse::kernels

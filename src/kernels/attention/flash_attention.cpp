@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "kernels/attention/attention_mma.h"
+#include "kernels/gemm/tf32_split.h"
 
 namespace litefuse::kernels {
 namespace {
@@ -26,7 +27,7 @@ class FlashAttention {
         memory_(k.shared(0, config.shared_bytes(), config.key_tile.element)),
         exponent_scale_(problem.scale * std::numbers::log2e_v<float>),
         // Unmasked scores of fp16 operands are too small for the rounding of maximum * scale to matter.
-        fuses_subtraction_(!problem.modify_score && config.mma != MmaKind::kSimt && problem.scale <= 1),
+        fuses_subtraction_(!problem.modify_score && config.key_tile.element == ElementType::kF16 && problem.scale <= 1),
         split_(attention_team(k, config) / config.query_teams) {
     const int64_t query_tiles = ceil_div(config.queries, config.tile_queries());
     batch_ = unflatten(k.workgroup_id() / query_tiles, config.batch);
@@ -37,6 +38,7 @@ class FlashAttention {
     run_main_loop(k_, {.pipeline = config_.pipeline,
                        .mbarriers = config_.mbarriers_offset(),
                        .loaders = {loader(problem_.keys, false), loader(problem_.values, true)},
+                       .has_step = limit_steps(),
                        .await_inputs = await_inputs,
                        .compute_tile = [&](const Index&, const auto& key_loop) { attend(key_loop); },
                        .multiply = [&](const Step& step) { take_stage(step); },
@@ -49,11 +51,18 @@ class FlashAttention {
  private:
   OperandTile tile_of(const Step& step, bool values) const {
     const Index start = step.stage * (config_.stage_bytes() / byte_size(memory_.element));
-    if (values) return {config_.value_tile, memory_, start + config_.key_tile.elements()};
+    if (values) return {config_.value_tile, memory_, start + config_.parts() * config_.key_tile.elements()};
     return {config_.key_tile, memory_, start};
   }
 
   Index first_key_of(const Step& step) const { return step.k_tile * config_.key_tile.outer; }
+
+  std::function<Value(const Index&)> limit_steps() const {
+    if (!problem_.key_limit) return nullptr;
+    return [this](const Index& k_tile) {
+      return k_tile.same_as(0) ? Value::boolean(true) : (k_tile * config_.key_tile.outer).value() < *problem_.key_limit;
+    };
+  }
 
   TileLoader loader(const AttentionOperand& operand, bool values) const {
     if (operand.tensor_map) {
@@ -68,9 +77,16 @@ class FlashAttention {
       return {.copy = copy, .arrivals = count_tensor_copies(tile_of({}, values).format)};
     }
     return {.gather = [=, this, &operand](const Step& step, const Threads& threads) {
-      return gather_tile(tile_of(step, values), threads, [&](const Index& outer, const Index& k) {
-        return operand.at(batch_, first_key_of(step) + (values ? k : outer), values ? outer : k);
-      });
+      const OperandTile tile = tile_of(step, values);
+      const bool is_split = config_.parts() > 1;
+      const auto read = [&](const Index& outer, const Index& k) {
+        const Index key = values ? k : is_split ? tf32_key_of(outer) : outer;
+        return operand.at(batch_, first_key_of(step) + key, values ? outer : k);
+      };
+      std::vector<TileWrite> writes =
+          gather_tile(tile, threads, read, {.down_columns = config_.transposes.at(values ? 1 : 0)});
+      if (is_split) split_tf32_tile(writes, tile.format.elements());
+      return writes;
     }};
   }
 
@@ -101,8 +117,9 @@ class FlashAttention {
       const Index offset = (block * config_.key_splits + split_) * config_.block_keys;
       RowEntries scores = mma_->scores(tile_of(step, false).from(offset, 0));
       modify(scores, first_key_of(step) + offset);
-      const Values row_scales = exponentiate(scores);
-      mma_->accumulate(row_scales, scores, tile_of(step, true).from(0, offset));
+      Rescaling rescaling = exponentiate(scores);
+      rescaling.is_needed = rescaling.is_needed && step.k_tile + block >= 1;
+      mma_->accumulate(rescaling, scores, tile_of(step, true).from(0, offset));
     });
   }
 
@@ -136,16 +153,30 @@ class FlashAttention {
                                                         : (earlier - maximum) * exponent_scale_});
   }
 
-  // Turns scores into weights, and gives the factor for each row's outputs so far.
-  Values exponentiate(RowEntries& scores) const {
+  // Cooperative matrices rescale at great cost, so a subgroup keeps its maxima while they leave the weights small.
+  Value update_maxima_lazily(const std::vector<RowState>& before, std::vector<RowState>& after) const {
+    constexpr float kMaxWeightExponent = 8;
+    Value has_grown = Value::boolean(false);
+    for (size_t row = 0; row < after.size(); ++row)
+      has_grown = apply(ir::Op::kOr,
+                        {has_grown, kMaxWeightExponent < (after[row].maximum - before[row].maximum) * exponent_scale_});
+    has_grown = k_.subgroup_any(has_grown, config_.team_threads);
+    for (size_t row = 0; row < after.size(); ++row)
+      after[row].maximum = select(has_grown, after[row].maximum, before[row].maximum);
+    return has_grown;
+  }
+
+  // Turns scores into weights.
+  Rescaling exponentiate(RowEntries& scores) const {
     const std::vector<RowState> before = read_states();
     std::vector<RowState> after = before;
     for (const RowEntry& score : scores) after[score.row].maximum = k_.let(max(after[score.row].maximum, score.value));
-    Values row_scales;
+    for (RowState& state : after) state.maximum = across_row(state.maximum, ir::Op::kMax);
+    Rescaling rescaling;
+    if (config_.mma == MmaKind::kCooperative) rescaling.is_needed = update_maxima_lazily(before, after);
     for (size_t row = 0; row < after.size(); ++row) {
-      after[row].maximum = across_row(after[row].maximum, ir::Op::kMax);
-      row_scales.push_back(shrinkage(before[row].maximum, after[row].maximum));
-      after[row].sum = before[row].sum * row_scales.back();
+      rescaling.factors.push_back(shrinkage(before[row].maximum, after[row].maximum));
+      after[row].sum = before[row].sum * rescaling.factors.back();
     }
     for (RowEntry& score : scores) {
       score.value = weight_of(score.value, after[score.row].maximum);
@@ -155,7 +186,7 @@ class FlashAttention {
       k_.assign(variables_[row].maximum, after[row].maximum);
       k_.assign(variables_[row].sum, after[row].sum);
     }
-    return row_scales;
+    return rescaling;
   }
 
   // The splits hand their states to the first, one after another. Its threads hold the same rows and columns.

@@ -24,7 +24,8 @@ struct AttentionProblem {
   AttentionOperand values;
   // Masks, biases and soft caps, if there are any. It also gets queries and keys beyond the last.
   std::function<Value(const Coords& batch, const Index& query, const Index& key, const Value& score)> modify_score;
-  float scale = 1;  // Of the modified scores. It is positive.
+  std::optional<Value> key_limit;  // An int32, at least 1: later keys have no weight.
+  float scale = 1;                 // Of the modified scores. It is positive.
   Sink sink;
 };
 

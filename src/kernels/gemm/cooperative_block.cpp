@@ -6,25 +6,46 @@ namespace litefuse::kernels {
 
 CooperativeBlock::CooperativeBlock(KernelBuilder& k, const MmaShape& shape, int subgroup_size, int64_t rows,
                                    int64_t columns)
-    : k_(k), shape_(shape), subgroup_size_(subgroup_size), column_fragments_(columns / shape.n) {
-  for (int64_t i = 0; i < rows / shape.m * column_fragments_; ++i) variables_.push_back(k.variable(k.matrix_zero()));
+    : k_(k),
+      shape_(shape),
+      subgroup_size_(subgroup_size),
+      row_fragments_(rows / shape.m),
+      column_fragments_(columns / shape.n) {
+  for (int64_t i = 0; i < row_fragments_ * column_fragments_; ++i) variables_.push_back(k.variable(k.matrix_zero()));
 }
 
 void CooperativeBlock::multiply(const OperandTile& left, const OperandTile& right, int64_t k_extent) const {
+  multiply(load_left(left, k_extent), right);
+}
+
+// The fragments of a step along K follow each other.
+Values CooperativeBlock::load_left(const OperandTile& left, int64_t k_extent) const {
+  Values fragments;
+  for (int64_t first = 0; first < k_extent; first += shape_.k) {
+    for (int64_t row = 0; row < row_fragments_; ++row) {
+      fragments.push_back(k_.matrix_load(ir::Fragment::kLeft, left.memory, left.address(row * shape_.m, first),
+                                         left.format.pitch(), left.format.transposed));
+    }
+  }
+  return fragments;
+}
+
+void CooperativeBlock::multiply(const Values& left, const OperandTile& right) const {
   Values sums;
   for (const Value& variable : variables_) sums.push_back(k_.read(variable));
-  for (int64_t first = 0; first < k_extent; first += shape_.k) {
+  for (int64_t step = 0; step < std::ssize(left) / row_fragments_; ++step) {
     for (int64_t i = 0; i < std::ssize(sums); ++i) {
-      const Value rows =
-          k_.matrix_load(ir::Fragment::kLeft, left.memory, left.address(i / column_fragments_ * shape_.m, first),
-                         left.format.pitch(), left.format.transposed);
-      const Value columns =
-          k_.matrix_load(ir::Fragment::kRight, right.memory, right.address(i % column_fragments_ * shape_.n, first),
-                         right.format.pitch(), !right.format.transposed);
-      sums[i] = k_.mma(rows, columns, sums[i]);
+      const Value columns = k_.matrix_load(ir::Fragment::kRight, right.memory,
+                                           right.address(i % column_fragments_ * shape_.n, step * shape_.k),
+                                           right.format.pitch(), !right.format.transposed);
+      sums[i] = k_.mma(left[step * row_fragments_ + i / column_fragments_], columns, sums[i]);
     }
   }
   for (size_t i = 0; i < sums.size(); ++i) k_.assign(variables_[i], sums[i]);
+}
+
+void CooperativeBlock::clear() const {
+  for (const Value& variable : variables_) k_.assign(variable, k_.matrix_zero());
 }
 
 Index CooperativeBlock::own_row() const { return k_.thread_id() % subgroup_size_ / lanes_in_row(); }

@@ -17,6 +17,11 @@ class CooperativeBlock {
   // Adds the product of the tiles' first rows and columns, over `k_extent`.
   void multiply(const OperandTile& left, const OperandTile& right, int64_t k_extent) const;
 
+  // The same, with the left tile's fragments in registers.
+  Values load_left(const OperandTile& left, int64_t k_extent) const;
+  void multiply(const Values& left, const OperandTile& right) const;
+  void clear() const;
+
   // Hands out one row of fragments, `width` columns at a time, through this subgroup's scratch. Each lane gets
   // vectors of one row only: see `own_row`.
   std::vector<ResultVector> read(int64_t fragment_row, int64_t width, const ir::Memory& scratch,
@@ -32,6 +37,7 @@ class CooperativeBlock {
   KernelBuilder& k_;
   MmaShape shape_;
   int subgroup_size_;
+  int64_t row_fragments_;
   int64_t column_fragments_;
   Values variables_;
 };

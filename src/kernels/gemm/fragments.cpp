@@ -19,7 +19,6 @@ void for_each_wgmma(const Values& accumulators, const OperandTile& right, int64_
                     const std::function<void(ir::WgmmaForm, const Index& right_start, int64_t first_step,
                                              std::span<const Value> accumulators)>& issue) {
   const TileFormat& format = right.format;
-  const int64_t step_k = ir::kWgmmaStepBytes / byte_size(format.element);
   const int64_t count = std::ssize(accumulators);
   const int64_t at_once = format.transposed ? ir::kSwizzleBytes / byte_size(format.element) / kFragmentColumns : count;
   ir::WgmmaForm form{.right = format.layout == TileLayout::kCoreMatrices ? ir::RightLayout::kCoreMatrices
@@ -29,7 +28,7 @@ void for_each_wgmma(const Values& accumulators, const OperandTile& right, int64_
     form.steps = static_cast<uint8_t>(std::min(steps - step, ir::kMaxWgmmaSteps));
     form.overwrites = overwrites && step == 0;
     for (int64_t first = 0; first < count; first += at_once) {
-      issue(form, right.address(first * kFragmentColumns, step * step_k), step,
+      issue(form, right.address(first * kFragmentColumns, step * step_k(format)), step,
             std::span(accumulators).subspan(first, std::min(at_once, count - first)));
     }
   }
@@ -37,8 +36,8 @@ void for_each_wgmma(const Values& accumulators, const OperandTile& right, int64_
 
 }  // namespace
 
-FragmentRow::FragmentRow(KernelBuilder& k, int64_t columns) : k_(k) {
-  for (int64_t i = 0; i < columns / kFragmentColumns; ++i) variables_.push_back(k.variable(k.matrix_zero()));
+FragmentRow::FragmentRow(KernelBuilder& k, int64_t columns, ElementType element) : k_(k) {
+  for (int64_t i = 0; i < columns / kFragmentColumns; ++i) variables_.push_back(k.variable(k.matrix_zero(element)));
 }
 
 Values FragmentRow::read() const {
@@ -72,11 +71,10 @@ void FragmentRow::wgmma(const Values& left, const OperandTile& right, bool overw
                  });
 }
 
-void FragmentRow::wgmma(const OperandTile& left, const OperandTile& right) const {
-  const int64_t step_k = ir::kWgmmaStepBytes / byte_size(left.format.element);
-  for_each_wgmma(variables_, right, left.format.k / step_k, false,
+void FragmentRow::wgmma(const OperandTile& left, const OperandTile& right, bool overwrites) const {
+  for_each_wgmma(variables_, right, left.format.k / step_k(left.format), overwrites,
                  [&](ir::WgmmaForm form, const Index& right_start, int64_t step, std::span<const Value> sums) {
-                   k_.wgmma(form, right.memory, right_start, left.address(0, step * step_k), sums);
+                   k_.wgmma(form, right.memory, right_start, left.address(0, step * step_k(left.format)), sums);
                  });
 }
 
@@ -84,7 +82,7 @@ Values load_left_fragments(KernelBuilder& k, const OperandTile& tile, int64_t st
   const Index lane = lane_of(k);
   Values fragments;
   for (int64_t step = 0; step < steps; ++step) {
-    const Index row = tile.address(lane % kFragmentRows, lane / kFragmentRows * (kFragmentK / 2) + step * kFragmentK);
+    const Index row = tile.address(lane % kFragmentRows, (lane / kFragmentRows + 2 * step) * (step_k(tile.format) / 2));
     fragments.push_back(k.matrix_load_rows(ir::Fragment::kLeft, tile.memory, row, false));
   }
   return fragments;
@@ -94,11 +92,11 @@ Values load_right_fragments(KernelBuilder& k, const OperandTile& tile, int64_t c
   const bool transposed = tile.format.transposed;
   const Index lane = k.thread_id() % kFragmentK;
   const Index own_column = transposed ? 0 : lane % kFragmentColumns;
-  const Index own_k = transposed ? lane : lane / kFragmentColumns * kFragmentColumns;
+  const Index own_k = transposed ? lane : lane / kFragmentColumns * (step_k(tile.format) / 2);
   Values fragments;
   for (int64_t step = 0; step < steps; ++step) {
     for (int64_t column = 0; column < columns; column += kFragmentColumns) {
-      const Index row = tile.address(own_column + column, own_k + step * kFragmentK);
+      const Index row = tile.address(own_column + column, own_k + step * step_k(tile.format));
       fragments.push_back(k.matrix_load_rows(ir::Fragment::kRight, tile.memory, row, transposed));
     }
   }

@@ -18,7 +18,7 @@ struct ResultVector {
 // The accumulators of one warp: 16 rows, and a fragment for each 8 columns.
 class FragmentRow {
  public:
-  FragmentRow(KernelBuilder& k, int64_t columns);
+  FragmentRow(KernelBuilder& k, int64_t columns, ElementType element = ElementType::kF32);
 
   const Values& variables() const { return variables_; }
   // Four values for each fragment: two of the lane's upper row, and two of its lower one.
@@ -30,12 +30,15 @@ class FragmentRow {
   // Starts the same for a whole warpgroup. With `overwrites`, the accumulators' values are not read.
   void wgmma(const Values& left, const OperandTile& right, bool overwrites) const;
   // Likewise, for the first 64 rows of a left tile.
-  void wgmma(const OperandTile& left, const OperandTile& right) const;
+  void wgmma(const OperandTile& left, const OperandTile& right, bool overwrites) const;
 
  private:
   KernelBuilder& k_;
   Values variables_;
 };
+
+// The elements along K that one mma.sync takes of this tile.
+inline int64_t step_k(const TileFormat& format) { return ir::kWgmmaStepBytes / byte_size(format.element); }
 
 // By ldmatrix, for `steps` steps along K. The right fragments of a step follow each other.
 Values load_left_fragments(KernelBuilder& k, const OperandTile& tile, int64_t steps);

@@ -110,17 +110,14 @@ class Gemm {
 
   std::vector<TileWrite> gather_right(const Step& step, const Threads& threads) const {
     const TileOrigin origin = origin_of(step.iteration);
-    std::vector<TileWrite> writes = gather_tile(right_tile(step), threads, [&](const Index& column, const Index& k) {
-      return problem_.right.at(origin.batch, origin.column + column_in_output(config_, column),
-                               k_tile_of(step) * config_.right.k + k);
-    });
-    for (size_t i = config_.right_parts() > 1 ? writes.size() : 0; i-- > 0;) {
-      TileWrite lows = writes[i];
-      lows.address = lows.address + config_.right.elements();
-      for (size_t j = 0; j < lows.lanes.size(); ++j)
-        std::tie(writes[i].lanes[j], lows.lanes[j]) = split_tf32_rounding(lows.lanes[j]);
-      writes.push_back(std::move(lows));
-    }
+    std::vector<TileWrite> writes = gather_tile(
+        right_tile(step), threads,
+        [&](const Index& column, const Index& k) {
+          return problem_.right.at(origin.batch, origin.column + column_in_output(config_, column),
+                                   k_tile_of(step) * config_.right.k + k);
+        },
+        config_.right_order);
+    if (config_.right_parts() > 1) split_tf32_tile(writes, config_.right.elements());
     return writes;
   }
 

@@ -34,12 +34,15 @@ struct GemmConfig {
   // The consumers form a grid of teams over the tile. A team is a warpgroup, a subgroup or a thread, as `mma` needs.
   int64_t team_columns = 1;
   int64_t interleave = 1;  // See interleaved_column.
-  int split_k = 1;         // Workgroups of a cluster that share one tile, which is then their only one.
+  GatherOrder right_order;
+  int split_k = 1;  // Workgroups of a cluster that share one tile, which is then their only one.
   int64_t workgroups = 1;
   Pipeline pipeline;
   std::optional<RowNorm> norm;   // For kWgmma without split-K.
   int early_load_registers = 0;  // For what the epilogue reads, if that is to be loaded before the main loop.
 
+  // The tiles hold int32 words of four uint8 values on the left and four int8 values on the right, and K counts words.
+  bool takes_bytes() const { return left.element == ElementType::kI32; }
   int threads() const;
   int team_threads() const;
   int64_t team_rows() const { return pipeline.consumers / team_threads() / team_columns; }

@@ -37,6 +37,8 @@ class Ring {
 
   Value exists(const Index& iteration) const { return iteration < pipeline_.iterations && loop_.has_tile(iteration); }
 
+  Value is_taken(const Step& step) const { return loop_.has_step ? loop_.has_step(step.k_tile) : Value::boolean(true); }
+
   void for_each_tile(const std::function<void(const Index&)>& body) const {
     k_.loop(pipeline_.iterations, 1,
             [&](const Index& iteration) { k_.when(exists(iteration), [&] { body(iteration); }); });
@@ -110,12 +112,12 @@ class CooperativeLoop : Ring {
   Value is_leader() const { return k_.thread_id() < 1; }
 
   void copy_as_leader(const Step& step, bool constants) const {
-    copy(step, constants, exists(step.iteration) && is_leader());
+    copy(step, constants, exists(step.iteration) && is_taken(step) && is_leader());
   }
 
   // Starts the loads of a step, and stores those that pass through registers once `meanwhile` has hidden their latency.
   void load_around(const Step& step, const std::function<void()>& meanwhile) const {
-    const Value wanted = exists(step.iteration);
+    const Value wanted = exists(step.iteration) && is_taken(step);
     copy_as_leader(step, false);
     std::vector<TileWrite> writes;
     if (!wanted.is(0)) writes = gather(step, {k_.thread_id(), k_.threads()});
@@ -146,10 +148,13 @@ class CooperativeLoop : Ring {
   // In two parts, so that the first knows the next loads to belong to the same tile.
   void run_k_loop(const Index& iteration) const {
     const int64_t within_tile = std::max<int64_t>(pipeline_.steps - overlap_.lead, 0);
+    const auto take = [&](const Step& step, const Step& ahead) {
+      k_.when(is_taken(step), [&] { take_step(step, ahead); });
+    };
     k_.loop(within_tile, 1,
-            [&](const Index& i) { take_step(step_at(iteration, i), step_at(iteration, i + overlap_.lead)); });
+            [&](const Index& i) { take(step_at(iteration, i), step_at(iteration, i + overlap_.lead)); });
     k_.loop(pipeline_.steps - within_tile, 1, [&](const Index& i) {
-      take_step(step_at(iteration, i + within_tile), step_after(iteration, i + within_tile + overlap_.lead));
+      take(step_at(iteration, i + within_tile), step_after(iteration, i + within_tile + overlap_.lead));
     });
     if (pipeline_.async_mma) loop_.await_steps(0);
   }
@@ -201,23 +206,40 @@ class SpecializedLoop : Ring {
     for (int64_t i = 0; i < early_steps(); ++i) copy(step_at(0, i), true, exists(0));
   }
 
-  void produce() const {
+  std::vector<TileWrite> gather_as_producer(const Step& step) const {
+    return gather(step, {k_.thread_id() % kWarpgroupThreads, kWarpgroupThreads});
+  }
+
+  void fill_stage(const Step& step, std::span<const TileWrite> writes) const {
     const Value is_leader = gathers_ ? is_first_in_warpgroup() : Value::boolean(true);
+    // A new mbarrier counts as having ended the phase before its first, so the first pass does not wait.
+    k_.mbarrier_wait(empty_mbarrier(step), phase_of(step) + 1);
+    copy(step, true, is_leader && count_of(step) >= early_steps());
+    copy(step, false, is_leader);
+    if (!gathers_) return;
+    store(writes, Value::boolean(true), true);
+    k_.mbarrier_track_copies(step.mbarrier);
+    k_.mbarrier_arrive(step.mbarrier);
+  }
+
+  // The steps' loads share one trip to memory.
+  void fill_stages(const Index& iteration, const Index& first, int64_t count) const {
+    std::vector<std::vector<TileWrite>> batch;
+    for (int64_t i = 0; i < count; ++i) {
+      std::vector<TileWrite>& writes = batch.emplace_back(gather_as_producer(step_at(iteration, first + i)));
+      issue_loads(std::span(writes).subspan(partition_copies(writes)));
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      const Step step = step_at(iteration, first + i);
+      k_.when(is_taken(step), [&] { fill_stage(step, batch[i]); });
+    }
+  }
+
+  void produce() const {
+    const int64_t batches = pipeline_.steps / pipeline_.batch;
     for_each_tile([&](const Index& iteration) {
-      k_.loop(pipeline_.steps, 1, [&](const Index& k_tile) {
-        const Step step = step_at(iteration, k_tile);
-        std::vector<TileWrite> writes = gather(step, {k_.thread_id() % kWarpgroupThreads, kWarpgroupThreads});
-        const size_t copies = partition_copies(writes);
-        issue_loads(std::span(writes).subspan(copies));
-        // A new mbarrier counts as having ended the phase before its first, so the first pass does not wait.
-        k_.mbarrier_wait(empty_mbarrier(step), phase_of(step) + 1);
-        copy(step, true, is_leader && count_of(step) >= early_steps());
-        copy(step, false, is_leader);
-        if (!gathers_) return;
-        store(writes, Value::boolean(true), true);
-        k_.mbarrier_track_copies(step.mbarrier);
-        k_.mbarrier_arrive(step.mbarrier);
-      });
+      k_.loop(batches, 1, [&](const Index& i) { fill_stages(iteration, i * pipeline_.batch, pipeline_.batch); });
+      fill_stages(iteration, batches * pipeline_.batch, pipeline_.steps % pipeline_.batch);
       if (pipeline_.multicasts) k_.when(apply(ir::Op::kNot, {exists(iteration + 1)}), [&] { drain(iteration); });
     });
     if (gathers_) k_.await_copies();
@@ -239,19 +261,23 @@ class SpecializedLoop : Ring {
     });
   }
 
+  void consume_step(const Step& step) const {
+    k_.mbarrier_wait(step.mbarrier, phase_of(step));
+    if (gathers_) k_.proxy_fence();
+    loop_.multiply(step);
+    if (!pipeline_.async_mma) return release(step);
+    loop_.await_steps(1);
+    k_.when(step.k_tile >= 1, [&] { release(step_at(step.iteration, step.k_tile - 1)); });
+  }
+
   void consume(const Index& iteration) const {
     k_.loop(pipeline_.steps, 1, [&](const Index& k_tile) {
       const Step step = step_at(iteration, k_tile);
-      k_.mbarrier_wait(step.mbarrier, phase_of(step));
-      if (gathers_) k_.proxy_fence();
-      loop_.multiply(step);
-      if (!pipeline_.async_mma) return release(step);
-      loop_.await_steps(1);
-      k_.when(k_tile >= 1, [&] { release(step_at(iteration, k_tile - 1)); });
+      k_.when(is_taken(step), [&] { consume_step(step); });
     });
     if (!pipeline_.async_mma) return;
     loop_.await_steps(0);
-    release(step_at(iteration, pipeline_.steps - 1));
+    if (!loop_.has_step) release(step_at(iteration, pipeline_.steps - 1));
   }
 
   Index warpgroup_;

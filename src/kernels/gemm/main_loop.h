@@ -30,6 +30,7 @@ struct Pipeline {
   int64_t iterations = 1;  // Output tiles for each workgroup, at most.
   int consumers = 0;       // Threads. The producer's follow them.
   bool has_producer = false;
+  int64_t batch = 1;          // Steps whose loads the producer issues at once, where those pass through registers.
   bool async_copies = false;  // Without them, loads wait in registers while the step before is multiplied.
   bool async_mma = false;     // A step's MMAs may still read their stage after they were issued.
   int cluster = 1;
@@ -61,6 +62,9 @@ struct MainLoop {
   int64_t mbarriers = 0;  // Their offset in shared memory.
   std::vector<TileLoader> loaders;
   std::function<Value(const Index& iteration)> has_tile = [](const Index&) { return Value::boolean(true); };
+  // With one tile for each workgroup, its last steps may be left out. It is the same for all threads, and true at
+  // first.
+  std::function<Value(const Index& k_tile)> has_step;
   std::function<void()> init_mbarriers = [] {};  // Any others, by the thread that initializes the loop's own.
   std::function<void()> await_inputs;
 

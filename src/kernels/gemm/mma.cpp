@@ -32,6 +32,12 @@ Block block_of(const KernelBuilder& k, const GemmConfig& config) {
   return {rows, columns, team / config.team_columns * rows, team % config.team_columns * columns};
 }
 
+// Sums of bytes' products stay below 2^24.
+Values as_floats(Values sums) {
+  for (Value& sum : sums) sum = cast(sum, ElementType::kF32);
+  return sums;
+}
+
 // For instructions whose lanes are known. A team's rows are strips of one instruction's height.
 class FragmentAccumulators : public TileAccumulators {
  public:
@@ -40,11 +46,12 @@ class FragmentAccumulators : public TileAccumulators {
         config_(config),
         block_(block_of(k, config)),
         height_(is_wgmma(config.mma) ? ir::kWgmmaRows : kFragmentRows) {
-    for (int64_t row = 0; row < block_.rows; row += height_) strips_.emplace_back(k, block_.columns);
+    for (int64_t row = 0; row < block_.rows; row += height_)
+      strips_.emplace_back(k, block_.columns, ir::register_type(config.left.element));
   }
 
   void read(const Consumer& take) override {
-    for (size_t i = 0; i < strips_.size(); ++i) take(vectors_of(i, results(i)));
+    for (size_t i = 0; i < strips_.size(); ++i) take(vectors_of(i, as_floats(results(i))));
   }
 
   std::vector<ResultVector> positions() const override { return vectors_of(0, Values(block_.columns / 2)); }
@@ -74,7 +81,7 @@ class MmaSync final : public FragmentAccumulators {
   using FragmentAccumulators::FragmentAccumulators;
 
   void multiply(const OperandTile& left, const OperandTile& right) override {
-    for (int64_t first = 0; first < config_.left.k; first += kFragmentK) {
+    for (int64_t first = 0; first < config_.left.k; first += step_k(config_.left)) {
       const Values columns = load_right_fragments(k_, right.from(block_.first_column, first), block_.columns, 1);
       for (size_t i = 0; i < strips_.size(); ++i)
         strips_[i].mma_sync(load_left_fragments(k_, left.from(first_row_of_strip(i), first), 1), columns);
@@ -90,7 +97,7 @@ class Wgmma final : public FragmentAccumulators {
 
   void multiply(const OperandTile& left, const OperandTile& right) override {
     for (size_t i = 0; i < strips_.size(); ++i)
-      strips_[i].wgmma(left.from(first_row_of_strip(i), 0), right.from(block_.first_column, 0));
+      strips_[i].wgmma(left.from(first_row_of_strip(i), 0), right.from(block_.first_column, 0), false);
     k_.wgmma_commit();
     for (size_t i = 0; i < moments_.size(); ++i) moments_[i].add(left.from(first_row_of_warp(i), 0));
   }
@@ -211,7 +218,7 @@ class Simt final : public TileAccumulators {
         config_(config),
         rows_(config.left.outer / config.team_rows()),
         columns_(config.right.outer / config.team_columns) {
-    for (int64_t i = 0; i < rows_ * columns_; ++i) sums_.push_back(k.variable(0.0F));
+    for (int64_t i = 0; i < rows_ * columns_; ++i) sums_.push_back(k.variable(Value::of(config.left.element, 0)));
   }
 
   void multiply(const OperandTile& left, const OperandTile& right) override {
@@ -221,8 +228,9 @@ class Simt final : public TileAccumulators {
       for (int64_t i = 0; i < std::ssize(sums); ++i) {
         const Index column = right.format.transposed ? output_column(i % columns_) : tile_column(i % columns_);
         for (int64_t j = 0; j < run; ++j) {
-          sums[i] = fma(k_.load(left.memory, left.address(row(i / columns_), first * run + j)),
-                        k_.load(right.memory, right.address(column, first * run + j)), sums[i]);
+          sums[i] = apply(config_.takes_bytes() ? ir::Op::kDot4 : ir::Op::kFma,
+                          {k_.load(left.memory, left.address(row(i / columns_), first * run + j)),
+                           k_.load(right.memory, right.address(column, first * run + j)), sums[i]});
         }
       }
     });
@@ -230,7 +238,7 @@ class Simt final : public TileAccumulators {
   }
 
   void read(const Consumer& take) override {
-    const Values sums = current();
+    const Values sums = as_floats(current());
     for (int64_t i = 0; i < rows_; ++i) {
       std::vector<ResultVector> vectors;
       for (int64_t j = 0; j < columns_; j += kSimtLanes) {

@@ -39,18 +39,20 @@ Index OperandTile::address(const Index& outer, const Index& k) const {
                                     : offset_in_tile(format, along_outer, along_k));
 }
 
-std::vector<TileWrite> gather_tile(const OperandTile& tile, const Threads& threads, const OperandReader& read) {
+std::vector<TileWrite> gather_tile(const OperandTile& tile, const Threads& threads, const OperandReader& read,
+                                   const GatherOrder& order) {
+  const auto [run, down_columns] = order;
   const TileFormat& format = tile.format;
   const int64_t lanes = vector_lanes(format);
   const int64_t in_row = ceil_div(format.row_length(), lanes);
   const int64_t vectors = format.rows() * in_row;
   std::vector<TileWrite> writes;
-  for (int64_t first = 0; first < vectors; first += threads.count) {
-    const Index vector = threads.id + first;
-    const Index row = vector / in_row;
-    const Index column = vector % in_row * lanes;
+  for (int64_t pass = 0; pass < ceil_div(vectors / run, threads.count) * run; ++pass) {
+    const Index item = threads.id + pass / run * threads.count;
+    const Index row = down_columns ? item % format.rows() : item / (in_row / run);
+    const Index column = ((down_columns ? item / format.rows() : item % (in_row / run)) * run + pass % run) * lanes;
     TileWrite& write = writes.emplace_back(
-        TileWrite{tile.memory, tile.start + offset_in_tile(format, row, column), {}, vector < vectors});
+        TileWrite{tile.memory, tile.start + offset_in_tile(format, row, column), {}, item < vectors / run});
     for (int64_t i = 0; i < lanes; ++i)
       write.lanes.push_back(format.transposed ? read(column + i, row) : read(row, column + i));
   }

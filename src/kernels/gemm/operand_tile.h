@@ -58,8 +58,15 @@ struct TileWrite {
 
 using OperandReader = std::function<Value(const Index& outer, const Index& k)>;
 
+// How threads divide the vectors of a tile, so that their loads are wide and coalesced.
+struct GatherOrder {
+  int64_t run = 1;            // Neighbouring vectors that one thread takes. It divides a row.
+  bool down_columns = false;  // Neighbouring threads take neighbouring rows, as when the tile transposes its source.
+};
+
 // This thread's share of filling the tile.
-std::vector<TileWrite> gather_tile(const OperandTile& tile, const Threads& threads, const OperandReader& read);
+std::vector<TileWrite> gather_tile(const OperandTile& tile, const Threads& threads, const OperandReader& read,
+                                   const GatherOrder& order = {});
 
 // Fills a swizzled tile by TMA, from a tensor map whose box is one 128-byte column of it. `origin` has the coordinates
 // of the tile's first element, innermost first. Each copy arrives once at the mbarrier.

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 namespace litefuse::kernels {
 namespace {
@@ -41,6 +42,18 @@ void split_tf32_rounding(std::span<float> values, std::span<float> lows) {
     lows[i] = shorten((values[i] - high) * kLowScale);
     values[i] = high;
   }
+}
+
+void split_tf32_tile(std::vector<TileWrite>& writes, int64_t distance) {
+  std::vector<TileWrite> parts;
+  for (TileWrite& highs : writes) {
+    TileWrite lows = highs;
+    lows.address = lows.address + distance;
+    for (size_t i = 0; i < lows.lanes.size(); ++i)
+      std::tie(highs.lanes[i], lows.lanes[i]) = split_tf32_rounding(lows.lanes[i]);
+    parts.insert(parts.end(), {std::move(highs), std::move(lows)});
+  }
+  writes = std::move(parts);
 }
 
 // An infinite operand spoils the corrections, with infinity times zero or with the wrong sign. The high parts' sum

@@ -10,6 +10,9 @@
 //
 // A thread takes `columns` columns of each matrix, and every `lanes`-th vector along K. So neighbouring threads load
 // neighbouring vectors, and a thread's inputs serve all its columns. The lanes' sums meet in shared memory.
+//
+// Converting each quantized weight to a float and multiplying it takes as long as loading it. So where the input may be
+// fp16, weights are unpacked in pairs, and tensor cores make each thread's dot products.
 namespace litefuse::kernels {
 
 struct GemvConfig {
@@ -23,6 +26,9 @@ struct GemvConfig {
   int64_t columns = 1;
   bool stages_input = false;  // The input is computed once, into shared memory. `vector` must be a multiple of 4.
   int subgroup_size = 0;
+  // Other than 0, mma.sync multiplies, and weights this far apart share a register. Then `vector` and `column_teams`
+  // are multiples of 8 and `lanes` of 4, and a thread has an even number of columns in all.
+  int64_t pair_distance = 0;
 
   int threads() const;
   int64_t workgroups() const;
@@ -62,10 +68,13 @@ class Gemv {
 
  private:
   Index column(int64_t which) const;
+  Values weights_of(const Index& first_iteration, int64_t iterations) const;
   Index first_k(const Index& iteration) const;
-  Index staged_address(int64_t row, const Index& k) const;
+  Index staged_address(int64_t row, const Index& position) const;
   Index staged_k(const Index& pass) const;
   Input stage(const Input& input);
+  Values dots_by_fma(const Input& input, const Index& first, const Values& initial) const;
+  Values dots_by_mma(const Input& input, const Index& first) const;
   void accumulate(const Input& input, const Index& iteration, Values& sums) const;
 
   KernelBuilder& k_;

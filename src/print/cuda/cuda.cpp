@@ -11,6 +11,7 @@
 #include "print/c_printer.h"
 #include "print/cuda/early_loads.h"
 #include "print/cuda/hopper.h"
+#include "print/cuda/packed_codes.h"
 #include "print/cuda/ptx.h"
 #include "print/dialects.h"
 
@@ -62,7 +63,7 @@ const Vocabulary& cuda_vocabulary() {
                                                 {Op::kFastReciprocal, "fast_reciprocal({0})", "", kFastReciprocal},
                                                 {Op::kBitcast, "__uint_as_float({0})", "(int)__float_as_uint({0})"},
                                                 {Op::kExit, "return;"},
-                                                {Op::kMatrixZero, "{{0.0f, 0.0f, 0.0f, 0.0f}}"},
+                                                {Op::kMatrixZero, "{{0.0f, 0.0f, 0.0f, 0.0f}}", "{{0, 0, 0, 0}}"},
                                             },
                                         .half = "unsigned"};
   return vocabulary;
@@ -141,9 +142,9 @@ class CudaPrinter final : public CPrinter {
                 value(instruction.operands[0]) + ", " + value(instruction.operands[1]));
   }
 
-  std::string fragment_type(ir::Fragment fragment) const override {
-    if (fragment == ir::Fragment::kAccumulator) return "float4";
-    return fragment == ir::Fragment::kLeft ? "uint4" : "uint2";
+  std::string fragment_type(const ir::Type& type) const override {
+    if (type.fragment == ir::Fragment::kAccumulator) return is_float(type.element) ? "float4" : "int4";
+    return type.fragment == ir::Fragment::kLeft ? "uint4" : "uint2";
   }
 
   std::string statement(const Instruction& instruction) override {
@@ -163,6 +164,8 @@ class CudaPrinter final : public CPrinter {
       case Op::kShuffleXor:
         return define(instruction,
                       fmt::format("__shfl_xor_sync(0xffffffffU, {}, {})", value(operands[0]), instruction.integer));
+      case Op::kDot4:
+        return define(instruction, call(ptx::dot4(), value(operands[0]) + more(std::span(operands).subspan(1))));
       case Op::kMma: return define(instruction, matrix_multiply_add(operands));
       case Op::kMatrixLoadRows: return load_matrix_rows(instruction);
       case Op::kMatrixFromLoad:
@@ -215,7 +218,9 @@ class CudaPrinter final : public CPrinter {
       case Op::kWgmmaCommit: return call(ptx::wgmma_commit(), "");
       case Op::kAwaitWgmma: {
         std::string text = call(ptx::await_wgmma(), count);
-        for (const int accumulator : operands) text += "; " + call(ptx::hold_accumulator(), value(accumulator));
+        for (const int accumulator : operands)
+          text +=
+              "; " + call(ptx::hold_accumulator(!is_float(definition(accumulator).type.element)), value(accumulator));
         return text;
       }
       default: internal_error("an instruction has no spelling in CUDA");
@@ -245,7 +250,7 @@ class CudaPrinter final : public CPrinter {
 
   std::string make_fragment(const Instruction& instruction) {
     const std::span<const int> floats = instruction.operands;
-    const size_t in_word = floats.size() / 4;
+    const size_t in_word = instruction.type.element == ElementType::kF16 ? 2 : 1;
     std::string words;
     for (size_t i = 0; i < floats.size(); i += in_word) {
       words += i == 0 ? "{" : ", ";
@@ -371,10 +376,32 @@ class CudaPrinter final : public CPrinter {
                 pack_fp16(std::array{a.operands[0], b.operands[0]}) + ", " + constant);
   }
 
+  // Two quantized weights of one word, perhaps with one fp16 scale. Their float products would be exact, so this rounds
+  // alike.
+  std::string pack_codes(int low, int high) {
+    const Instruction& a = definition(low);
+    const Instruction& b = definition(high);
+    if (a.op == Op::kMul && b.op == Op::kMul && a.operands[1] == b.operands[1] &&
+        definition(a.operands[1]).op != Op::kConstant && exists_as_half(a.operands[1])) {
+      const std::string codes =
+          definition(a.operands[0]).op == Op::kSub ? pack_codes(a.operands[0], b.operands[0]) : "";
+      if (codes.empty()) return "";
+      return call(ptx::multiply_pair(), codes + ", " + pack_fp16(std::array{a.operands[1], a.operands[1]}));
+    }
+    const auto find = [this](int result) -> const Instruction& { return definition(result); };
+    const std::optional<PackedCode> first = match_packed_code(low, find);
+    const std::optional<PackedCode> second = match_packed_code(high, find);
+    if (!first || !second || first->word != second->word || !target_.half_arithmetic) return "";
+    const auto [bytes, mask, flip, scale, offset] = pair_constants(*first, *second);
+    return call(ptx::unpack_pair(), fmt::format("{}, {:#x}U, {:#x}U, {:#x}U, {:#x}U, {:#x}U", value(first->word), bytes,
+                                                mask, flip, scale, offset));
+  }
+
   // One or two floats as a word of two fp16 values.
   std::string pack_fp16(std::span<const int> values) {
     if (values.size() == 2) {
       if (std::string pair = pack_before_last_step(values[0], values[1]); !pair.empty()) return pair;
+      if (std::string pair = pack_codes(values[0], values[1]); !pair.empty()) return pair;
     }
     if (!exists_as_half(values.front()) || !exists_as_half(values.back())) {
       return call(ptx::pack_fp16(target_.architecture),
@@ -441,7 +468,8 @@ class CudaPrinter final : public CPrinter {
     const std::string left = value(operands[0]);
     const std::string right = value(operands[1]);
     const std::string sum = value(operands[2]);
-    if (target_.architecture >= 80) return call(ptx::matrix_multiply_add(16), left + ", " + right + ", " + sum);
+    const int k = is_float(definition(operands[2]).type.element) ? 16 : 32;
+    if (target_.architecture >= 80) return call(ptx::matrix_multiply_add(k), left + ", " + right + ", " + sum);
     // Turing multiplies eight columns at a time.
     const ptx::Helper step = ptx::matrix_multiply_add(8);
     const std::string first = call(step, fmt::format("{{{0}.x, {0}.y}}, {1}.x, {2}", left, right, sum));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <array>
 #include <vector>
 
 namespace litefuse::print::ptx {
@@ -118,26 +119,31 @@ Helper wgmma_instance(const ir::WgmmaForm& form, int64_t fragments) {
   const auto add_descriptor = [&](std::string_view address, uint64_t bits) {
     return add_operand(fmt::format(R"("l"((({}) & 0x3FFFF) / 16 + {:#x}ULL))", address, bits));
   };
-  const auto add_fragment = [&](std::string_view constraint, const std::string& name) {
+  const auto add_fragment = [&](std::string_view access, const std::string& name) {
     std::vector<std::string> fields;
     for (const char field : std::string_view("xyzw"))
-      fields.push_back(add_operand(fmt::format(R"("{}"({}.{}))", constraint, name, field)));
+      fields.push_back(add_operand(fmt::format(R"("{}"({}.{}))", access, name, field)));
     return fmt::format("{}", fmt::join(fields, ", "));
   };
 
+  constexpr std::array kTypes = {"k16.f32.f16.f16", "k8.f32.tf32.tf32", "k32.s32.u8.s8"};
+  const bool is_int8 = form.input == ir::WgmmaInput::kInt8;
+  const std::string constraint = {form.overwrites ? '=' : '+', is_int8 ? 'r' : 'f'};
+  // The operands' signs, and for fp16 whether they are transposed.
+  std::string modifiers = is_int8 ? "" : ", 1, 1";
+  if (form.input == ir::WgmmaInput::kFp16)
+    modifiers += fmt::format("{}, {:d}", form.left_in_registers ? "" : ", 0", transposed);
   std::vector<std::string> accumulators;
-  for (int64_t i = 0; i < fragments; ++i)
-    accumulators.push_back(add_fragment(form.overwrites ? "=f" : "+f", fmt::format("s{}", i)));
+  for (int64_t i = 0; i < fragments; ++i) accumulators.push_back(add_fragment(constraint, fmt::format("s{}", i)));
   std::string code = "wgmma.fence.sync.aligned;";
   for (uint64_t step = 0; step < form.steps; ++step) {
     if (form.left_in_registers || step == 0) parameters.push_back(fmt::format("left{}", step));
     const std::string left = form.left_in_registers ? "{" + add_fragment("r", parameters.back()) + "}"
                                                     : add_descriptor("left0", kSwizzled + 2 * step);
     const std::string right = add_descriptor("right", (core_matrices ? kCoreMatrices : kSwizzled) + right_step * step);
-    const std::string transposes = fmt::format("{}, {:d}", form.left_in_registers ? "" : ", 0", transposed);
-    code += fmt::format(" wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, {}, {}, {:d}, 1, 1{};", 8 * fragments,
-                        form.tf32 ? "k8.f32.tf32.tf32" : "k16.f32.f16.f16", fmt::join(accumulators, ", "), left, right,
-                        !form.overwrites || step > 0, form.tf32 ? "" : transposes);
+    code += fmt::format(" wgmma.mma_async.sync.aligned.m64n{}{} {{{}}}, {}, {}, {:d}{};", 8 * fragments,
+                        kTypes.at(static_cast<size_t>(form.input)), fmt::join(accumulators, ", "), left, right,
+                        !form.overwrites || step > 0, modifiers);
   }
   for (int64_t i = 0; i < fragments; ++i) parameters.push_back(fmt::format("s{}", i));
   const auto inputs = operands.begin() + 4 * fragments;
@@ -152,7 +158,8 @@ Helper await_wgmma() {
   return macro("AWAIT_WGMMA", "pending", "wgmma.wait_group.sync.aligned %0;", "", R"("n"(pending))");
 }
 
-Helper hold_accumulator() {
+Helper hold_accumulator(bool of_integers) {
+  if (of_integers) return macro("HOLD_INTEGERS", "s", "", R"("+r"(s.x), "+r"(s.y), "+r"(s.z), "+r"(s.w))", "");
   return macro("HOLD_ACCUMULATOR", "s", "", R"("+f"(s.x), "+f"(s.y), "+f"(s.z), "+f"(s.w))", "");
 }
 

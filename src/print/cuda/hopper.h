@@ -24,7 +24,7 @@ Helper proxy_fence();
 Helper wgmma();
 Helper wgmma_instance(const ir::WgmmaForm& form, int64_t fragments);  // What that expands to.
 Helper wgmma_commit();
-Helper await_wgmma();       // (pending groups)
-Helper hold_accumulator();  // (accumulator): no use of it moves across this.
+Helper await_wgmma();                       // (pending groups)
+Helper hold_accumulator(bool of_integers);  // (accumulator): no use of it moves across this.
 
 }  // namespace litefuse::print::ptx

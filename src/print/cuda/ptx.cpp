@@ -163,7 +163,40 @@ Helper half_arithmetic(std::string_view instruction) {
                       instruction)};
 }
 
+Helper unpack_pair() {
+  return {"unpack_pair",
+          R"(__device__ __forceinline__ unsigned unpack_pair(unsigned word, unsigned bytes, unsigned mask,
+                                                unsigned flip, unsigned scale, unsigned offset) {
+  word = __byte_perm(word, 0, bytes);
+  asm("lop3.b32 %0, %0, %1, %2, 0x6a; fma.rn.f16x2 %0, %0, %3, %4;"
+      : "+r"(word) : "r"(mask), "r"(flip), "r"(scale), "r"(offset));
+  return word;
+})"};
+}
+
+Helper multiply_pair() {
+  return {"multiply_pair", R"(__device__ __forceinline__ unsigned multiply_pair(unsigned a, unsigned b) {
+  asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+})"};
+}
+
+Helper dot4() {
+  return {"dot4", R"(__device__ __forceinline__ int dot4(int a, int b, int c) {
+  asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  return c;
+})"};
+}
+
 Helper matrix_multiply_add(int k) {
+  if (k == 32) {
+    return {"mma_m16n8k32", R"(__device__ __forceinline__ int4 mma_m16n8k32(uint4 a, uint2 b, int4 c) {
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+      "{%0, %1, %2, %3};"
+      : "+r"(c.x), "+r"(c.y), "+r"(c.z), "+r"(c.w) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+  return c;
+})"};
+  }
   if (k == 8) {
     return {"mma_m16n8k8", R"(__device__ __forceinline__ float4 mma_m16n8k8(uint2 a, unsigned b, float4 c) {
   asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"

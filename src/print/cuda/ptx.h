@@ -46,6 +46,9 @@ Helper pack_fp16(int architecture);                    // (low, high)
 Helper half_arithmetic(std::string_view instruction);  // (a, b), each a half in the low bits of a word.
 Helper float_limit(std::string_view instruction);      // (a, b): "min" or "max" that keeps NaN, from sm_80 on.
 Helper half_pair_limit(std::string_view instruction);  // Likewise, of both fp16 values in a word.
-Helper matrix_multiply_add(int k);                     // (left, right, accumulator), for m16n8k8 or m16n8k16.
+Helper unpack_pair();                                  // (word, the fields of PairConstants)
+Helper multiply_pair();                                // (a, b), each a word of two fp16 values.
+Helper matrix_multiply_add(int k);  // (left, right, accumulator), for fp16 or, with a `k` of 32, for bytes.
+Helper dot4();                      // (unsigned bytes, signed bytes, sum)
 
 }  // namespace litefuse::print::ptx

@@ -24,6 +24,7 @@ constexpr auto kExtensions = std::to_array<std::pair<spv::Capability, std::strin
     {spv::CapabilitySignedZeroInfNanPreserve, "SPV_KHR_float_controls"},
     {spv::CapabilityRoundingModeRTE, "SPV_KHR_float_controls"},
     {spv::CapabilityVulkanMemoryModel, "SPV_KHR_vulkan_memory_model"},
+    {spv::CapabilityDotProduct, "SPV_KHR_integer_dot_product"},
     {kCapabilityCooperativeMatrix, "SPV_KHR_cooperative_matrix"},
 });
 

@@ -143,6 +143,7 @@ class Printer {
       case Op::kShuffleXor:
         return module_.emit(spv::OpGroupNonUniformShuffleXor, type_of(instruction.type),
                             {module_.integer(spv::ScopeSubgroup), operands[0], module_.integer(instruction.integer)});
+      case Op::kDot4: return dot4(operands);
       case Op::kMatrixZero:
         return module_.constant(spv::OpConstantComposite, type_of(instruction.type), {module_.real(0)});
       case Op::kMatrixLoad:
@@ -180,6 +181,14 @@ class Printer {
       case Op::kPrefetch: return;
       default: internal_error("a statement has no translation to SPIR-V");
     }
+  }
+
+  Id dot4(const Words& operands) {
+    module_.require(spv::CapabilityDotProduct);
+    module_.require(spv::CapabilityDotProductInput4x8BitPacked);
+    const Id dot = module_.emit(spv::OpSUDot, module_.int_type(),
+                                {operands[1], operands[0], spv::PackedVectorFormatPackedVectorFormat4x8Bit});
+    return module_.integer_op(spv::OpIAdd, dot, operands[2]);
   }
 
   void barrier(spv::Scope among) {

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstring>
 #include <functional>
 #include <map>
 #include <mutex>
+#include <numeric>
 #include <optional>
 #include <random>
 #include <span>
@@ -43,6 +45,7 @@ struct Results {
   std::array<std::array<float, kSampleLanes>, kSamples> samples;
   std::array<std::array<uint16_t, kSampleLanes>, kSamples> fp16s;  // The operands, stored as fp16.
   std::array<std::array<float, kMaxTile>, 2> sums;                 // After one MMA, and after kMmaSumLength.
+  std::array<int32_t, kSamples> dots;                              // Of the bytes of a and b.
   std::array<int32_t, 4> iterations;
   std::array<float, kSamples> shuffled;  // The first operand of the thread at the other end of the subgroup.
   std::array<std::array<uint16_t, kSampleLanes>, kSamples> texels;  // The operands, read back from an fp16 image.
@@ -109,6 +112,10 @@ class ProbeKernel {
       if (target_.subgroup_size > 1) {
         k_.store(k_.global(results_, offsetof(Results, shuffled), kF32), i,
                  ir::Values{k_.shuffle_xor(in[0], target_.subgroup_size - 1)});
+      }
+      if (target_.int8_dot) {
+        const Value dot = apply(ir::Op::kDot4, {bitcast(in[0], kI32), bitcast(in[1], kI32), Value::integer(0)});
+        k_.store(k_.global(results_, offsetof(Results, dots), kI32), i, ir::Values{dot});
       }
       if (image) k_.write_image(*image, std::vector<Index>{i, 0}, in);
     });
@@ -209,6 +216,9 @@ void judge_scalars(const Operands& operands, const Results& results, Target& tar
     found.rounded_division &= quotient == a / b;
     found.fused_multiply_add &= rest == std::fma(a, b, product);
     found.min_max_keep_nan &= !std::isnan(special) || (std::isnan(lesser) && std::isnan(greater));
+    const auto left = std::bit_cast<std::array<uint8_t, 4>>(a);
+    const auto right = std::bit_cast<std::array<int8_t, 4>>(b);
+    target.int8_dot &= results.dots.at(i) == std::inner_product(left.begin(), left.end(), right.begin(), 0);
     for (int64_t lane = 0; lane < kSampleLanes; ++lane) {
       const float value = operands.samples.at(i).at(lane);
       if (std::isnan(value)) continue;
