@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import modern_suite
 import peers
 import report
 import suite
@@ -44,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
         "cases",
         nargs="*",
         metavar="MODEL[:BATCH]",
-        help="models, files, or the groups single, batched and outside (default: all)",
+        help="models, files, or the groups single, modern, batched and outside (default: all)",
     )
     add("--backends", type=list_of(), default="default", help="as in cuda,opencl (default: litefuse's choice)")
     add("--precisions", type=list_of(TOLERANCE), default="f32_f16", help="of f32_f16 (the default) and f32")
@@ -99,6 +100,8 @@ def prepare_cases(wanted: dict[str, tuple[str, int]], args: argparse.Namespace, 
 
     def prepare(name: str) -> Case:
         model, batch = wanted[name]
+        if model in suite.MODERN_MODELS:
+            return modern_suite.make_case(name, paths[model], batch)
         file = Model(paths[model].read_bytes())
         shape = file.tensors[file.inputs[0]].shape
         if len(file.inputs) != 1 or len(shape) != 4 or shape[0] != 1:

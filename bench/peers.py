@@ -1,4 +1,4 @@
-"""Times and checks the same .tflite files in other engines. Cases compile side by side, then run one at a time."""
+"""Times and checks the same networks in other engines. Cases compile side by side, then run one at a time."""
 
 import importlib
 import multiprocessing as mp
@@ -9,8 +9,9 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import litert_gpu
+import modern_suite
 import numpy as np
-from case import Case, Result, median_us
+from case import Case, Result, distance, median_us
 from model import Model
 from translate import Jax, Torch, translate
 
@@ -27,16 +28,18 @@ PRECISIONS = {"f32": ("float32", 1e-3), "f32_f16": ("float16", 1e-1)}
 Run = Callable[[], Any]
 
 
-def torch_peer(peer: str, model: Model, x: np.ndarray, dtype: str, gpu: Any) -> tuple[Run, str]:
+def import_torch() -> Any:
     import torch
 
     torch.set_grad_enabled(False)
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
-    lib = Torch(dtype, "cuda")
-    f, weights = translate(model, lib)
-    on_gpu = lib.constant(x)
+    return torch
 
+
+def torch_peer(peer: str, model: Model, x: np.ndarray, dtype: str, gpu: Any) -> tuple[Run, str]:
+    torch, lib = import_torch(), Torch(dtype, "cuda")
+    f, weights = translate(model, lib)
     base: Any = torch.nn.Module
 
     class Net(base):  # type: ignore[misc]  # Freezing folds parameters only.
@@ -47,12 +50,28 @@ def torch_peer(peer: str, model: Model, x: np.ndarray, dtype: str, gpu: Any) -> 
         def forward(self, x: Any) -> Any:
             return f(dict(zip(weights, self.weights)), x)  # noqa: B905 (the form that torch.compile traces)
 
-    net: Any = Net().eval()
+    return replay(peer, Net().eval(), lib.constant(x), dtype, gpu)
+
+
+def original_peer(peer: str, case: Case, dtype: str, gpu: Any) -> tuple[Run, float, str]:
+    """The network as PyTorch's users run it, with its fused attention. It is held against itself in float32."""
+    torch = import_torch()
+    net, x = modern_suite.original(case.model.stem).cuda(), torch.from_numpy(case.input()).cuda()
+    with gpu:
+        expected = net(x[:1]).cpu().numpy()
+    net = net.to(getattr(torch, dtype)).to(memory_format=torch.channels_last)
+    x = x.to(getattr(torch, dtype)) if x.is_floating_point() else x
+    run, device = replay(peer, net, x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x, dtype, gpu)
+    return run, distance(run()[-1:].float().cpu().numpy(), expected), device
+
+
+def replay(peer: str, net: Any, on_gpu: Any, dtype: str, gpu: Any) -> tuple[Run, str]:
+    torch = import_torch()
     with gpu:  # cuDNN picks its kernels by timing them.
         net(on_gpu)
         torch.cuda.synchronize()
     if options := COMPILE_OPTIONS[peer]:
-        net = torch.compile(net, options=options, fullgraph=True)
+        net = torch.compile(net, options=options)
     for _ in range(3):
         net(on_gpu)
     graph = torch.cuda.CUDAGraph()
@@ -80,12 +99,17 @@ def xla_peer(model: Model, x: np.ndarray, dtype: str) -> tuple[Run, str]:
     return lambda: lib.jax.block_until_ready(compiled(on_gpu)), device
 
 
-def load(peer: str, case: Case, dtype: str, gpu: Any) -> tuple[Run, list[np.ndarray], str]:
+def load(peer: str, case: Case, dtype: str, gpu: Any) -> tuple[Run, float, str]:
+    """Gives a run, its error, and the device."""
+    if isinstance(case, modern_suite.SampledCase):
+        return original_peer(peer, case, dtype, gpu)
     if peer == "litert-gpu":
-        return litert_gpu.load(case, dtype)
-    model, x = Model(case.model.read_bytes()), case.input()
-    run, device = xla_peer(model, x, dtype) if peer == "xla" else torch_peer(peer, model, x, dtype, gpu)
-    return run, [np.asarray(y if peer == "xla" else y.cpu().numpy(), np.float32) for y in run()], device
+        run, actual, device = litert_gpu.load(case, dtype)
+    else:
+        model, x = Model(case.model.read_bytes()), case.input()
+        run, device = xla_peer(model, x, dtype) if peer == "xla" else torch_peer(peer, model, x, dtype, gpu)
+        actual = [np.asarray(y if peer == "xla" else y.cpu().numpy(), np.float32) for y in run()]
+    return run, case.error(actual, list(range(len(actual)))), device
 
 
 def worker(peer: str, precision: str, gpu: Any, parent: Connection) -> None:
@@ -96,12 +120,11 @@ def worker(peer: str, precision: str, gpu: Any, parent: Connection) -> None:
         parent.send(Result())
         case: Case = parent.recv()
         start = time.perf_counter()
-        run, actual, device = load(peer, case, dtype, gpu)
+        run, error, device = load(peer, case, dtype, gpu)
     except Exception as failure:
         parent.send(Result(problem=f"{type(failure).__name__}: {failure}"))
         return
-    result = Result(device=device, first_result_ms=(time.perf_counter() - start) * 1e3)
-    result.error = case.error(actual, list(range(len(actual))))
+    result = Result(device=device, error=error, first_result_ms=(time.perf_counter() - start) * 1e3)
     result.problem = f"the outputs are off by {result.error:.2g}" if result.error > tolerance else ""
     parent.send(result)
     parent.recv()
@@ -151,8 +174,9 @@ class Peers:
         os.environ.update(OMP_NUM_THREADS="2", TORCHINDUCTOR_COMPILE_THREADS="2")
         mp.set_forkserver_preload(["torch"])  # So that it is imported once for all.
         for peer in peers:
+            own = [c for c in cases if peer in COMPILE_OPTIONS or c.partition(":")[0] not in modern_suite.INPUT_SHAPES]
             for precision in precisions:
-                self._jobs += [Job(peer, precision, case, self._gpu) for case in cases]
+                self._jobs += [Job(peer, precision, case, self._gpu) for case in own]
         self._wait()
 
     def _wait(self) -> None:

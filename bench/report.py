@@ -9,7 +9,7 @@ from pathlib import Path
 
 import chart
 from case import Result, Results
-from suite import OUTSIDE_MODELS, store
+from suite import MODERN_MODELS, OUTSIDE_MODELS, store
 
 BASELINE = Path(__file__).parent / "baseline.csv"
 BASELINE_DEVICE = "H100 80GB HBM3"
@@ -102,7 +102,8 @@ def table(ours: Results, peers: dict[str, Results], precision: str, untuned: Res
     header += [*(f"Recorded {peer}, µs" for peer in baseline), *(f"Speed-up over {peer}" for peer in speed_ups)]
     rows = []
     groups = {
-        "batch 1": [name for name in ours if ":" not in name and name not in OUTSIDE_MODELS],
+        "batch 1": [name for name in ours if ":" not in name and name not in OUTSIDE_MODELS + MODERN_MODELS],
+        "modern suite": [name for name in ours if name in MODERN_MODELS],
         "larger batches": [name for name in ours if ":" in name],
         "outside the suite": [name for name in ours if name in OUTSIDE_MODELS],
     }

@@ -10,6 +10,7 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import modern_suite
 import numpy as np
 
 HOLLOW = Path(__file__).parent / "hollow"
@@ -23,9 +24,11 @@ MEDIAPIPE_MODELS = [
 ]
 HOLLOW_MODELS = ["mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0", "resnet50", "vit_small"]
 OUTSIDE_MODELS = ["densenet121", "googlenet", "unet"]
+MODERN_MODELS = list(modern_suite.INPUT_SHAPES)
 CASE_GROUPS = {
     "single": MEDIAPIPE_MODELS + HOLLOW_MODELS,
-    "batched": ["mobilenet_v2:64", "efficientnet_b0:64", "resnet50:64"],
+    "modern": MODERN_MODELS,
+    "batched": ["mobilenet_v2:64", "efficientnet_b0:64", "resnet50:64", "bert_base:32", "convnext_tiny:64"],
     "outside": OUTSIDE_MODELS,
 }
 
@@ -90,6 +93,10 @@ def fill(hollow: Path) -> bytes:
 
 
 def generate(name: str) -> bytes:
+    if name in HOLLOW_MODELS:
+        return fill(HOLLOW / f"{name}.tflite.xz")
+    if name in MODERN_MODELS:
+        return modern_suite.refill(name)
     import outside  # Likewise.
 
     return bytes(getattr(outside, name)())
@@ -97,10 +104,10 @@ def generate(name: str) -> bytes:
 
 def get_model(name: str, folder: Path, scratch: Path) -> Path:
     """`name` is a model of the suite, or a path. Downloads are kept in `folder`."""
-    if name in HOLLOW_MODELS + OUTSIDE_MODELS:
+    if name in HOLLOW_MODELS + MODERN_MODELS + OUTSIDE_MODELS:
         path = scratch / f"{name}.tflite"
         if not path.exists():
-            store(path, fill(HOLLOW / f"{name}.tflite.xz") if name in HOLLOW_MODELS else generate(name))
+            store(path, generate(name))
         return path
     if name in MEDIAPIPE_MODELS:
         path = folder / f"{name}.tflite"
@@ -110,7 +117,9 @@ def get_model(name: str, folder: Path, scratch: Path) -> Path:
                 store(folder / file, content)
         return path
     if not Path(name).is_file():
-        sys.exit(f"{name} is neither a file nor one of {', '.join(CASE_GROUPS['single'] + OUTSIDE_MODELS)}")
+        sys.exit(
+            f"{name} is neither a file nor one of {', '.join(CASE_GROUPS['single'] + MODERN_MODELS + OUTSIDE_MODELS)}"
+        )
     return Path(name)
 
 
