@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "kernels/simt_stage.h"
+#include "kernels/stages/simt_stage.h"
 
 namespace litefuse::kernels {
 namespace {

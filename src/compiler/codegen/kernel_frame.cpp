@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "ir/legalize/legalize.h"
-#include "kernels/simt_stage.h"
+#include "kernels/stages/simt_stage.h"
 
 namespace litefuse::compiler {
 

@@ -9,7 +9,7 @@
 #include "compiler/schedule/tile_plan.h"
 #include "kernels/access/image.h"
 #include "kernels/access/views.h"
-#include "kernels/cooperative_matrix_stage.h"
+#include "kernels/stages/cooperative_matrix_stage.h"
 
 namespace litefuse::compiler {
 namespace {

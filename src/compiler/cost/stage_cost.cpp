@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "compiler/cost/stage_coefficients.h"
 #include "compiler/fusion/op_kinds.h"
-#include "kernels/cooperative_matrix_stage.h"
+#include "kernels/stages/cooperative_matrix_stage.h"
 
 namespace litefuse::compiler {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "compiler/cost/cost.h"
 #include "compiler/schedule/stage_geometry.h"
-#include "kernels/mma_stage.h"
+#include "kernels/stages/mma_stage.h"
 
 // The work of one stage of a tile kernel, for one division among threads.
 namespace litefuse::compiler {

@@ -7,7 +7,7 @@
 #include "compiler/fusion/op_kinds.h"
 #include "kernels/access/views.h"
 #include "kernels/elementwise.h"
-#include "kernels/simt_stage.h"
+#include "kernels/stages/simt_stage.h"
 
 namespace litefuse::compiler {
 namespace {

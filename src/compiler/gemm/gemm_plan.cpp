@@ -12,7 +12,7 @@
 #include "compiler/cost/occupancy.h"
 #include "ir/wgmma.h"
 #include "kernels/gemm/gemm.h"
-#include "kernels/mma_stage.h"
+#include "kernels/stages/mma_stage.h"
 
 namespace litefuse::compiler {
 namespace {

@@ -7,7 +7,7 @@
 #include "compiler/codegen/kernel_frame.h"
 #include "compiler/recurrence/recurrence_plan.h"
 #include "kernels/integer_elementwise.h"
-#include "kernels/simt_stage.h"
+#include "kernels/stages/simt_stage.h"
 
 namespace litefuse::compiler {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "compiler/fusion/op_kinds.h"
-#include "kernels/mma_stage.h"
+#include "kernels/stages/mma_stage.h"
 
 namespace litefuse::compiler {
 namespace {

@@ -8,8 +8,8 @@
 #include "compiler/schedule/regions.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/stages.h"
-#include "kernels/mma_stage.h"
-#include "kernels/simt_stage.h"
+#include "kernels/stages/mma_stage.h"
+#include "kernels/stages/simt_stage.h"
 
 // The shape of one stage of a tile kernel, and which divisions of it among threads are legal. Their costs are in
 // cost/stage_cost.h, and the search among them is in stage_plan.h.

@@ -10,7 +10,7 @@
 #include "base/hash.h"
 #include "compiler/cost/stage_cost.h"
 #include "compiler/fusion/op_kinds.h"
-#include "kernels/cooperative_matrix_stage.h"
+#include "kernels/stages/cooperative_matrix_stage.h"
 
 namespace litefuse::compiler {
 namespace {

@@ -3,8 +3,8 @@
 #include "compiler/cost/cost.h"
 #include "compiler/schedule/stage_geometry.h"
 #include "compiler/schedule/stages.h"
-#include "kernels/mma_stage.h"
-#include "kernels/simt_stage.h"
+#include "kernels/stages/mma_stage.h"
+#include "kernels/stages/simt_stage.h"
 
 namespace litefuse::compiler {
 

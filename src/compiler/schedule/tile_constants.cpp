@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
-#include "kernels/cooperative_matrix_stage.h"
+#include "kernels/stages/cooperative_matrix_stage.h"
 #include "tensor/packing.h"
 
 namespace litefuse::compiler {

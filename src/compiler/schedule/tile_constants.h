@@ -8,7 +8,7 @@
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/stages.h"
 #include "compiler/strategy/constant_block.h"
-#include "kernels/mma_stage.h"
+#include "kernels/stages/mma_stage.h"
 
 // A kernel's constants lie in one block, cut and ordered for its tiles, so that a group fetches its own in one sweep.
 namespace litefuse::compiler {

@@ -8,7 +8,7 @@
 #include "compiler/codegen/kernel_frame.h"
 #include "compiler/fusion/op_kinds.h"
 #include "compiler/memory/packer.h"
-#include "kernels/cooperative_matrix_stage.h"
+#include "kernels/stages/cooperative_matrix_stage.h"
 
 namespace litefuse::compiler {
 namespace {

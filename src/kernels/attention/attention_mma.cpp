@@ -3,7 +3,7 @@
 #include "kernels/gemm/cooperative_block.h"
 #include "kernels/gemm/fragments.h"
 #include "kernels/gemm/tf32_split.h"
-#include "kernels/mma_stage.h"
+#include "kernels/stages/mma_stage.h"
 
 namespace litefuse::kernels {
 namespace {

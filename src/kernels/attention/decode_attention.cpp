@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
-#include "kernels/simt_stage.h"
+#include "kernels/stages/simt_stage.h"
 #include "kernels/workgroup_reduce.h"
 
 namespace litefuse::kernels {

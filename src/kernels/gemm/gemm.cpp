@@ -6,7 +6,7 @@
 #include "ir/wgmma.h"
 #include "kernels/gemm/mma.h"
 #include "kernels/gemm/tf32_split.h"
-#include "kernels/mma_stage.h"
+#include "kernels/stages/mma_stage.h"
 
 namespace litefuse::kernels {
 namespace {

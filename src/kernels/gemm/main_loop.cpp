@@ -4,7 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "ir/wgmma.h"
-#include "kernels/mma_stage.h"
+#include "kernels/stages/mma_stage.h"
 
 namespace litefuse::kernels {
 namespace {

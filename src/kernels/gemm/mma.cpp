@@ -6,7 +6,7 @@
 #include "kernels/gemm/cooperative_block.h"
 #include "kernels/gemm/row_moments.h"
 #include "kernels/gemm/tf32_split.h"
-#include "kernels/mma_stage.h"
+#include "kernels/stages/mma_stage.h"
 
 namespace litefuse::kernels {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/mma_stage.h"
+#include "kernels/stages/mma_stage.h"
 
 // An implicit GEMM on tensor cores whose fragment layout is opaque, as in Vulkan and Metal. Fragments are loaded from
 // evenly spaced rows, and results reach the epilogue through shared memory.

@@ -1,4 +1,4 @@
-#include "kernels/simt_stage.h"
+#include "kernels/stages/simt_stage.h"
 
 #include <algorithm>
 

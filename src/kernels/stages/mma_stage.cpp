@@ -1,10 +1,10 @@
-#include "kernels/mma_stage.h"
+#include "kernels/stages/mma_stage.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "base/arithmetic.h"
-#include "kernels/simt_stage.h"
+#include "kernels/stages/simt_stage.h"
 
 namespace litefuse::kernels {
 namespace {
