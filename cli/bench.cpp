@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <functional>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "bench_json.h"
 #include "commands.h"
 #include "litefuse/lm.h"
 #include "tensor/shape.h"
@@ -96,25 +96,9 @@ void bench(const Request& request) {
   if (!request.output.empty()) write_outputs(session, request.output);
 
   if (request.json) {
-    const nlohmann::ordered_json result = {
-        {"model", printable(request.model)},
-        {"device", printable(session.device().name)},
-        {"backend", session.device().backend},
-        {"precision", session.precision()},
-        {"batch", request.options.batch},
-        {"tune", loaded.tune},
-        {"tuning", loaded.tuning},
-        {"kernels", loaded.kernels},
-        {"replay", loaded.replay},
-        {"arena_bytes", loaded.arena_bytes},
-        {"first_result_ms", first_result_ms},
-        {"read_ms", read_ms},
-        {"driver_start_ms", driver_start_ms},
-        {"runs", latency.runs},
-        {"latency_us", latency.median_us},
-        {"end_to_end_us", end_to_end.median_us},
-    };
-    fmt::print("{}\n", result.dump());
+    const BenchTimes times{first_result_ms, read_ms,           driver_start_ms,
+                           latency.runs,    latency.median_us, end_to_end.median_us};
+    fmt::print("{}\n", bench_json(request, session.device(), session.precision(), loaded, times).dump());
     return;
   }
   fmt::print("Device        {}\n", diagnostics::describe_device(session));

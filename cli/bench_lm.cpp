@@ -2,9 +2,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "bench_json.h"
 #include "commands.h"
 #include "litefuse/lm.h"
 #include "tuning/stopwatch.h"
@@ -49,29 +49,16 @@ void bench_language_model(const Request& request, const Model& model, double rea
   const DeviceInfo device = engine.device();
 
   if (request.json) {
-    const nlohmann::ordered_json result = {
-        {"model", printable(request.model)},
-        {"device", printable(device.name)},
-        {"backend", device.backend},
-        {"precision", engine.precision()},
-        {"batch", 1},
-        {"tune", loaded.tune},
-        {"tuning", loaded.tuning},
-        {"kernels", loaded.kernels},
-        {"replay", loaded.replay},
-        {"arena_bytes", loaded.arena_bytes},
-        {"first_result_ms", first_result_ms},
-        {"read_ms", read_ms},
-        {"driver_start_ms", driver_start_ms},
-        {"runs", timings.size()},
-        {"latency_us", 1e6 / decode_rate},
-        {"end_to_end_us", 1e6 / decode_rate},
+    const BenchTimes times{first_result_ms, read_ms,           driver_start_ms,
+                           timings.size(),  1e6 / decode_rate, 1e6 / decode_rate};
+    nlohmann::ordered_json result = bench_json(request, device, engine.precision(), loaded, times);
+    result.update({
         {"prompt_tokens", prompt_tokens},
         {"decode_tokens", decode_tokens},
         {"first_token_ms", first_token_ms},
         {"prefill_tokens_per_s", prefill_rate},
         {"decode_tokens_per_s", decode_rate},
-    };
+    });
     fmt::print("{}\n", result.dump());
     return;
   }

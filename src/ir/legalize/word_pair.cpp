@@ -22,7 +22,7 @@ Scalar unsigned_shift_right(Scalar a, Scalar bits) {
   return (a >> bits) - ((sign_of(a) << (number(a, 31) - bits)) << 1);
 }
 
-// The upper word of the signed product, from 16-bit halves. No partial sum overflows.
+// The upper word of the signed product, from 16-bit digits. No partial sum overflows.
 Scalar multiply_high(Scalar a, Scalar b) {
   const Scalar a_low = low_bits(a, 16);
   const Scalar b_low = low_bits(b, 16);
