@@ -77,6 +77,7 @@ struct Target {
   bool dependent_launch = false;  // A kernel may start before those that it depends on have ended.
   bool half_arithmetic = false;
   bool int64 = true;
+  bool conditional_barriers = true;  // A whole workgroup may skip a barrier, on a condition that it read from memory.
 
   std::vector<ImageSupport> images;
   int max_images = 0;  // Images that one kernel may read.

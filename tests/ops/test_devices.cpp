@@ -91,7 +91,8 @@ void add_found(const FoundDevice& found, std::vector<TestDevice>& devices) {
   if (found.is_gpu) devices.push_back(as_one_unit(own));
   if (own.target.wgmma) devices.insert(devices.end(), {without_wgmma(own), without_tensor_cores(own)});
   for (const char* guest : {"small", "h100"}) {
-    const Target& target = named_target(fmt::format("{}-opencl", guest));
+    Target target = named_target(fmt::format("{}-opencl", guest));
+    target.conditional_barriers = device->target().conditional_barriers;
     if (!can_stand_in(device->target(), target)) continue;
     devices.push_back({fmt::format("{}-as-{}", name, guest), device, target, kSlowCompiler});
   }

@@ -18,10 +18,11 @@ struct Quirk {
   std::string_view version;
   bool image_buffers_crash = false;
   bool image_reads_do_not_compile = false;
+  bool miscompiles_conditional_barriers = false;
 };
 
 constexpr auto kQuirks = std::to_array<Quirk>({
-    {.version = "PoCL", .image_buffers_crash = true},
+    {.version = "PoCL", .image_buffers_crash = true, .miscompiles_conditional_barriers = true},
     {.version = "PoCL 7.", .image_reads_do_not_compile = true},
 });
 
@@ -85,6 +86,7 @@ Target describe(cl_platform_id platform, cl_device_id device) {
   const std::string version = query_text(driver().clGetPlatformInfo, platform, CL_PLATFORM_VERSION);
   for (const Quirk& quirk : kQuirks) {
     if (!mentions(version, quirk.version)) continue;
+    if (quirk.miscompiles_conditional_barriers) target.conditional_barriers = false;
     std::erase_if(target.images, [&](const ImageSupport& support) {
       return quirk.image_reads_do_not_compile ||
              (quirk.image_buffers_crash && support.storage == Storage::kImageBuffer);

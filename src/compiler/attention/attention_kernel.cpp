@@ -74,7 +74,7 @@ ir::Kernel AttentionPlan::generate(const FusionGroup& group, const Target& targe
       return score;
     };
   }
-  if (attention.has_key_limit) {
+  if (attention.has_key_limit && target.conditional_barriers) {
     const kernels::Source limit = expressions.source(op.inputs.back());
     problem.key_limit = limit.at(Coords(limit.shape.size()));
   }

@@ -49,8 +49,7 @@ class RecurrenceEmitter {
     }
     if (plan_.input_offset) store_input(0, load_input(0));
     k_.barrier();
-    // CPU drivers emulate barriers, and PoCL is not reliable with those under a condition.
-    if (op_.inputs.size() > cell_.inputs.size() && !target_.is_cpu) {
+    if (op_.inputs.size() > cell_.inputs.size() && target_.conditional_barriers) {
       const Value needed = k_.let(operand(cell_.inputs.size()).at({0}));
       k_.loop(plan_.steps, 1, [&](const Index& step) { k_.when(step.value() < needed, [&] { emit_step(step); }); });
     } else {
