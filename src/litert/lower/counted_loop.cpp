@@ -75,11 +75,14 @@ std::optional<int64_t> evaluate(const model::Subgraph& condition, const std::map
   std::map<int, int64_t> counts;
   for (const model::Op& op : condition.ops) {
     if (!is_binary(op)) return std::nullopt;
+    if (op.name == "LOGICAL_AND" && counts.contains(op.inputs[0]) && counts.contains(op.inputs[1])) {
+      counts[op.outputs[0]] = std::min(counts[op.inputs[0]], counts[op.inputs[1]]);
+      continue;
+    }
     const std::optional<Counter> left = integer(op.inputs[0]);
     const std::optional<Counter> right = integer(op.inputs[1]);
-    std::optional<int64_t> count = left && right ? count_while(op.name, *left, *right) : std::nullopt;
-    if (op.name == "LOGICAL_AND" && counts.contains(op.inputs[0]) && counts.contains(op.inputs[1]))
-      count = std::min(counts[op.inputs[0]], counts[op.inputs[1]]);
+    if (!left || !right) return std::nullopt;
+    const std::optional<int64_t> count = count_while(op.name, *left, *right);
     if (!count) return std::nullopt;
     counts[op.outputs[0]] = *count;
   }
