@@ -27,6 +27,13 @@ void copy_alone(std::byte* to, std::span<const std::byte> from, [[maybe_unused]]
   std::memcpy(to + done, from.data() + done, from.size() - done);
 }
 
+// Leaves the core to its other hyperthread for a moment.
+void rest_briefly() {
+#if defined(__SSE2__) || defined(_M_X64)
+  _mm_pause();
+#endif
+}
+
 std::shared_ptr<CopyThreads> shared_threads() {
   constexpr unsigned kMaxThreads = 7;  // With the caller, they keep up with PCIe 5.
   static std::mutex mutex;
@@ -43,7 +50,7 @@ std::shared_ptr<CopyThreads> shared_threads() {
 void HostCopier::copy(std::byte* to, std::span<const std::byte> from, CopyFor reader) {
   constexpr size_t kSmallestSharedCopy = size_t{128} << 10U;
   if (from.size() < kSmallestSharedCopy) {
-    std::ranges::copy(from, to);
+    std::copy_n(from.data(), from.size(), to);  // libstdc++ 12 copies a span's iterators byte by byte.
     return;
   }
   if (!threads_) threads_ = shared_threads();
@@ -108,8 +115,7 @@ void CopyThreads::serve() {
     while (copy_piece()) {
     }
     const Clock::time_point deadline = Clock::now() + kSpinTime;
-    while (wakeups_ == seen && Clock::now() < deadline) {
-    }
+    while (wakeups_ == seen && Clock::now() < deadline) rest_briefly();
     if (wakeups_ != seen) continue;
     ++sleepers_;
     wakeups_.wait(seen);

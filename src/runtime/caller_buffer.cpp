@@ -33,14 +33,14 @@ void CallerBuffer::check_access(size_t bytes) const {
 void CallerBuffer::write(std::span<const std::byte> bytes) {
   check_access(bytes.size());
   if (!is_pinned_) return slot_->buffer->write(bytes);
-  if (bytes.data() != mirror_.data()) std::ranges::copy(bytes, mirror().begin());
+  if (bytes.data() != mirror_.data()) std::copy_n(bytes.data(), bytes.size(), mirror().data());
 }
 
 void CallerBuffer::read(std::span<std::byte> bytes) {
   check_access(bytes.size());
   if (!is_pinned_) return slot_->buffer->read(bytes);
   download();
-  if (bytes.data() != mirror_.data()) std::ranges::copy(mirror_.first(bytes.size()), bytes.begin());
+  if (bytes.data() != mirror_.data()) std::copy_n(mirror_.data(), bytes.size(), bytes.data());
 }
 
 std::span<std::byte> CallerBuffer::mirror() {

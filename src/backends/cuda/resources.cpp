@@ -33,7 +33,7 @@ void Memory::finish_read(std::span<std::byte> bytes) {
   if (downloaded_.get() == nullptr) return read(bytes);
   ensure(bytes.size() <= pinned_memory().size(), "a read exceeds its buffer");
   stream_.wait_for(downloaded_.get());
-  std::ranges::copy(pinned_memory().first(bytes.size()), bytes.begin());
+  std::copy_n(pinned_memory().data(), bytes.size(), bytes.data());
 }
 
 void Memory::copy_from(Buffer& source, size_t bytes) {

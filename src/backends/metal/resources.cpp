@@ -24,7 +24,9 @@ class SharedBuffer final : public Resource {
       : queue_(queue), bytes_(bytes), buffer_(new_buffer(queue, bytes, kStorageShared)) {}
 
   const Object& bindable() const override { return buffer_; }
-  void write(std::span<const std::byte> bytes) override { std::ranges::copy(bytes, idle_contents(bytes.size())); }
+  void write(std::span<const std::byte> bytes) override {
+    std::copy_n(bytes.data(), bytes.size(), idle_contents(bytes.size()));
+  }
   void read(std::span<std::byte> bytes) override {
     std::copy_n(idle_contents(bytes.size()), bytes.size(), bytes.begin());
   }
@@ -51,7 +53,7 @@ class PrivateResource : public Resource {
     const Object staging = new_buffer(queue_, std::ssize(bytes), kStorageShared);
     // The rest of the last unit must keep its value.
     if (bytes.size() % kCopyUnit != 0) download(staging, std::ssize(bytes));
-    std::ranges::copy(bytes, contents_of(staging));
+    std::copy_n(bytes.data(), bytes.size(), contents_of(staging));
     transfer(Direction::kUpload, staging, std::ssize(bytes));
   }
 

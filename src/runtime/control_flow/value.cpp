@@ -12,6 +12,12 @@ std::shared_ptr<Slot> allocate_slot(const OpenDevice& device, size_t bytes, Buff
 Bytes Value::fetch() const {
   if (operand.constant) return *operand.constant;
   if (!on_device) return on_host;
+  // This thread reads the bytes next, so it copies them itself, into its own cache.
+  if (std::span<std::byte> pinned = on_device->buffer->pinned_memory(); !pinned.empty()) {
+    pinned = pinned.first(operand.bytes());
+    on_device->buffer->read(pinned);
+    return Bytes::of(std::vector<std::byte>(pinned.data(), pinned.data() + pinned.size()));
+  }
   std::vector<std::byte> bytes(operand.bytes());
   on_device->buffer->read(bytes);
   return Bytes::of(std::move(bytes));
