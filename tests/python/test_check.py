@@ -62,7 +62,7 @@ def test_first_tensor_that_is_not_finite_is_named_though_it_is_fused(backend, tm
 
 @every_backend
 def test_steps_are_checked_and_profiled(backend, path, tmp_path):
-    path.write_bytes(build("long_loop")[1])
+    path.write_bytes(build("countdown")[1])
     checked = command("check", path, "--backend", backend)
     assert checked.returncode == 0, checked.stderr
     if backend == "vulkan":  # Measuring its peaks on a CPU driver takes long.
@@ -70,6 +70,7 @@ def test_steps_are_checked_and_profiled(backend, path, tmp_path):
     profiled = command("profile", path, "--backend", backend, "--json")
     profile = json.loads(profiled.stdout)
     assert profile["host"] == [{"op": "WHILE#1", "task": "drives the loop", "times": 1}]
-    assert {(kernel["subgraph"], kernel["launches"]) for kernel in profile["kernels"]} == {(0, 1), (1, 301), (2, 300)}
+    # The count is known, so the condition, subgraph 1, never runs.
+    assert {(kernel["subgraph"], kernel["launches"]) for kernel in profile["kernels"]} == {(0, 1), (2, 300)}
     refused = command("tune", path, "--backend", backend, "--export", tmp_path / "choice")
     assert "but this one has 3" in refused.stderr
