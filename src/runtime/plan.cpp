@@ -236,8 +236,9 @@ void Plan::run(const Bindings& bindings, RunMode mode) {
   check_output_sizes(bindings);
   copy_to_bound_outputs(bindings);
   if (mode == RunMode::kQueue && !next_state) return device.flush();
-  device.wait();
+  // The flags are checked, so only a lost device can still fail. The old state is freed while the kernels run.
   if (next_state) instance_.state = std::move(*next_state);
+  device.wait();
 }
 
 }  // namespace litefuse

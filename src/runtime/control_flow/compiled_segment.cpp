@@ -143,7 +143,6 @@ CompiledSegment::Call CompiledSegment::make_call(const std::vector<Value>& outpu
 CompiledSegment::Call CompiledSegment::bind(const Find& find, const FaultFlags& earlier,
                                             const Destinations& destinations) {
   if (!computes()) return infer(find);
-  if (!program_) internal_error("a segment is bound before it is loaded");
   std::vector<std::shared_ptr<Slot>> slots(outputs_.size());
   // Of a tensor that is listed twice, the last write counts. A shared program writes more than the tensor.
   for (const auto& [key, slot] : destinations) {
@@ -151,13 +150,30 @@ CompiledSegment::Call CompiledSegment::bind(const Find& find, const FaultFlags& 
     if (write == writes().rend() || parameters_) continue;
     if (const std::optional<size_t> output = sources_[writes().rend() - write - 1].output) slots[*output] = slot;
   }
+  const SegmentProgram::Binding binding = bind_program(find, earlier, slots);
+  return make_call(binding, std::move(slots), find);
+}
+
+CompiledSegment::Call CompiledSegment::submit(const Find& find, const FaultFlags& earlier) {
+  std::vector<std::shared_ptr<Slot>> slots(outputs_.size());
+  const SegmentProgram::Binding binding = bind_program(find, earlier, slots);
+  binding.recording->submit();
+  return make_call(binding, std::move(slots), find);
+}
+
+SegmentProgram::Binding CompiledSegment::bind_program(const Find& find, const FaultFlags& earlier,
+                                                      std::vector<std::shared_ptr<Slot>>& slots) {
+  if (!program_) internal_error("a segment is bound before it is loaded");
   std::vector<const Value*> inputs;
   inputs.reserve(inputs_.size());
   for (const Key key : inputs_) inputs.push_back(find(key));
   for (size_t i = 0; chains_faults_ && i < faults_.size(); ++i) inputs.push_back(&earlier.latest(faults_[i], i));
   for (size_t i = 0; parameters_ && i < parameters_->size(); ++i) inputs.push_back(&(*parameters_)[i]);
-  const SegmentProgram::Binding binding = program_->bind(inputs, slots);
+  return program_->bind(inputs, slots);
+}
 
+CompiledSegment::Call CompiledSegment::make_call(const SegmentProgram::Binding& binding,
+                                                 std::vector<std::shared_ptr<Slot>> slots, const Find& find) const {
   std::vector<Value> outputs;
   outputs.reserve(slots.size());
   for (size_t i = 0; i < slots.size(); ++i)

@@ -56,6 +56,8 @@ class CompiledSegment {
 
   // Uploads the inputs that the host holds, takes buffers for the outputs, and finds the recording for those buffers.
   Call bind(const Find& find, const FaultFlags& earlier, const Destinations& destinations = {});
+  // Binds and submits. The kernels start before the host describes their results.
+  Call submit(const Find& find, const FaultFlags& earlier);
   // Gives only the results' types and shapes, and needs no `load`.
   Call infer(const Find& find) const;
 
@@ -67,6 +69,10 @@ class CompiledSegment {
   };
 
   void add_output(TensorId id, BufferUse use);
+  SegmentProgram::Binding bind_program(const Find& find, const FaultFlags& earlier,
+                                       std::vector<std::shared_ptr<Slot>>& slots);
+  Call make_call(const SegmentProgram::Binding& binding, std::vector<std::shared_ptr<Slot>> slots,
+                 const Find& find) const;
   Call make_call(const std::vector<Value>& outputs, const Find& find) const;
 
   lowering::Segment segment_;

@@ -54,8 +54,7 @@ std::vector<Value> Execution::take_segment(const Site& site, CompiledSegment& se
       return segment.infer(find).writes;
   }
   if (!segment.is_loaded()) load(segment);
-  CompiledSegment::Call call = segment.bind(find, faults_);
-  call.recording->submit();
+  CompiledSegment::Call call = segment.submit(find, faults_);
   for (FaultFlags::Flag& flag : call.faults) faults_.add(std::move(flag));
   return std::move(call.writes);
 }
