@@ -24,7 +24,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release)
 endif()
 string(COMPARE EQUAL "${CMAKE_BUILD_TYPE}" Release litefuse_is_release)
-option(LITEFUSE_UNITY "Compile several sources at once, which halves the time of a full build" ${litefuse_is_release})
+option(LITEFUSE_UNITY "Compile several sources at once, which shortens a full build" ${litefuse_is_release})
 # The work is done on the device, so -O3 would buy little but a longer build.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_STANDARD 20)

@@ -11,8 +11,8 @@ from model_builder import ModelBuilder
 
 pytestmark = needs_build
 INVALID_ARGUMENT = 1
-PUBLIC_NAMES = """devices( find_device( set_cache_folder( TensorInfo:: Options:: InterruptScope:: Model:: DeviceContext::
-    TensorBuffer:: Session:: cuda_interop:: diagnostics:: lm:: experimental::GraphBuilder::""".split()
+PUBLIC_NAMES = """devices( find_device( set_cache_folder( TensorInfo:: Options:: InterruptScope:: Model::
+    DeviceContext:: TensorBuffer:: Session:: cuda_interop:: diagnostics:: lm:: experimental::GraphBuilder::""".split()
 
 
 class Api:

@@ -10,24 +10,24 @@
 // The standard C API of WebGPU, from a library that is loaded at run time: wgpu-native, or any other, such as Dawn.
 namespace litefuse::webgpu {
 
-#define LITEFUSE_WEBGPU_OBJECTS(X)                                                                         \
-  X(Adapter)                                                                                               \
-  X(BindGroup)                                                                                             \
-  X(BindGroupLayout) X(Buffer) X(CommandBuffer) X(CommandEncoder) X(ComputePassEncoder) X(ComputePipeline) \
-      X(PipelineLayout) X(ShaderModule)
+// clang-format off
+#define LITEFUSE_WEBGPU_OBJECTS(X) \
+  X(Adapter) X(BindGroup) X(BindGroupLayout) X(Buffer) X(CommandBuffer) X(CommandEncoder) X(ComputePassEncoder) \
+  X(ComputePipeline) X(PipelineLayout) X(ShaderModule)
+// clang-format on
 
 // HasInstanceFeature is never called. Libraries that lack it were built with other layouts of the structures.
-#define LITEFUSE_WEBGPU_FUNCTIONS(X)                                                                                   \
-  X(HasInstanceFeature)                                                                                                \
-  X(CreateInstance)                                                                                                    \
-  X(InstanceProcessEvents) X(InstanceRequestAdapter) X(AdapterGetInfo) X(AdapterInfoFreeMembers) X(AdapterGetLimits)   \
-      X(AdapterHasFeature) X(AdapterRequestDevice) X(DeviceGetQueue) X(DeviceCreateBuffer) X(DeviceCreateShaderModule) \
-          X(DeviceCreateBindGroupLayout) X(DeviceCreatePipelineLayout) X(DeviceCreateComputePipeline)                  \
-              X(DeviceCreateBindGroup) X(DeviceCreateCommandEncoder) X(BufferMapAsync) X(BufferGetConstMappedRange)    \
-                  X(BufferUnmap) X(CommandEncoderBeginComputePass) X(CommandEncoderCopyBufferToBuffer)                 \
-                      X(CommandEncoderFinish) X(ComputePassEncoderSetPipeline) X(ComputePassEncoderSetBindGroup)       \
-                          X(ComputePassEncoderDispatchWorkgroups) X(ComputePassEncoderEnd) X(QueueSubmit)              \
-                              X(QueueWriteBuffer) X(QueueOnSubmittedWorkDone)
+// clang-format off
+#define LITEFUSE_WEBGPU_FUNCTIONS(X) \
+  X(HasInstanceFeature) X(CreateInstance) X(InstanceProcessEvents) X(InstanceRequestAdapter) X(AdapterGetInfo) \
+  X(AdapterInfoFreeMembers) X(AdapterGetLimits) X(AdapterHasFeature) X(AdapterRequestDevice) X(DeviceGetQueue) \
+  X(DeviceCreateBuffer) X(DeviceCreateShaderModule) X(DeviceCreateBindGroupLayout) X(DeviceCreatePipelineLayout) \
+  X(DeviceCreateComputePipeline) X(DeviceCreateBindGroup) X(DeviceCreateCommandEncoder) X(BufferMapAsync) \
+  X(BufferGetConstMappedRange) X(BufferUnmap) X(CommandEncoderBeginComputePass) X(CommandEncoderCopyBufferToBuffer) \
+  X(CommandEncoderFinish) X(ComputePassEncoderSetPipeline) X(ComputePassEncoderSetBindGroup) \
+  X(ComputePassEncoderDispatchWorkgroups) X(ComputePassEncoderEnd) X(QueueSubmit) X(QueueWriteBuffer) \
+  X(QueueOnSubmittedWorkDone)
+// clang-format on
 
 struct Api {
   // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
