@@ -96,6 +96,7 @@ ElementType special_type(const op::Attention& op, Types inputs) {
   const ElementType type = floats(op, inputs.first(3));
   for (const op::ScoreStep& step : op.steps) {
     std::vector<ElementType> arguments;
+    arguments.reserve(step.arguments.size());
     for (const int i : step.arguments) arguments.push_back(i == op::ScoreStep::kScore ? type : inputs[i]);
     expect("scores", special_type(op::Elementwise{step.function}, arguments), type);
   }

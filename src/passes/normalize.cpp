@@ -55,6 +55,7 @@ void normalize(Graph& graph) {
     if (std::ranges::any_of(op.inputs, is_empty)) {
       // With an empty input the result is constant: pure padding, or a reduction's identity.
       std::vector<TensorId> zeros;
+      zeros.reserve(op.inputs.size());
       for (const TensorId id : op.inputs) zeros.push_back(add_zeros_like(graph, id));
       return graph.add_op(same_shape, {fold(graph, op.attributes, zeros)}, op.origin);
     }

@@ -33,6 +33,7 @@ Graph with_shared_weights(const Net& net) {
 
 std::vector<std::string> kernel_names(const Program& program) {
   std::vector<std::string> names;
+  names.reserve(program.dispatches.size());
   for (const Dispatch& dispatch : program.dispatches) names.push_back(program.kernels[dispatch.kernel].name);
   return names;
 }

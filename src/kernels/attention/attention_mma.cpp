@@ -32,6 +32,7 @@ class FragmentAttention final : public AttentionMma {
 
   std::vector<Index> rows() const override {
     std::vector<Index> rows;
+    rows.reserve(2 * std::ssize(outputs_));
     for (int64_t i = 0; i < 2 * std::ssize(outputs_); ++i)
       rows.push_back(first_row_ + i / 2 * kFragmentRows + row_of_element(k_, i % 2 * 2));
     return rows;
@@ -326,6 +327,7 @@ class SimtAttention final : public ScalarOutputs {
 
   std::vector<Index> rows() const override {
     std::vector<Index> rows;
+    rows.reserve(queries_.size());
     for (size_t row = 0; row < queries_.size(); ++row) rows.push_back(query_of(row));
     return rows;
   }

@@ -55,6 +55,7 @@ int64_t CooperativeBlock::vector_lanes(int64_t width) const { return std::gcd(wi
 std::vector<Index> CooperativeBlock::own_columns(int64_t columns, int64_t width) const {
   const int64_t lanes = vector_lanes(width);
   std::vector<Index> own;
+  own.reserve(columns / lanes_in_row());
   for (int64_t i = 0; i < columns / lanes_in_row(); ++i)
     own.push_back((k_.thread_id() % lanes_in_row() + i / lanes * lanes_in_row()) * lanes + i % lanes);
   return own;

@@ -73,6 +73,19 @@ class Matrix {
     return bytes_.empty() ? floats_[offset] : levels_[bytes_[offset]];
   }
 
+  // Of a row's elements from `first` on. Levels are in the order of their bytes or in reverse, so two are looked up.
+  float greatest(int64_t row, int64_t first) const {
+    const int64_t offset = row * columns + first;
+    if (bytes_.empty()) return *std::ranges::max_element(floats_.subspan(offset, columns - first));
+    uint8_t lowest = UINT8_MAX;
+    uint8_t highest = 0;
+    for (const uint8_t byte : bytes_.subspan(offset, columns - first)) {
+      lowest = std::min(lowest, byte);
+      highest = std::max(highest, byte);
+    }
+    return std::max(levels_[lowest], levels_[highest]);
+  }
+
   int64_t rows = 0;
   int64_t columns = 0;
 
@@ -170,6 +183,7 @@ class Detector {
     std::vector<Detection> found;
     for (int64_t label = 0; label < settings_.classes && scores_.rows > 0; ++label) {
       std::vector<Detection> candidates;
+      candidates.reserve(scores_.rows);
       for (int64_t anchor = 0; anchor < scores_.rows; ++anchor) candidates.push_back(detection(anchor, label));
       const int64_t limit = std::min(settings_.boxes_per_class, settings_.max_detections);
       for (const Detection& each : thin_out(std::move(candidates), limit)) found.push_back(each);
@@ -189,7 +203,10 @@ class Detector {
 
   std::vector<Detection> find_by_best_score() const {
     std::vector<Detection> candidates;
-    for (int64_t anchor = 0; anchor < scores_.rows; ++anchor) candidates.push_back(best_class(anchor));
+    candidates.reserve(scores_.rows);
+    // Only the boxes that are kept need their labels.
+    for (int64_t anchor = 0; anchor < scores_.rows; ++anchor)
+      candidates.push_back({anchor, 0, scores_.greatest(anchor, background())});
     return thin_out(std::move(candidates), settings_.max_detections);
   }
 
@@ -198,6 +215,7 @@ class Detector {
     const int64_t count = std::min(settings_.classes_per_box, settings_.classes);
     if (count == 1) return {best_class(anchor)};
     std::vector<Detection> all;
+    all.reserve(settings_.classes);
     for (int64_t label = 0; label < settings_.classes; ++label) all.push_back(detection(anchor, label));
     std::partial_sort(all.begin(), all.begin() + count, all.end(), scores_higher);
     all.resize(count);

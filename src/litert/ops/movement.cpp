@@ -94,6 +94,7 @@ Results concatenation(const Node& node) {
 Results pack(const Node& node) {
   const int64_t axis = resolve_axis(node.options.axis, std::ssize(node.shape(0)) + 1);
   std::vector<TensorId> parts;
+  parts.reserve(node.input_count());
   for (size_t i = 0; i < node.input_count(); ++i) parts.push_back(insert_axis(node.builder, node.input(i), axis));
   return node.builder.emit(op::Concat{axis}, parts);
 }

@@ -134,6 +134,7 @@ Helper wgmma_instance(const ir::WgmmaForm& form, int64_t fragments) {
   if (form.input == ir::WgmmaInput::kFp16)
     modifiers += fmt::format("{}, {:d}", form.left_in_registers ? "" : ", 0", transposed);
   std::vector<std::string> accumulators;
+  accumulators.reserve(fragments);
   for (int64_t i = 0; i < fragments; ++i) accumulators.push_back(add_fragment(constraint, fmt::format("s{}", i)));
   std::string code = "wgmma.fence.sync.aligned;";
   for (uint64_t step = 0; step < form.steps; ++step) {
