@@ -25,6 +25,7 @@ if(LITEFUSE_TESTS)
   add_executable(host_tests ${host_tests})
   target_include_directories(host_tests PRIVATE ../tests ${litefuse_generated})
   target_link_libraries(host_tests PRIVATE litefuse_core GTest::gtest_main)
+  target_compile_definitions(host_tests PRIVATE LITEFUSE_HOST_TESTS)  # They have no test devices.
   target_compile_options(host_tests PRIVATE -O0)  # Their time goes to the code that they test.
   litefuse_unity(host_tests)
   litefuse_precompile(host_tests <gtest/gtest.h>)

@@ -258,6 +258,7 @@ TEST(Padding, NeverReachesAResult) {
   EXPECT_LT(tally.graphs, kSeeds * 11 / 10);
 }
 
+#ifndef LITEFUSE_HOST_TESTS
 TEST(Padding, NeverReachesAResultOnADevice) {
   uint64_t seed = 500;
   for (const TestDevice& device : test_devices()) {
@@ -292,6 +293,7 @@ TEST(Padding, ARecurrenceSkipsItsPadding) {
     }
   }
 }
+#endif
 
 TEST(Padding, LeavesAttentionFused) {
   for (uint64_t seed = 0; seed < 8; ++seed) {
