@@ -193,7 +193,7 @@ std::optional<TilePlan> TilePlanner::plan(const TileSchedule& schedule) {
   const Occupancy guessed =
       fill_device(plan, target_, resident_workgroups(target_, schedule.threads, guess, registers_for(8)));
   const int64_t scratch_limit =
-      std::clamp(target_.max_shared_bytes - guess, int64_t{4096}, target_.max_shared_bytes / 4);
+      std::min(std::max(target_.max_shared_bytes - guess, int64_t{4096}), target_.max_shared_bytes / 4);
   const StageSetting setting{group_, target_, schedule, coefficients_, guessed, scratch_limit, plan.regions};
   int64_t accumulators = 0;
   for (const Stage& stage : plan.stages->list) {
