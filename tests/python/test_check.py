@@ -73,4 +73,4 @@ def test_steps_are_checked_and_profiled(backend, path, tmp_path):
     # The count is known, so the condition, subgraph 1, never runs.
     assert {(kernel["subgraph"], kernel["launches"]) for kernel in profile["kernels"]} == {(0, 1), (2, 300)}
     refused = command("tune", path, "--backend", backend, "--export", tmp_path / "choice")
-    assert "but this one has 3" in refused.stderr
+    assert "but this one has 2" in refused.stderr
