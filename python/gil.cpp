@@ -63,7 +63,7 @@ ReleasedGil::~ReleasedGil() {
 void watch_python_threads() {
   main_thread = nb::cast<uint64_t>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   Py_AtExit(await_working_threads);
-  os::on_fork_in_child([] {
+  os::on_fork(nullptr, [] {
     working_threads = 0;
     main_thread = PyThread_get_thread_ident();
   });

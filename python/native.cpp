@@ -121,10 +121,25 @@ nb::tuple read_tensor(Session& session, int index) {
   return nb::make_tuple(value.shape, python_bytes(value.bytes));
 }
 
+// `size` is the output's, in bytes.
+std::optional<nb::ndarray<nb::numpy, uint8_t>> take_output(Session& session, size_t index, size_t size) {
+  using Memory = std::shared_ptr<std::byte>;
+  auto memory = std::make_unique<Memory>();
+  {
+    const ReleasedGil released;
+    *memory = session.take_output(index);
+  }
+  if (!*memory) return std::nullopt;
+  std::byte* data = memory->get();
+  const nb::capsule owner(memory.release(), [](void* held) noexcept { delete static_cast<Memory*>(held); });
+  return nb::ndarray<nb::numpy, uint8_t>(data, {size}, owner);
+}
+
 void bind_session(nb::module_& module) {
   using Extents = std::vector<int64_t>;
   nb::class_<TensorInfo>(module, "TensorInfo")
       .def_ro("tensor", &TensorInfo::tensor)
+      .def_ro("bytes", &TensorInfo::bytes)
       .def_prop_ro("name", [](const TensorInfo& info) { return printable(info.name); })
       .def_ro("shape", &TensorInfo::shape)
       .def_ro("shape_signature", &TensorInfo::shape_signature)
@@ -158,7 +173,8 @@ void bind_session(nb::module_& module) {
       .def(
           "get_output",
           [](Session& session, size_t i, const Destination& array) { session.get_output(i, bytes_of(array)); },
-          WithoutGil());
+          WithoutGil())
+      .def("take_output", take_output);
 }
 
 }  // namespace

@@ -256,6 +256,10 @@ class Session {
   // Returns when the outputs are ready.
   void run();
   void get_output(size_t index, std::span<std::byte> data);
+  // The memory that the device wrote the output into, which saves the copy of `get_output`. It is the caller's to keep
+  // and to change, and is used again only once it is released. Null means that `get_output` must serve: on any back end
+  // but CUDA, for the first few calls, and while three earlier results are held.
+  std::shared_ptr<std::byte> take_output(size_t index);
 
   // From now on the tensor lives in the first bytes of this buffer, which must be of the session's context. Nothing
   // gives it back to the session's own memory. One buffer may be both an input and an output.

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from . import _details, _dlpack, _native
 
+# A smaller output is copied sooner than its memory is wrapped in an array.
+_MIN_TAKEN_BYTES = 32 << 10
+
 
 class ModelError(RuntimeError, ValueError):
     """The model cannot run as asked. That is a bad value, and LiteRT raises a RuntimeError for it."""
@@ -23,6 +26,7 @@ class Slot(NamedTuple):
     key: str
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
+    size: int = 0  # In bytes.
 
 
 class _Lease:
@@ -227,6 +231,8 @@ class Subgraph:
             self.session.write_variable(index, _for_native(array))
 
     def _output(self, slot: Slot) -> NDArray[Any]:
+        if slot.size >= _MIN_TAKEN_BYTES and (taken := self.session.take_output(slot.position, slot.size)) is not None:
+            return np.ndarray(slot.shape, slot.dtype, taken)
         array = np.empty(slot.shape, slot.dtype)
         self.session.get_output(slot.position, _for_native(array))
         return array
@@ -235,7 +241,7 @@ class Subgraph:
         self._input_infos = self.session.inputs()
         self.inputs, self.outputs = (
             [
-                Slot(i, info.tensor, info.name, _details.dtype_of(self.tensor(info.tensor)), tuple(info.shape))
+                Slot(i, info.tensor, info.name, _details.dtype_of(self.tensor(info.tensor)), tuple(info.shape), info.bytes)
                 for i, info in enumerate(infos)
             ]
             for infos in (self._input_infos, self.session.outputs())

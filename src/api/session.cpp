@@ -131,6 +131,7 @@ bool Session::is_prepared() const { return engine_->is_prepared(); }
 void Session::set_input(size_t index, std::span<const std::byte> data) { engine_->write_input(index, data); }
 void Session::run() { engine_->run(); }
 void Session::get_output(size_t index, std::span<std::byte> data) { engine_->read_output(index, data); }
+std::shared_ptr<std::byte> Session::take_output(size_t index) { return engine_->take_output(index); }
 
 void Session::bind_input(size_t index, const std::optional<TensorBuffer>& buffer) {
   engine_->bind_input(index, held_by(buffer));

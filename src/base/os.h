@@ -26,6 +26,11 @@ constexpr bool kIsApple = true;
 #else
 constexpr bool kIsApple = false;
 #endif
+#if defined(__ANDROID__)
+constexpr bool kIsAndroid = true;
+#else
+constexpr bool kIsAndroid = false;
+#endif
 
 // For std::filesystem, which on Windows would take a std::string to be in the ANSI code page.
 std::filesystem::path native_path(std::string_view path);
@@ -88,7 +93,8 @@ void* find_symbol(void* library, const char* symbol);
 std::optional<std::string> library_containing(const void* address);
 
 // `handler` runs in the child of each later fork, on systems that have one.
-void on_fork_in_child(void (*handler)());
+// Either may be null.
+void on_fork(void (*before)(), void (*in_child)());
 
 // Changes with each update of the system.
 std::string system_version();

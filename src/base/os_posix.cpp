@@ -238,14 +238,12 @@ void* open_library(const std::string& name) {
   if (void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
   const char* error = dlerror();  // NOLINT(concurrency-mt-unsafe): its state belongs to the thread.
   const std::string cause = error != nullptr ? error : "cannot load " + name;
-#ifdef __ANDROID__
   // Some vendors' drivers load only into the linker namespace for hardware libraries.
-  void* support = dlopen("libvndksupport.so", RTLD_NOW | RTLD_LOCAL);
+  void* support = kIsAndroid ? dlopen("libvndksupport.so", RTLD_NOW | RTLD_LOCAL) : nullptr;
   if (void* load = support != nullptr ? dlsym(support, "android_load_sphal_library") : nullptr) {
     if (void* library = reinterpret_cast<void* (*)(const char*, int)>(load)(name.c_str(), RTLD_NOW | RTLD_LOCAL))
       return library;
   }
-#endif
   fail("{}", cause);
 }
 
@@ -259,8 +257,8 @@ std::optional<std::string> library_containing(const void* address) {
   return library.dli_fname;
 }
 
-void on_fork_in_child(void (*handler)()) {
-  if (const int code = pthread_atfork(nullptr, nullptr, handler); code != 0) throw_error(code);
+void on_fork(void (*before)(), void (*in_child)()) {
+  if (const int code = pthread_atfork(before, nullptr, in_child); code != 0) throw_error(code);
 }
 
 std::string system_version() {

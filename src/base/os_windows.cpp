@@ -344,7 +344,7 @@ std::optional<std::string> library_containing(const void* address) {
   return to_utf8(text_from([&](wchar_t* to, DWORD size) { return GetModuleFileNameW(module, to, size); }));
 }
 
-void on_fork_in_child(void (* /*handler*/)()) {}
+void on_fork(void (* /*before*/)(), void (* /*in_child*/)()) {}
 
 std::string system_version() {
   // GetVersionEx gives the version that the program's manifest names.

@@ -15,17 +15,27 @@ struct Abandoned {
 };
 
 std::atomic<uint64_t> generation = 0;
+std::atomic<uint64_t> forks = 0;
 std::atomic<bool> exiting = false;
 std::atomic<Abandoned*> abandoned = nullptr;  // No lock, since a fork may have left one held.
+
+void watch_for_forks() {
+  [[maybe_unused]] static const bool registered = [] {
+    os::on_fork([] { ++forks; }, [] { ++generation; });
+    return true;
+  }();
+}
 
 }  // namespace
 
 uint64_t process_generation() {
-  [[maybe_unused]] static const bool registered = [] {
-    os::on_fork_in_child([] { ++generation; });
-    return true;
-  }();
+  watch_for_forks();
   return generation.load(std::memory_order_relaxed);
+}
+
+uint64_t fork_count() {
+  watch_for_forks();
+  return forks;
 }
 
 bool is_exiting() { return exiting; }

@@ -8,6 +8,8 @@ namespace litefuse {
 
 // A counter that goes up in the child of each fork. Unlike getpid, reading it takes no system call.
 uint64_t process_generation();
+// A counter that goes up in the parent too.
+uint64_t fork_count();
 
 // Whether the process is exiting. The destructor of any static object made before `watch_for_exit` sees true.
 bool is_exiting();

@@ -49,10 +49,10 @@ std::shared_ptr<CopyThreads> shared_threads() {
 
 void HostCopier::copy(std::byte* to, std::span<const std::byte> from, CopyFor reader) {
   constexpr size_t kSmallestSharedCopy = size_t{128} << 10U;
-  if (from.size() < kSmallestSharedCopy) {
-    std::copy_n(from.data(), from.size(), to);  // libstdc++ 12 copies a span's iterators byte by byte.
-    return;
-  }
+  constexpr size_t kSmallestUncachedCopy = size_t{16} << 10U;
+  if (from.empty()) return;
+  if (from.size() < kSmallestUncachedCopy) return copy_alone(to, from, CopyFor::kHost);
+  if (from.size() < kSmallestSharedCopy) return copy_alone(to, from, reader);
   if (!threads_) threads_ = shared_threads();
   threads_->copy(to, from, reader);
 }

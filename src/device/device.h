@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -35,6 +36,8 @@ class Buffer {
   virtual void read(std::span<std::byte> bytes) = 0;
   // A hint that a read comes before any further submission, so the copy can queue behind the work right away.
   virtual void prepare_read() {}
+  // As `read`, into memory that is the caller's from then on, with no copy on the host. Null if the buffer cannot.
+  virtual std::shared_ptr<std::byte> take(size_t /*bytes*/) { return nullptr; }
 
   // A read that overlaps later work, which must not write this buffer. `finish_read` waits only for what was queued
   // before `begin_read`, if the driver can tell that apart.
@@ -128,6 +131,9 @@ class Device {
   virtual std::string compile(const KernelSource& source) const = 0;
   virtual std::unique_ptr<LoadedKernel> load(const KernelSource& source, const std::string& binary) = 0;
   virtual std::unique_ptr<Recording> record(std::span<const Launch> launches) = 0;
+  // A kernel of the back end's own that speeds up transfers. It is compiled and cached with the first program's.
+  virtual std::optional<KernelSource> missing_copy_kernel() const { return std::nullopt; }
+  virtual void set_copy_kernel(std::unique_ptr<LoadedKernel> /*kernel*/) {}
   // Starts queued work that the driver would else hold back until somebody waits.
   virtual void flush() {}
   // Returns when all that was queued has ended.

@@ -11,6 +11,8 @@ namespace {
 // The bus moves one piece while the host copies another. A piece must be worth its call to the driver.
 size_t piece_size(size_t bytes) { return std::max(size_t{512} << 10U, bytes / 8192 * 1024 + 1024); }
 
+constexpr size_t kMaxWholeWrite = size_t{1} << 20U;
+
 // An output of this size is downloaded only when it is read, in pieces.
 constexpr size_t kMinPiecewiseRead = size_t{2} << 20U;
 
@@ -29,7 +31,11 @@ void StagedBuffer::write(std::span<const std::byte> bytes) {
   queue_.note_copy();
   in_use_at_ = queue_.drains();
   downloaded_at_.reset();
-  if (bytes.data() == staging_.data()) return queue_upload(0, bytes);
+  if (bytes.data() == staging_.data()) return defer_upload(bytes);
+  if (bytes.size() <= kMaxWholeWrite) {
+    copier_.copy(staging_.data(), bytes, CopyFor::kDevice);
+    return defer_upload(staging_.first(bytes.size()));
+  }
   const size_t piece = piece_size(bytes.size());
   for (size_t offset = 0; offset < bytes.size(); offset += piece) {
     const size_t size = std::min(piece, bytes.size() - offset);
@@ -48,14 +54,31 @@ void StagedBuffer::upload(const Bytes& contents) {
 }
 
 void StagedBuffer::prepare_read() {
-  if (staging_.size() < kMinPiecewiseRead) download();
+  if (staging_.size() < kMinPiecewiseRead || (is_often_taken() && (loan_ || free_block()))) download();
+}
+
+// Pinning a block takes a millisecond or two, which a program that runs once should not pay.
+bool StagedBuffer::is_often_taken() const { return takes_ >= 4; }
+
+std::shared_ptr<std::byte> StagedBuffer::take(size_t bytes) {
+  // A far smaller tensor would hold on to the whole block.
+  if (staging_.empty() || bytes < staging_.size() / 2) return nullptr;
+  ensure(bytes <= staging_.size(), "a read exceeds its buffer");
+  ++takes_;
+  prepare_read();
+  if (!loan_ || !is_downloaded()) return nullptr;
+  queue_.wait();
+  downloaded_at_.reset();
+  return std::move(loan_);
 }
 
 void StagedBuffer::download() {
-  if (staging_.empty() || downloaded_at_ == queue_.submissions()) return;
+  if (staging_.empty() || is_downloaded()) return;
+  loan_ = nullptr;
+  if (is_often_taken()) loan_ = free_block();
   queue_.note_copy();
   in_use_at_ = queue_.drains();
-  queue_download(0, staging_);
+  defer_download(landing());
   downloaded_at_ = queue_.submissions();
 }
 
@@ -69,11 +92,10 @@ void StagedBuffer::read(std::span<std::byte> bytes) {
   }
   ensure(bytes.size() <= staging_.size(), "a read exceeds its buffer");
   const bool is_staging = bytes.data() == staging_.data();
-  if (!is_staging && bytes.size() >= kMinPiecewiseRead && downloaded_at_ != queue_.submissions())
-    return read_in_pieces(bytes);
+  if (!is_staging && bytes.size() >= kMinPiecewiseRead && !is_downloaded()) return read_in_pieces(bytes);
   download();
   queue_.wait();
-  if (!is_staging) copier_.copy(bytes.data(), staging_.first(bytes.size()), CopyFor::kHost);
+  if (bytes.data() != landing().data()) copier_.copy(bytes.data(), landing().first(bytes.size()), CopyFor::kHost);
 }
 
 void StagedBuffer::read_in_pieces(std::span<std::byte> bytes) {

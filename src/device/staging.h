@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -48,23 +49,35 @@ class StagedBuffer : public Buffer {
   void upload(const Bytes& contents) final;
   void read(std::span<std::byte> bytes) final;
   void prepare_read() final;
+  std::shared_ptr<std::byte> take(size_t bytes) final;
   std::span<std::byte> pinned_memory() final { return staging_; }
 
  protected:
   explicit StagedBuffer(Queue& queue) : queue_(queue) {}
   // `staging` is as large as the buffer.
   void stage_through(std::span<std::byte> staging) { staging_ = staging; }
-  // Queues the copy of all contents to the staging memory, unless they are there.
+  // Queues the copy of all contents to `landing`, unless they are there.
   void download();
+  std::span<std::byte> landing() const { return loan_ ? std::span(loan_.get(), staging_.size()) : staging_; }
 
  private:
   virtual void queue_upload(size_t offset, std::span<const std::byte> bytes) = 0;
   virtual void queue_download(size_t offset, std::span<std::byte> bytes) = 0;
+  // For pinned memory and offset 0. Nothing is gained by starting these at once, so the driver may join them to a
+  // launch.
+  virtual void defer_upload(std::span<const std::byte> bytes) { queue_upload(0, bytes); }
+  virtual void defer_download(std::span<std::byte> bytes) { queue_download(0, bytes); }
+  // Pinned memory as large as the buffer, which nobody else holds and which may outlive the device; or null.
+  virtual std::shared_ptr<std::byte> free_block() { return nullptr; }
+  bool is_downloaded() const { return downloaded_at_ == queue_.submissions(); }
+  bool is_often_taken() const;
   void read_in_pieces(std::span<std::byte> bytes);
 
   Queue& queue_;
   std::span<std::byte> staging_;
   HostCopier copier_;
+  std::shared_ptr<std::byte> loan_;  // Takes the place of the staging memory for the last download.
+  uint64_t takes_ = 0;
   std::optional<uint64_t> in_use_at_;      // Queue::drains() when a copy last took the staging memory.
   std::optional<uint64_t> downloaded_at_;  // Queue::submissions() when the contents were last sent there.
 };

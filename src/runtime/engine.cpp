@@ -220,6 +220,12 @@ void Engine::read_output(size_t index, std::span<std::byte> bytes) {
   value.fetch_into(bytes);
 }
 
+std::shared_ptr<std::byte> Engine::take_output(size_t index) {
+  const Value& value = output_value(index);
+  if (bindings_.outputs[index] || !value.on_device) return nullptr;
+  return value.on_device->buffer->take(value.operand.bytes());
+}
+
 void Engine::check_bindable(const CallerBuffer* buffer) const {
   if (buffer != nullptr && buffer->device() != instance_->device)
     reject("the buffer belongs to another device context than the session");
@@ -228,7 +234,6 @@ void Engine::check_bindable(const CallerBuffer* buffer) const {
 void Engine::bind_input(size_t index, std::shared_ptr<CallerBuffer> buffer) {
   if (const IoTensor& io = tensor_in(inputs_, index, "input"); buffer && tensor_at(io.tensor).is_variable)
     reject("input \"{}\" is a variable tensor, which cannot be bound to a buffer", io.key);
-  tensor_in(inputs_, index, "input");
   check_bindable(buffer.get());
   if (bindings_.inputs[index] == buffer) return;
   bindings_.inputs[index] = std::move(buffer);

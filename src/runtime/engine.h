@@ -58,6 +58,8 @@ class Engine {
   // Waits for a run that was queued, and updates the pinned buffers that it wrote.
   void wait();
   void read_output(size_t index, std::span<std::byte> bytes);
+  // Null where that would take a copy on the host.
+  std::shared_ptr<std::byte> take_output(size_t index);
 
   // Null gives the tensor back to the engine's own buffer. Bindings outlast a resize; each run checks their sizes.
   void bind_input(size_t index, std::shared_ptr<CallerBuffer> buffer);

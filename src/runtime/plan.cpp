@@ -147,11 +147,12 @@ void Plan::detach_from_inputs(std::vector<Value>& results, const std::vector<Val
   }
 }
 
-State Plan::walk(const Bindings& bindings) {
+State Plan::walk(const Bindings& bindings, RunMode mode) {
   const std::vector<Value> inputs = input_values(bindings);
   drop_results();
   if (segments_.walks() > 1) return walk_item_by_item(inputs);
   Execution execution(segments_, faults_);
+  if (mode != RunMode::kFetch) execution.leave_outputs_on_device();
   std::vector<Value> results = execution.run(inputs);
   detach_from_inputs(results, inputs);
   set_results(std::move(results));
@@ -225,7 +226,7 @@ void Plan::run(const Bindings& bindings, RunMode mode) {
     if (bound_version_ != bindings.version) bind_only_segment(bindings);
     if (recording_ != nullptr) recording_->submit();
   } else {
-    next_state = walk(bindings);
+    next_state = walk(bindings, mode);
   }
 
   // Downloads queue up behind the kernels, so that one wait serves the outputs and the fault flags.

@@ -70,7 +70,7 @@ class Plan {
   void set_results(std::vector<Value> results);
   std::vector<Value> input_values(const Bindings& bindings) const;
   void bind_only_segment(const Bindings& bindings);
-  State walk(const Bindings& bindings);
+  State walk(const Bindings& bindings, RunMode mode);
   State walk_item_by_item(const std::vector<Value>& inputs);
   void detach_from_inputs(std::vector<Value>& results, const std::vector<Value>& inputs);
   void check_output_sizes(const Bindings& bindings) const;

@@ -5,10 +5,12 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "backends/cuda/backend.h"
 #include "backends/cuda/compiler.h"
+#include "backends/cuda/copy_kernel.h"
 #include "backends/cuda/driver.h"
 #include "base/error.h"
 #include "device/interop.h"
@@ -36,6 +38,10 @@ struct Books {
   std::vector<Address> first_arguments;
   std::vector<Edge> edges;
   std::array<char, 16> node_names{};
+  std::vector<CopyTable> tables;                      // Of the last graph's copy kernels.
+  std::map<void*, std::vector<CopyTable>> tables_of;  // By executable graph.
+  int engine_copies = 0;
+  std::set<void*> pinned;
 };
 
 Books& books() {
@@ -148,9 +154,37 @@ void fake_stream(Driver& d) {
   d.pinned_allocate = make_sized;
   d.pinned_free = release;
   d.upload = [](Address to, const void* from, size_t bytes, StreamHandle) {
+    ++books().engine_copies;
     return queue_copy(pointer(to), from, bytes);
   };
-  d.download = [](void* to, Address from, size_t bytes, StreamHandle) { return queue_copy(to, pointer(from), bytes); };
+  d.download = [](void* to, Address from, size_t bytes, StreamHandle) {
+    ++books().engine_copies;
+    return queue_copy(to, pointer(from), bytes);
+  };
+  d.pin = [](void* memory, size_t, unsigned) {
+    EXPECT_TRUE(books().pinned.insert(memory).second);
+    return in_context();
+  };
+  d.unpin = [](void* memory) {
+    EXPECT_TRUE(books().queued.empty());
+    EXPECT_EQ(books().pinned.erase(memory), 1);
+    return in_context();
+  };
+}
+
+// A graph that raises flags ends at once, since the host does not tell the driver that it waits for them.
+Result launch_graph(GraphExecHandle executable, StreamHandle /*stream*/) {
+  for (const CopyTable& table : books().tables_of.at(executable)) {
+    for (const Copy& copy : table.copies) {
+      if (copy.bytes > 0) queue_copy(pointer(copy.to), pointer(copy.from), copy.bytes);
+    }
+    if (table.flags == 0) continue;
+    finish();
+    auto* flags = static_cast<uint32_t*>(pointer(table.flags));
+    EXPECT_EQ(std::count(flags, flags + kMaxCopyWorkgroups, 0), kMaxCopyWorkgroups);
+    std::fill_n(flags, table.workgroups(), 1);
+  }
+  return in_context();
 }
 
 void fake_graphs(Driver& d) {
@@ -163,6 +197,7 @@ void fake_graphs(Driver& d) {
   d.graph_create = [](GraphHandle* graph, unsigned) {
     books().first_arguments.clear();
     books().edges.clear();
+    books().tables.clear();
     return make(graph);
   };
   d.graph_destroy = release;
@@ -170,6 +205,8 @@ void fake_graphs(Driver& d) {
                           const KernelNodeParams* params) {
     *node = reinterpret_cast<NodeHandle>(&books().node_names.at(books().first_arguments.size()));
     books().first_arguments.push_back(*static_cast<Address*>(params->arguments[0]));
+    if (params->block[0] == static_cast<unsigned>(copy_kernel_source().threads))
+      books().tables.push_back(*static_cast<CopyTable*>(params->arguments[0]));
     for (size_t i = 0; i < count; ++i) books().edges.emplace_back(number(after[i]), number(*node), false);
     return in_context();
   };
@@ -181,10 +218,13 @@ void fake_graphs(Driver& d) {
   d.graph_instantiate = [](GraphExecHandle* executable, GraphHandle, uint64_t) {
     const size_t count =
         std::count_if(books().edges.begin(), books().edges.end(), [](Edge edge) { return std::get<2>(edge); });
-    return count > books().max_programmatic_edges ? kInvalidValue : make(executable);
+    if (count > books().max_programmatic_edges) return kInvalidValue;
+    make(executable);
+    books().tables_of[*executable] = books().tables;
+    return kSuccess;
   };
   d.graph_upload = in_context;
-  d.graph_launch = in_context;
+  d.graph_launch = launch_graph;
   d.graph_exec_destroy = release;
 }
 
@@ -204,6 +244,7 @@ class CudaHostTest : public testing::Test {
 
   void TearDown() override {
     EXPECT_TRUE(books().live.empty());
+    EXPECT_TRUE(books().pinned.empty());
     EXPECT_EQ(books().context_depth, 0);
   }
 
@@ -282,6 +323,77 @@ TEST_F(CudaHostTest, CopiesArriveAndARunMakesNothing) {
     }
     EXPECT_EQ(books().made, made);
   }
+}
+
+TEST_F(CudaHostTest, TheCopyKernelCompilesForOldAndNewGpus) {
+  for (const int capability : {75, 90}) {
+    books().capability = capability;
+    EXPECT_TRUE(open()->compile(copy_kernel_source()).starts_with("\177ELF"));
+  }
+}
+
+TEST_F(CudaHostTest, TransfersThatComeBackJoinTheGraph) {
+  const auto device = open();
+  device->set_copy_kernel(device->load(copy_kernel_source(), ""));
+  const auto kernel = device->load(source, "");
+  const auto first = device->allocate(100000, BufferUse::kTransfer);
+  const auto second = device->allocate(100000, BufferUse::kTransfer);
+  const auto recording = device->record(
+      std::vector<Launch>{{kernel.get(), 1, {{first.get()}}, {}}, {kernel.get(), 1, {{second.get()}}, {}}});
+  const auto run = [&](size_t bytes, int value) {
+    const std::vector sent(bytes, static_cast<std::byte>(value));
+    std::vector<std::byte> received(bytes);
+    books().engine_copies = 0;
+    books().polls_until_done = 3;
+    for (Buffer* buffer : {first.get(), second.get()}) buffer->write(sent);
+    recording->submit();
+    for (Buffer* buffer : {first.get(), second.get()}) buffer->prepare_read();
+    for (Buffer* buffer : {first.get(), second.get()}) {
+      buffer->read(received);
+      EXPECT_TRUE(sent == received);
+    }
+    return books().engine_copies;
+  };
+  EXPECT_EQ(run(100000, 1), 4);
+  EXPECT_EQ(run(100000, 2), 0);
+  // The uploads, two launches side by side, and the downloads.
+  EXPECT_EQ(books().edges, (std::vector<Edge>{{0, 1, true}, {0, 2, true}, {1, 3, true}, {2, 3, true}}));
+  const int made = books().made;
+  EXPECT_EQ(run(100000, 3), 0);
+  EXPECT_EQ(books().polls_until_done, 2);
+  EXPECT_EQ(books().made, made);
+  for (int i = 0; i < 3000; ++i) run(1000 + i / 3 % 50, i);
+  EXPECT_LT(books().made - made, 40) << "sizes that keep changing keep building graphs";
+  EXPECT_EQ(books().sleeps, 0);
+}
+
+TEST_F(CudaHostTest, ATakenResultIsNeverOverwrittenAndOutlivesItsDevice) {
+  std::vector<std::pair<std::shared_ptr<std::byte>, std::byte>> kept;
+  {
+    const auto device = open();
+    const auto buffer = device->allocate(50000, BufferUse::kTransfer);
+    const auto take = [&](std::byte value) {
+      buffer->write(std::vector(50000, value));
+      buffer->prepare_read();
+      return buffer->take(50000);
+    };
+    EXPECT_EQ(take(std::byte{1}), nullptr);
+    EXPECT_TRUE(books().pinned.empty());
+    std::shared_ptr<std::byte> last;
+    for (int i = 0; i < 10; ++i) last = take(std::byte{2});
+    ASSERT_NE(last, nullptr);
+    EXPECT_EQ(books().pinned.size(), 2);
+    *last = std::byte{0};
+    std::byte again{};
+    buffer->read({&again, 1});
+    EXPECT_EQ(again, std::byte{2});
+    last = nullptr;
+    for (int i = 10; i < 20; ++i) {
+      if (auto taken = take(static_cast<std::byte>(i))) kept.emplace_back(taken, static_cast<std::byte>(i));
+    }
+  }
+  EXPECT_EQ(kept.size(), 3);
+  for (const auto& [memory, value] : kept) EXPECT_EQ(std::count(memory.get(), memory.get() + 50000, value), 50000);
 }
 
 TEST_F(CudaHostTest, WorkInABorrowedStreamStaysInOrder) {

@@ -70,6 +70,8 @@ TEST(Declarations, MatchCuda) {
   static_assert(kFunctionMaxDynamicShared == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   static_assert(kFunctionSharedCarveOut == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
   static_assert(kCarveOutMaxShared == CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
+  static_assert(kSameAddressForPinnedPages == CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM);
+  static_assert(kPinForKernels == CU_MEMHOSTREGISTER_DEVICEMAP);
   static_assert(kStreamNonBlocking == CU_STREAM_NON_BLOCKING);
   static_assert(kEventBlockingSync == CU_EVENT_BLOCKING_SYNC && kEventNoTiming == CU_EVENT_DISABLE_TIMING);
   static_assert(kPortProgrammatic == CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);

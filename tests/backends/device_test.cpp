@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "base/error.h"
@@ -119,6 +120,44 @@ TEST_P(DeviceTest, ReplaysADiamondOfLaunchesOnNewInputs) {
     for (int64_t i = 0; i < kCount; ++i) ASSERT_EQ(result[i], 7 * values[i]) << "run " << run << ", element " << i;
     arena->read(std::as_writable_bytes(std::span(result)));
     EXPECT_EQ(result.back(), 2 * values.back());
+  }
+}
+
+// CUDA makes transfers that come back part of its graph.
+TEST_P(DeviceTest, TheSameTransfersRunAfterRunBringEachRunsValues) {
+  if (const std::optional<KernelSource> copy = device->missing_copy_kernel())
+    device->set_copy_kernel(device->load(*copy, device->compile(*copy)));
+  const KernelSource source = sum_kernel(device->target());
+  const auto kernel = device->load(source, device->compile(source));
+  const auto transferred = [&](int64_t bytes) { return device->allocate(bytes, BufferUse::kTransfer); };
+  const std::array buffers = {transferred(kBytes), transferred(kBytes), transferred(kBytes), transferred(32)};
+  const auto whole = [&](int i) { return Binding{buffers.at(i).get(), 0, kBytes}; };
+  const auto recording = device->record(std::vector<Launch>{
+      {kernel.get(), kCount / kThreads, {whole(0), whole(0), whole(1)}, {}},
+      {kernel.get(), kCount / kThreads, {whole(0), whole(0), whole(2)}, {0}},
+  });
+
+  std::vector<float> values(kCount);
+  std::vector<float> result(kCount);
+  buffers[3]->write(std::vector(32, std::byte{'.'}));
+  for (int run = 0; run < 40; ++run) {
+    std::iota(values.begin(), values.end(), static_cast<float>(run));
+    buffers[0]->write(std::as_bytes(std::span(values)));
+    const std::string letters(19, static_cast<char>('A' + run));
+    buffers[3]->write(std::as_bytes(std::span(letters)));
+    recording->submit();
+    for (int i = 1; i < 4 && run % 10 < 7; ++i) buffers.at(i)->prepare_read();
+    if (run >= 30) device->flush();
+    device->wait();
+    for (int i = 1; i < 3; ++i) {
+      const std::shared_ptr<std::byte> taken = i == 2 ? buffers.at(i)->take(kBytes) : nullptr;
+      if (!taken) buffers.at(i)->read(std::as_writable_bytes(std::span(result)));
+      const float* found = taken ? reinterpret_cast<const float*>(taken.get()) : result.data();
+      for (int64_t j = 0; j < kCount; ++j) ASSERT_EQ(found[j], 2 * values[j]) << "run " << run << ", output " << i;
+    }
+    std::string text(21, ' ');
+    buffers[3]->read(std::as_writable_bytes(std::span(text)));
+    ASSERT_EQ(text, letters + "..");
   }
 }
 

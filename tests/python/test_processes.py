@@ -86,6 +86,42 @@ def test_forked_child_gets_an_error_and_ends_cleanly(backend, tmp_path):
 
 
 @every_backend
+def test_large_results_stay_the_callers_through_later_runs_forks_and_the_interpreters_end(backend, tmp_path):
+    b = ModelBuilder()
+    x = b.input(100_003)
+    content = b.finish([b.op("NEG", [x], shape=(100_003,)), b.op("ADD", [x, x], shape=(100_003,))])
+    script = """
+        interpreter = load()
+        ramp = np.arange(100_003, dtype=np.float32)
+        negated, doubled = (details["index"] for details in interpreter.get_output_details())
+        def result(step):
+            interpreter.set_tensor(0, ramp + step)
+            interpreter.invoke()
+            assert np.array_equal(interpreter.get_tensor(doubled), 2 * (ramp + step))
+            if step % 7 == 0:
+                interpreter.get_tensor(negated).fill(1)
+            return interpreter.get_tensor(negated)
+        def are_right(results):
+            return all(np.array_equal(array, -(ramp + step)) for step, array in results.items())
+
+        right = all(are_right({step: result(step)}) for step in range(20))
+        kept = {20: result(20)}
+        print(right, not kept[20].flags.owndata)
+        later_runs_ended, signal_child = os.pipe()
+        if not (child := os.fork()):
+            os.read(later_runs_ended, 1)
+            os._exit(0 if are_right(kept) else 1)
+        kept.pop(20).fill(2)
+        kept = {step: result(step) for step in range(21, 30)}
+        os.write(signal_child, b"!")
+        del interpreter
+        print(os.waitpid(child, 0)[1], are_right(kept))
+    """
+    is_lent = backend == "cuda" and sys.platform == "linux"
+    assert output_of(script, content, backend, tmp_path) == ["True", str(is_lent), "0", "True"]
+
+
+@every_backend
 def test_exit_with_a_thread_still_running(backend, tmp_path):
     script = """
         kept, busy = load(), load()

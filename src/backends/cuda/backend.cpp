@@ -26,11 +26,13 @@ class Gpu {
         handle_(handle),
         driver_version_(driver_version),
         compiler_(Compiler::find(10 * attribute(kCapabilityMajor) + attribute(kCapabilityMinor), driver_version)),
-        target_(describe()) {}
+        target_(describe()),
+        reaches_pinned_pages_(attribute(kSameAddressForPinnedPages) != 0) {}
 
   const Compiler& compiler() const { return compiler_; }
   const Target& target() const { return target_; }
   int driver_version() const { return driver_version_; }
+  bool reaches_pinned_pages() const { return reaches_pinned_pages_; }
 
   // Made on first use and then kept, as making it takes far longer than loading a model.
   Context context() {
@@ -81,6 +83,7 @@ class Gpu {
   int driver_version_;
   Compiler compiler_;
   Target target_;
+  bool reaches_pinned_pages_;
   std::mutex mutex_;
   ContextHandle context_ = nullptr;
 };
@@ -102,13 +105,15 @@ class CudaDevice final : public Device, public Interop {
         ordinal_(ordinal),
         stream_(gpu_->context()),
         pool_(std::make_shared<Pool>(stream_.context())) {}
+  // The copy kernel may still be ending after it has raised its flags, so its module must wait for the stream.
+  ~CudaDevice() override { stream_.note_copy(); }
 
   std::string compiler_identity() const override {
     return fmt::format("{}; {}; driver {}", gpu_->compiler().identity(), target().name, gpu_->driver_version());
   }
 
   std::unique_ptr<Buffer> allocate(int64_t bytes, BufferUse use) override {
-    return std::make_unique<Memory>(stream_, bytes, use);
+    return std::make_unique<Memory>(stream_, bytes, use, gpu_->reaches_pinned_pages());
   }
 
   std::string compile(const KernelSource& source) const override {
@@ -120,9 +125,16 @@ class CudaDevice final : public Device, public Interop {
   }
 
   std::unique_ptr<Recording> record(std::span<const Launch> launches) override {
-    return record_graph(stream_, launches, target().dependent_launch ? allowed_overlap() : Overlap::kNone);
+    return record_graph(stream_, launches, target().dependent_launch ? allowed_overlap() : Overlap::kNone,
+                        dynamic_cast<const Module*>(copy_kernel_.get()));
   }
 
+  std::optional<KernelSource> missing_copy_kernel() const override {
+    return copy_kernel_ ? std::nullopt : std::optional(copy_kernel_source());
+  }
+  void set_copy_kernel(std::unique_ptr<LoadedKernel> kernel) override { copy_kernel_ = std::move(kernel); }
+
+  void flush() override { stream_.flushed(); }
   void wait() override { stream_.wait(); }
 
   int ordinal() const override { return ordinal_; }
@@ -150,6 +162,7 @@ class CudaDevice final : public Device, public Interop {
   int ordinal_;
   Stream stream_;
   std::shared_ptr<Pool> pool_;
+  std::unique_ptr<LoadedKernel> copy_kernel_;
 };
 
 }  // namespace

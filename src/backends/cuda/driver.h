@@ -28,12 +28,14 @@ constexpr int kMultiprocessorCount = 16;
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
 constexpr int kSharedPerMultiprocessor = 81;
+constexpr int kSameAddressForPinnedPages = 91;
 constexpr int kSharedPerBlockOptIn = 97;
 
 constexpr int kFunctionMaxDynamicShared = 8;
 constexpr int kFunctionSharedCarveOut = 9;
 constexpr int kCarveOutMaxShared = 100;
 
+constexpr unsigned kPinForKernels = 2;
 constexpr unsigned kStreamNonBlocking = 1;
 constexpr unsigned kEventBlockingSync = 1;
 constexpr unsigned kEventNoTiming = 2;
@@ -90,13 +92,15 @@ struct EdgeData {
   X(event_create, cuEventCreate, EventHandle*, unsigned)                                                            \
   X(event_destroy, cuEventDestroy_v2, EventHandle)                                                                  \
   X(event_record, cuEventRecord, EventHandle, StreamHandle)                                                         \
-  X(event_query, cuEventQuery, EventHandle) \
+  X(event_query, cuEventQuery, EventHandle)                                                                         \
   X(event_synchronize, cuEventSynchronize, EventHandle)                                                             \
   X(event_elapsed, cuEventElapsedTime, float*, EventHandle, EventHandle)                                            \
   X(memory_allocate, cuMemAlloc_v2, Address*, size_t)                                                               \
   X(memory_free, cuMemFree_v2, Address)                                                                             \
   X(pinned_allocate, cuMemAllocHost_v2, void**, size_t)                                                             \
   X(pinned_free, cuMemFreeHost, void*)                                                                              \
+  X(pin, cuMemHostRegister_v2, void*, size_t, unsigned)                                                             \
+  X(unpin, cuMemHostUnregister, void*)                                                                              \
   X(upload, cuMemcpyHtoDAsync_v2, Address, const void*, size_t, StreamHandle)                                       \
   X(download, cuMemcpyDtoHAsync_v2, void*, Address, size_t, StreamHandle)                                           \
   X(copy, cuMemcpyDtoDAsync_v2, Address, Address, size_t, StreamHandle)                                             \

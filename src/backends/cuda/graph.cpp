@@ -1,71 +1,39 @@
 #include "backends/cuda/graph.h"
 
+#include <algorithm>
+#include <list>
 #include <vector>
 
-#include "backends/cuda/resources.h"
+#include "backends/cuda/graph_builder.h"
 #include "base/error.h"
-#include "ir/wgmma.h"
 
 namespace litefuse::cuda {
 namespace {
 
-EncodedTensorMap encode(const Driver& driver, const ir::TensorMap& map, Address parameter) {
-  const std::vector<uint64_t> extents(map.extents.begin(), map.extents.end());
-  const std::vector<uint64_t> strides(map.byte_strides.begin(), map.byte_strides.end());
-  const std::vector<uint32_t> ones(extents.size(), 1);
-  std::vector<uint32_t> box = ones;
-  box[0] = ir::kSwizzleBytes / byte_size(map.element);
-  box[1] = map.box_rows;
-  EncodedTensorMap encoded;
-  driver.check(driver.tensor_map_encode(
-                   &encoded, map.element == ElementType::kF16 ? kTensorMapFloat16 : kTensorMapFloat32, extents.size(),
-                   reinterpret_cast<void*>(parameter + map.byte_offset), extents.data(), strides.data(), box.data(),
-                   ones.data(), 0, kTensorMapSwizzle128, kTensorMapPromote128, 0),
-               "encode a tensor map");
-  return encoded;
-}
+using Executable = Owned<GraphExecHandle, &Driver::graph_exec_destroy>;
 
-NodeHandle add_kernel(const Driver& driver, GraphHandle graph, const Launch& launch,
-                      std::span<const NodeHandle> after) {
-  std::vector<Address> addresses;
-  std::vector<void*> arguments;
-  addresses.reserve(launch.bindings.size());
-  for (const Binding& binding : launch.bindings) {
-    addresses.push_back(dynamic_cast<const Memory&>(*binding.buffer).address() + binding.offset);
-    arguments.push_back(&addresses.back());
-  }
-  const auto& module = dynamic_cast<const Module&>(*launch.kernel);
-  std::vector<EncodedTensorMap> maps;
-  maps.reserve(module.tensor_maps().size());
-  for (const ir::TensorMap& map : module.tensor_maps())
-    arguments.push_back(&maps.emplace_back(encode(driver, map, addresses.at(map.parameter))));
-  KernelNodeParams params = module.node_params(launch.workgroups);
-  params.arguments = arguments.data();
-  NodeHandle node = nullptr;
-  driver.check(driver.graph_add_kernel(&node, graph, after.data(), after.size(), &params), "add a kernel to a graph");
-  return node;
-}
-
-class GraphRecording final : public Recording {
+class GraphRecording final : public Recording, public DeferredGraph {
  public:
-  GraphRecording(Stream& stream, std::span<const Launch> launches, Overlap overlap)
-      : stream_(stream), driver_(stream.driver()), executable_(stream.context()) {
+  GraphRecording(Stream& stream, std::span<const Launch> launches, Overlap overlap, const Module* copy_kernel)
+      : stream_(stream),
+        driver_(stream.driver()),
+        launches_(launches.begin(), launches.end()),
+        overlap_(overlap),
+        copy_kernel_(copy_kernel),
+        executable_(stream.context()) {
     if (launches.empty()) return;
     const CurrentContext current(stream.context());
-    Owned<GraphHandle, &Driver::graph_destroy> graph(stream.context());
-    driver_.check(driver_.graph_create(graph.receive(), 0), "create a graph");
-    add_launches(graph.get(), launches, overlap);
-    driver_.check(driver_.graph_instantiate(executable_.receive(), graph.get(), 0), "instantiate a graph");
+    GraphBuilder builder(stream.context(), overlap);
+    builder.add_launches(launches);
+    builder.instantiate(executable_.receive());
+    description_ = builder.description();
     stream.note_copy();
-    driver_.check(driver_.graph_upload(executable_.get(), stream.handle()), "upload a graph");
+    driver_.check(driver_.graph_upload(executable_.get(), stream.flushed()), "upload a graph");
   }
   ~GraphRecording() override { stream_.settle(); }
 
   void submit() override {
-    if (executable_.get() == nullptr) return;
-    const CurrentContext current(stream_.context());
-    stream_.note_submission();
-    driver_.check(driver_.graph_launch(executable_.get(), stream_.handle()), "launch a graph");
+    if (!launches_.empty()) stream_.defer_launch(*this);
   }
 
   double time(int repeats) override {
@@ -74,9 +42,9 @@ class GraphRecording final : public Recording {
     Event end(stream_.context());
     for (Event* event : {&start, &end}) driver_.check(driver_.event_create(event->receive(), 0), "create an event");
     stream_.note_submission();
-    driver_.check(driver_.event_record(start.get(), stream_.handle()), "record an event");
+    driver_.check(driver_.event_record(start.get(), stream_.flushed()), "record an event");
     for (int i = 0; i < repeats; ++i) submit();
-    driver_.check(driver_.event_record(end.get(), stream_.handle()), "record an event");
+    driver_.check(driver_.event_record(end.get(), stream_.flushed()), "record an event");
     stream_.wait();
     driver_.check(driver_.event_synchronize(end.get()), "wait for an event");
     float milliseconds = 0;
@@ -84,47 +52,76 @@ class GraphRecording final : public Recording {
     return 1000.0 * milliseconds / repeats;
   }
 
-  std::string description() const override {
-    return fmt::format("CUDA graph, {} of {} edges programmatic", programmatic_edges_, edges_);
+  std::string description() const override { return description_; }
+
+  void launch() override { launch(executable_); }
+
+  std::optional<int64_t> launch_with(const Transfers& transfers) override {
+    if (copy_kernel_ == nullptr) return std::nullopt;
+    Variant& variant = variant_for(transfers);
+    if (variant.executable.get() == nullptr && ++variant.uses == uses_before_building_) build(variant);
+    if (variant.executable.get() == nullptr) return std::nullopt;
+    launch(variant.executable);
+    return variant.flags;
   }
 
  private:
-  void add_launches(GraphHandle graph, std::span<const Launch> launches, Overlap overlap) {
-    std::vector<NodeHandle> nodes;
-    std::vector<bool> continued(launches.size());
-    for (const Launch& launch : launches) {
-      std::vector<NodeHandle> after;
-      after.reserve(launch.after.size());
-      for (const int earlier : launch.after) after.push_back(nodes.at(earlier));
-      edges_ += after.size();
-      const bool continues_chain = after.size() == 1 && !continued[launch.after[0]];
-      if (continues_chain) continued[launch.after[0]] = true;
-      if (overlap == Overlap::kNone || (overlap == Overlap::kChains && !continues_chain)) {
-        nodes.push_back(add_kernel(driver_, graph, launch, after));
-        continue;
-      }
-      nodes.push_back(add_kernel(driver_, graph, launch, {}));
-      const EdgeData edge{.from_port = kPortProgrammatic, .type = kEdgeProgrammatic};
-      for (const NodeHandle& from : after) {
-        driver_.check(driver_.graph_add_edges(graph, &from, &nodes.back(), &edge, 1), "add an edge to a graph");
-        ++programmatic_edges_;
-      }
+  // The graph with copy kernels around it.
+  struct Variant {
+    Variant(const Context& context, Transfers transfers) : transfers(std::move(transfers)), executable(context) {}
+
+    Transfers transfers;
+    Executable executable;
+    int64_t flags = 0;
+    uint64_t uses = 0;  // Until it is built.
+  };
+
+  void launch(const Executable& executable) const {
+    driver_.check(driver_.graph_launch(executable.get(), stream_.handle()), "launch a graph");
+  }
+
+  Variant& variant_for(const Transfers& transfers) {
+    constexpr size_t kMaxVariants = 8;
+    const auto found = std::ranges::find(variants_, transfers, &Variant::transfers);
+    if (found != variants_.end()) {
+      variants_.splice(variants_.begin(), variants_, found);
+      return variants_.front();
+    }
+    if (variants_.size() == kMaxVariants) {
+      // Building takes as long as a hundred runs gain, so transfers that keep changing must not keep building.
+      if (variants_.back().executable.get() != nullptr) uses_before_building_ *= 2;
+      variants_.pop_back();
+    }
+    return variants_.emplace_front(stream_.context(), transfers);
+  }
+
+  void build(Variant& variant) {
+    try {
+      GraphBuilder builder(stream_.context(), overlap_);
+      variant.flags = builder.add_launches_with_copies(launches_, variant.transfers, *copy_kernel_);
+      builder.instantiate(variant.executable.receive());
+    } catch (const RunError&) {  // NOLINT(bugprone-empty-catch): the copy engine serves instead.
     }
   }
 
   Stream& stream_;
   const Driver& driver_;
-  Owned<GraphExecHandle, &Driver::graph_exec_destroy> executable_;
-  size_t edges_ = 0;
-  size_t programmatic_edges_ = 0;
+  std::vector<Launch> launches_;
+  Overlap overlap_;
+  const Module* copy_kernel_;
+  Executable executable_;
+  std::string description_ = "no launches";
+  std::list<Variant> variants_;  // The last one used comes first.
+  uint64_t uses_before_building_ = 2;
 };
 
 }  // namespace
 
-std::unique_ptr<Recording> record_graph(Stream& stream, std::span<const Launch> launches, Overlap overlap) {
+std::unique_ptr<Recording> record_graph(Stream& stream, std::span<const Launch> launches, Overlap overlap,
+                                        const Module* copy_kernel) {
   while (true) {
     try {
-      return std::make_unique<GraphRecording>(stream, launches, overlap);
+      return std::make_unique<GraphRecording>(stream, launches, overlap, copy_kernel);
     } catch (const RunError&) {
       if (overlap == Overlap::kNone) throw;
       overlap = overlap == Overlap::kAll ? Overlap::kChains : Overlap::kNone;

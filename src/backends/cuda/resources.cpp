@@ -6,7 +6,7 @@
 
 namespace litefuse::cuda {
 
-Memory::Memory(Stream& stream, size_t bytes, BufferUse use)
+Memory::Memory(Stream& stream, size_t bytes, BufferUse use, bool lends)
     : StagedBuffer(stream), stream_(stream), memory_(stream.context()), pinned_(stream.context()) {
   const CurrentContext current(stream.context());
   const Driver& driver = stream.driver();
@@ -16,6 +16,7 @@ Memory::Memory(Stream& stream, size_t bytes, BufferUse use)
   // Where pinned memory runs out, copies are only slower.
   if (use == BufferUse::kTransfer && driver.pinned_allocate(pinned_.receive(), bytes) == kSuccess) {
     stage_through({static_cast<std::byte*>(pinned_.get()), bytes});
+    if (lends) loans_.emplace(stream, bytes);
   }
 }
 
@@ -26,14 +27,14 @@ void Memory::begin_read() {
   const Driver& driver = stream_.driver();
   if (downloaded_.get() == nullptr)
     driver.check(driver.event_create(downloaded_.receive(), kEventBlockingSync | kEventNoTiming), "create an event");
-  driver.check(driver.event_record(downloaded_.get(), stream_.handle()), "record an event");
+  driver.check(driver.event_record(downloaded_.get(), stream_.flushed()), "record an event");
 }
 
 void Memory::finish_read(std::span<std::byte> bytes) {
   if (downloaded_.get() == nullptr) return read(bytes);
   ensure(bytes.size() <= pinned_memory().size(), "a read exceeds its buffer");
   stream_.wait_for(downloaded_.get());
-  std::copy_n(pinned_memory().data(), bytes.size(), bytes.data());
+  std::copy_n(landing().data(), bytes.size(), bytes.data());
 }
 
 void Memory::copy_from(Buffer& source, size_t bytes) {
@@ -41,16 +42,19 @@ void Memory::copy_from(Buffer& source, size_t bytes) {
 }
 
 void Memory::queue_upload(size_t offset, std::span<const std::byte> bytes) {
-  const CurrentContext current(stream_.context());
-  const Driver& driver = stream_.driver();
-  driver.check(driver.upload(address() + offset, bytes.data(), bytes.size(), stream_.handle()), "copy to the device");
+  stream_.upload({address() + offset, reinterpret_cast<Address>(bytes.data()), bytes.size()});
 }
 
 void Memory::queue_download(size_t offset, std::span<std::byte> bytes) {
-  const CurrentContext current(stream_.context());
-  const Driver& driver = stream_.driver();
-  driver.check(driver.download(bytes.data(), address() + offset, bytes.size(), stream_.handle()),
-               "copy from the device");
+  stream_.download({reinterpret_cast<Address>(bytes.data()), address() + offset, bytes.size()});
+}
+
+void Memory::defer_upload(std::span<const std::byte> bytes) {
+  stream_.defer_upload({address(), reinterpret_cast<Address>(bytes.data()), bytes.size()});
+}
+
+void Memory::defer_download(std::span<std::byte> bytes) {
+  stream_.defer_download({reinterpret_cast<Address>(bytes.data()), address(), bytes.size()});
 }
 
 Module::Module(Stream& stream, const KernelSource& source, const std::string& binary)

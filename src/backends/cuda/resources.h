@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "backends/cuda/loans.h"
 #include "backends/cuda/stream.h"
 #include "device/device.h"
 
@@ -9,7 +11,8 @@ namespace litefuse::cuda {
 
 class Memory final : public StagedBuffer {
  public:
-  Memory(Stream& stream, size_t bytes, BufferUse use);
+  // `lends` if kernels can reach pinned pages of the process at their own addresses.
+  Memory(Stream& stream, size_t bytes, BufferUse use, bool lends);
   ~Memory() override { stream_.settle(); }
 
   Address address() const { return memory_.get(); }
@@ -20,10 +23,14 @@ class Memory final : public StagedBuffer {
  private:
   void queue_upload(size_t offset, std::span<const std::byte> bytes) override;
   void queue_download(size_t offset, std::span<std::byte> bytes) override;
+  void defer_upload(std::span<const std::byte> bytes) override;
+  void defer_download(std::span<std::byte> bytes) override;
+  std::shared_ptr<std::byte> free_block() override { return loans_ ? loans_->free_block() : nullptr; }
 
   Stream& stream_;
   Owned<Address, &Driver::memory_free> memory_;
   Owned<void*, &Driver::pinned_free> pinned_;
+  std::optional<Loans> loans_;
   Event downloaded_{stream_.context()};  // Marks the end of the copy of `begin_read`.
 };
 

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <utility>
+#include <vector>
 
+#include "backends/cuda/copy_kernel.h"
 #include "backends/cuda/driver.h"
 #include "device/staging.h"
 
@@ -54,6 +57,26 @@ class Owned {
 
 using Event = Owned<EventHandle, &Driver::event_destroy>;
 
+// What goes with one launch of a graph.
+struct Transfers {
+  std::vector<Copy> uploads;
+  std::vector<Copy> downloads;
+  Address flags = 0;  // To raise when all has ended; null if the host does not wait for that.
+
+  bool operator==(const Transfers&) const = default;
+};
+
+class DeferredGraph {
+ public:
+  virtual ~DeferredGraph() = default;
+
+  virtual void launch() = 0;
+  // Returns how many flags will be raised. Returns nothing, and launches nothing, if it cannot take the transfers in.
+  virtual std::optional<int64_t> launch_with(const Transfers& transfers) = 0;
+};
+
+// It defers a graph's launch, with the uploads before it and the downloads after it, until other work or a wait
+// follows. Then all of them can be one launch.
 class Stream final : public Queue {
  public:
   explicit Stream(const Context& context);
@@ -64,6 +87,17 @@ class Stream final : public Queue {
     own_used_ = own_used_ || !borrowed_;
     return borrowed_.value_or(stream_.get());
   }
+  // The handle, for work that must follow all that was deferred.
+  StreamHandle flushed() {
+    launch_deferred(0);
+    return handle();
+  }
+  // The host's side is pinned.
+  void defer_upload(const Copy& copy);
+  void defer_download(const Copy& copy);
+  void defer_launch(DeferredGraph& graph);
+  void upload(const Copy& copy);
+  void download(const Copy& copy);
   // Between these two calls, `handle` is another library's stream. Events keep all work in the order of the calls.
   void borrow(StreamHandle other);
   void give_back() noexcept;
@@ -71,9 +105,12 @@ class Stream final : public Queue {
   // For an event that was made with kEventBlockingSync. Later work in the stream goes on.
   void wait_for(EventHandle event) const;
   // Waits before something that queued work may use is freed, and ignores errors.
-  void settle() const noexcept;
+  void settle() noexcept;
 
  private:
+  // Returns how many of the flags will be raised.
+  int64_t launch_deferred(Address flags);
+  bool poll_flags(int64_t count, std::chrono::steady_clock::time_point deadline);
   void drain() override;
 
   Context context_;
@@ -81,7 +118,11 @@ class Stream final : public Queue {
   Event alarm_;
   Event baton_;  // Marks the end of the work in the stream that was last left.
   std::optional<StreamHandle> borrowed_;
-  mutable bool own_used_ = true;  // Since `baton_` was last recorded.
+  mutable bool own_used_ = true;              // Since `baton_` was last recorded.
+  Owned<void*, &Driver::pinned_free> flags_;  // Words that are zero, except at the end of a wait.
+  DeferredGraph* graph_ = nullptr;
+  Transfers deferred_;
+  Transfers launching_;  // Changes places with `deferred_`, so that a run allocates nothing.
 };
 
 }  // namespace litefuse::cuda

@@ -154,10 +154,11 @@ CompiledSegment::Call CompiledSegment::bind(const Find& find, const FaultFlags& 
   return make_call(binding, std::move(slots), find);
 }
 
-CompiledSegment::Call CompiledSegment::submit(const Find& find, const FaultFlags& earlier) {
+CompiledSegment::Call CompiledSegment::submit(const Find& find, const FaultFlags& earlier, const OpenDevice* flushed) {
   std::vector<std::shared_ptr<Slot>> slots(outputs_.size());
   const SegmentProgram::Binding binding = bind_program(find, earlier, slots);
   binding.recording->submit();
+  if (flushed != nullptr) flushed->flush();
   return make_call(binding, std::move(slots), find);
 }
 

@@ -56,8 +56,8 @@ class CompiledSegment {
 
   // Uploads the inputs that the host holds, takes buffers for the outputs, and finds the recording for those buffers.
   Call bind(const Find& find, const FaultFlags& earlier, const Destinations& destinations = {});
-  // Binds and submits. The kernels start before the host describes their results.
-  Call submit(const Find& find, const FaultFlags& earlier);
+  // Binds and submits. With a device to flush, the kernels start before the host describes their results.
+  Call submit(const Find& find, const FaultFlags& earlier, const OpenDevice* flushed);
   // Gives only the results' types and shapes, and needs no `load`.
   Call infer(const Find& find) const;
 

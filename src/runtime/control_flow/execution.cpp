@@ -47,14 +47,16 @@ void Execution::load(CompiledSegment& segment) const {
 std::vector<Value> Execution::take_segment(const Site& site, CompiledSegment& segment,
                                            const CompiledSegment::Find& find) {
   if (!segment.computes()) return segment.infer(find).writes;
+  const int outermost = segments().options().subgraph;
+  const bool is_last =
+      site.subgraph == outermost && segment.end() == instance().file->model.subgraphs[outermost].ops.size();
   if (visitor()) {
     show(site, segment, find);
-    const int outermost = segments().options().subgraph;
-    if (site.subgraph == outermost && segment.end() == instance().file->model.subgraphs[outermost].ops.size())
-      return segment.infer(find).writes;
+    if (is_last) return segment.infer(find).writes;
   }
   if (!segment.is_loaded()) load(segment);
-  CompiledSegment::Call call = segment.submit(find, faults_);
+  CompiledSegment::Call call =
+      segment.submit(find, faults_, is_last && leaves_outputs_ ? instance().device.get() : nullptr);
   for (FaultFlags::Flag& flag : call.faults) faults_.add(std::move(flag));
   return std::move(call.writes);
 }

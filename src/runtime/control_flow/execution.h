@@ -19,6 +19,8 @@ class Execution final : public Walker {
   // last segment is not computed, since no step reads its results.
   Execution(SegmentCache& segments, FaultFlags& faults, StepVisitor visitor = {});
 
+  // No download will follow the last segment, so the device need not hold its launch back for one.
+  void leave_outputs_on_device() { leaves_outputs_ = true; }
   // Gives the subgraph's outputs and kept tensors. The device may still be computing them, and `faults` is unchecked.
   std::vector<Value> run(std::vector<Value> inputs);
   // The state after `run`, for the caller to commit once the run is known to have succeeded.
@@ -39,6 +41,7 @@ class Execution final : public Walker {
 
   FaultFlags& faults_;
   int64_t iterations_ = 0;
+  bool leaves_outputs_ = false;
 };
 
 }  // namespace litefuse

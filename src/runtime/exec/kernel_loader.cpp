@@ -12,9 +12,11 @@ KernelLoader::KernelLoader(Device& device, const std::string& cache_folder)
       cache_(identity_.empty() ? std::string() : cache_folder) {}
 
 std::unique_ptr<LoadedKernel> KernelLoader::load(const ir::Kernel& kernel) {
-  const KernelSource source{kernel.name,       print_kernel(kernel, device_.target()),
-                            kernel.threads,    kernel.shared_bytes,
-                            kernel.parameters, kernel.tensor_maps};
+  return load({kernel.name, print_kernel(kernel, device_.target()), kernel.threads, kernel.shared_bytes,
+               kernel.parameters, kernel.tensor_maps});
+}
+
+std::unique_ptr<LoadedKernel> KernelLoader::load(const KernelSource& source) {
   const auto load_binary = [&](const std::string& binary) {
     const std::scoped_lock lock(loading_);
     return device_.load(source, binary);
@@ -34,8 +36,12 @@ std::unique_ptr<LoadedKernel> KernelLoader::load(const ir::Kernel& kernel) {
 std::vector<std::unique_ptr<LoadedKernel>> load_kernels(Device& device, std::span<const ir::Kernel> kernels,
                                                         const std::string& cache_folder) {
   KernelLoader loader(device, cache_folder);
-  std::vector<std::unique_ptr<LoadedKernel>> loaded(kernels.size());
-  parallel_for(kernels.size(), [&](size_t i) { loaded[i] = loader.load(kernels[i]); });
+  const std::optional<KernelSource> copy_kernel = device.missing_copy_kernel();
+  std::vector<std::unique_ptr<LoadedKernel>> loaded(kernels.size() + (copy_kernel ? 1 : 0));
+  parallel_for(loaded.size(),
+               [&](size_t i) { loaded[i] = i < kernels.size() ? loader.load(kernels[i]) : loader.load(*copy_kernel); });
+  if (copy_kernel) device.set_copy_kernel(std::move(loaded.back()));
+  loaded.resize(kernels.size());
   return loaded;
 }
 

@@ -17,6 +17,7 @@ class KernelLoader {
   KernelLoader(Device& device, const std::string& cache_folder);
 
   std::unique_ptr<LoadedKernel> load(const ir::Kernel& kernel);
+  std::unique_ptr<LoadedKernel> load(const KernelSource& source);
 
  private:
   Device& device_;
