@@ -241,6 +241,8 @@ Words load_matrices(long long address, bool transposed, int line) {
 #define LOAD_MATRICES_2_TRANSPOSED(words, ...) words = load_matrices<uint2>(ADDRESS(__VA_ARGS__), true, __LINE__)
 #define LOAD_MATRICES_4_TRANSPOSED(words, ...) words = load_matrices<uint4>(ADDRESS(__VA_ARGS__), true, __LINE__)
 
+inline long long multiply_wide(int a, int b) { return (long long)a * b; }
+
 inline int dot4(int a, int b, int sum) {
   for (int shift = 0; shift < 32; shift += 8) sum += (unsigned char)(a >> shift) * (signed char)(b >> shift);
   return sum;

@@ -135,7 +135,19 @@ class CudaPrinter final : public CPrinter {
     return call(ptx::pack_fp16(target_.architecture), first + ", 0.0f");
   }
 
+  bool is_widened_int(int result) const {
+    const Instruction& made = definition(result);
+    return made.op == Op::kCast && made.type.element == ElementType::kI64 &&
+           definition(made.operands[0]).type.element == ElementType::kI32;
+  }
+
   std::string target_expression(const Instruction& instruction) override {
+    // NVRTC finds this one instruction only if both casts lie in the product's basic block, and else takes six.
+    if (instruction.op == Op::kMul && is_widened_int(instruction.operands[0]) &&
+        is_widened_int(instruction.operands[1])) {
+      return call(ptx::multiply_wide(), value(definition(instruction.operands[0]).operands[0]) + ", " +
+                                            value(definition(instruction.operands[1]).operands[0]));
+    }
     const bool is_limit = instruction.op == Op::kMin || instruction.op == Op::kMax;
     if (!is_limit || instruction.type.element != ElementType::kF32 || target_.architecture < 80) return "";
     return call(ptx::float_limit(instruction.op == Op::kMin ? "min" : "max"),

@@ -188,6 +188,14 @@ Helper dot4() {
 })"};
 }
 
+Helper multiply_wide() {
+  return {"multiply_wide", R"(__device__ __forceinline__ long long multiply_wide(int a, int b) {
+  long long product;
+  asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+  return product;
+})"};
+}
+
 Helper matrix_multiply_add(int k) {
   if (k == 32) {
     return {"mma_m16n8k32", R"(__device__ __forceinline__ int4 mma_m16n8k32(uint4 a, uint2 b, int4 c) {

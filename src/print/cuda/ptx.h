@@ -50,5 +50,6 @@ Helper unpack_pair();                                  // (word, the fields of P
 Helper multiply_pair();                                // (a, b), each a word of two fp16 values.
 Helper matrix_multiply_add(int k);  // (left, right, accumulator), for fp16 or, with a `k` of 32, for bytes.
 Helper dot4();                      // (unsigned bytes, signed bytes, sum)
+Helper multiply_wide();             // Two ints, with a 64-bit product.
 
 }  // namespace litefuse::print::ptx
