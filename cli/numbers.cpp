@@ -1,9 +1,9 @@
 #include "numbers.h"
 
 #include <array>
-#include <cfloat>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "base/error.h"
 #include "base/half.h"
@@ -73,8 +73,8 @@ std::vector<std::byte> from_doubles(ElementType type, const std::vector<double>&
 
 Bounds bounds_of(ElementType type) {
   switch (type) {
-    case ElementType::kF32: return {-FLT_MAX, FLT_MAX};
-    case ElementType::kF16: return {-65504, 65504};
+    case ElementType::kF32: return {std::numeric_limits<float>::lowest(), std::numeric_limits<float>::max()};
+    case ElementType::kF16: return {-kMaxFp16, kMaxFp16};
     case ElementType::kI64: return {1 - 0x1p53, 0x1p53 - 1};
     case ElementType::kU8: return {0, UINT8_MAX};
     case ElementType::kBool: return {0, 1};

@@ -50,7 +50,7 @@ Block read_large_file(const std::string& path) {
     if (size < kChunkBytes) {
       const std::string contents = read_to_end(file);
       Block block = zeroed_block(contents.size());
-      std::ranges::copy(std::as_bytes(std::span(contents)), block.bytes.begin());
+      std::copy_n(contents.data(), contents.size(), reinterpret_cast<char*>(block.bytes.data()));
       return block;
     }
     if (std::cmp_greater(size, std::numeric_limits<ptrdiff_t>::max()))

@@ -5,6 +5,8 @@
 
 namespace litefuse {
 
+constexpr float kMaxFp16 = 65504;
+
 inline float half_to_float(uint16_t half) {
   const uint32_t sign = (half & 0x8000U) << 16U;
   const uint32_t magnitude = half & 0x7FFFU;

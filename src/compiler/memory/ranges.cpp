@@ -14,8 +14,6 @@
 namespace litefuse::compiler {
 namespace {
 
-constexpr float kMaxFp16 = 65504;
-
 // Finite magnitudes only: an infinity, as in a mask, is the same in fp16. Floats order as their bits do.
 template <typename Bits>
 bool exceeds(const Bytes& constant, Bits limit, Bits infinity) {

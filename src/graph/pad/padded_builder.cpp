@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/half.h"
 
 namespace litefuse::padding {
 namespace {
@@ -27,7 +28,6 @@ bool holds(const Bytes& padded, const Bytes& exact, const Layout& layout, int64_
 }
 
 bool exceeds_fp16(std::span<const float> values) {
-  constexpr float kMaxFp16 = 65504;
   return std::ranges::any_of(values, [](float value) { return std::isfinite(value) && std::abs(value) > kMaxFp16; });
 }
 
