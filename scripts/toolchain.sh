@@ -42,11 +42,11 @@ need_sources() {
   done
 }
 
-# Usage: need_mesa amd64|arm64   Unpacks Mesa from the backports, with all that it needs, into build-cross/mesa-ARCHITECTURE.
+# Usage: need_mesa amd64|arm64|armhf   Unpacks Mesa from the backports, with all that it needs, into build-cross/mesa-ARCHITECTURE.
 need_mesa() {
   [[ -d $cross/mesa-$1 ]] && return
   say "Fetching Mesa for $1"
-  private_apt "$1" install -dy --no-install-recommends -t bookworm-backports mesa-vulkan-drivers >/dev/null
+  private_apt "$1" install -dy --no-install-recommends -t bookworm-backports mesa-vulkan-drivers mesa-drm-shim >/dev/null
   local package
   for package in "$cross/apt-$1"/cache/archives/*.deb; do dpkg -x "$package" "$cross/mesa-$1.partial"; done
   mv "$cross/mesa-$1.partial" "$cross/mesa-$1"
@@ -59,14 +59,21 @@ use_platform() {
   # shellcheck disable=SC2034 # scripts/wheels reads the tag.
   case $platform in
     windows) triple=x86_64-windows-gnu system=Windows processor=AMD64 conda=win-64 tag=win_amd64 ;;
-    x86_64) triple=x86_64-linux-gnu.2.28 system=Linux processor=x86_64 conda=linux-64 tag=manylinux_2_28_x86_64 ;;
-    aarch64) triple=aarch64-linux-gnu.2.28 system=Linux processor=aarch64 conda=linux-aarch64 tag=manylinux_2_28_aarch64 ;;
+    x86_64)
+      triple=x86_64-linux-gnu.2.28 system=Linux processor=x86_64 conda=linux-64 tag=manylinux_2_28_x86_64 debian=amd64
+      ;;
+    aarch64)
+      triple=aarch64-linux-gnu.2.28 system=Linux processor=aarch64 conda=linux-aarch64 tag=manylinux_2_28_aarch64
+      debian=arm64 qemu=(qemu-aarch64 -cpu cortex-a72)
+      ;;
+    armv7) triple=arm-linux-gnueabihf.2.28 system=Linux processor=armv7l debian=armhf qemu=(qemu-arm -cpu cortex-a15) ;;
     macos) triple=aarch64-macos.13.3 system=Darwin processor=arm64 conda=osx-arm64 tag=macosx_14_0_arm64 ;;
     *) echo "There is no platform $platform." >&2 && return 2 ;;
   esac
   need_debian cmake ninja-build python3-venv flatbuffers-compiler libstb-dev
   need_python 'ziglang==0.17.*' 'nanobind>=2.5' 'wgpu>=0.33,<0.34'
   home=$cross/$platform
+  build_folder=$home/build
   mkdir -p "$home"/bin "$home"/prefix/{include,lib}
   # Debian's libzip, fmt and GoogleTest are older than these warnings.
   local zig tool flags quiet="-Wno-nullability-completeness -Wno-incompatible-function-pointer-types"
@@ -76,6 +83,8 @@ use_platform() {
     # By default, Zig adds debug information, and UBSan without optimization.
     flags=""
     if [[ $tool == c* ]]; then flags="-target $triple -g0 -fno-sanitize=undefined $quiet"; fi
+    # Apple's math.h and <cfloat> each ask float.h for a part, but Zig's libc++ lets only the first request through.
+    if [[ $tool == c++ && $platform == macos ]]; then flags+=" -D__need_float_float= -D__need_infinity_nan="; fi
     cat >"$home/bin/$tool" <<END
 #!/usr/bin/env bash
 # For macOS, Zig's linker takes neither bundles nor nanobind's list of the symbols that Python will supply.
@@ -155,7 +164,7 @@ need_target_python() {
   touch "$target_python/installed"
 }
 
-# Usage: cross_configure CMAKE_OPTION...   For a build in $home/build.
+# Usage: cross_configure CMAKE_OPTION...   For a build in $build_folder.
 # Libraries that are only headers are the system's. CMake takes the way of fetching the others, and is given Debian's
 # sources for them.
 cross_configure() {
@@ -167,14 +176,14 @@ cross_configure() {
   cp -ru /usr/share/cmake/{CLI11,nlohmann_json} "$home/prefix/share/cmake"
   local sources=(-DFETCHCONTENT_SOURCE_DIR_{FMT="$cross/sources/fmtlib",FLATBUFFERS="$cross/sources/flatbuffers"}
     -DFETCHCONTENT_SOURCE_DIR_{LIBZIP="$cross/sources/libzip",GOOGLETEST=/usr/src/googletest})
-  say "Building for $platform in ${home#"$PWD/"}/build"
-  cmake -B "$home/build" -G Ninja --toolchain "$home/toolchain.cmake" --log-level=WARNING -Wno-dev -Wno-deprecated \
+  say "Building for $platform in ${build_folder#"$PWD/"}"
+  cmake -B "$build_folder" -G Ninja --toolchain "$home/toolchain.cmake" --log-level=WARNING -Wno-dev -Wno-deprecated \
     -DCMAKE_BUILD_TYPE=Release -DCMAKE_{C,CXX}_FLAGS_RELEASE="$optimization -DNDEBUG" -DLITEFUSE_FLATC="$(command -v flatc)" \
     -DPython_EXECUTABLE="$PWD/.venv/bin/python" "${sources[@]}" "$@"
 }
 
 # Usage: cross_build TARGET...
-cross_build() { cmake --build "$home/build" --parallel "$(cores)" --target "$@" -- -k 0; }
+cross_build() { cmake --build "$build_folder" --parallel "$(cores)" --target "$@" -- -k 0; }
 
 # Usage: configure_everything PYTHON_VERSION
 configure_everything() {
@@ -191,7 +200,7 @@ make_wheel() {
   if [[ $1 == 3.12 ]]; then abi=abi3; fi
   stage=$(mktemp -d)
   git ls-files -z pyproject.toml README.md LICENSE NOTICE python/litefuse | xargs -0 cp --parents -t "$stage"
-  cmake --install "$home/build" --component python --prefix "$stage/python" >/dev/null
+  cmake --install "$build_folder" --component python --prefix "$stage/python" >/dev/null
   # The terms of the code that only these wheels contain.
   for package in zlib libpng1.6 libjpeg-turbo libexif libzip; do
     printf '\n======== %s\n\n' "$package" && cat "$cross/sources/$package/debian/copyright"
@@ -221,6 +230,13 @@ make_wheel() {
 need_demo_files() {
   .venv/bin/python examples/sample_files.py "$cross/demo"
   cp "$cross"/demo/{selfie_segmentation.tflite,grace_hopper.jpg} "$1"
+}
+
+# Usage: under_qemu [-E NAME=VALUE]... PROGRAM ARGUMENT...   With lavapipe from need_mesa.
+# Without a PATH, the tests leave out the CUDA emulator, which would compile kernels for this machine.
+under_qemu() {
+  "${qemu[@]}" -L "$cross/mesa-$debian" -E PATH= -E "LITEFUSE_CACHE_DIR=$home/cache" \
+    -E "VK_ICD_FILENAMES=$(echo "$cross/mesa-$debian"/usr/share/vulkan/icd.d/lvp_icd*.json)" "$@"
 }
 
 # Usage: run_tests --full|"" N COMMAND...   Runs the tests that depend on the system, and one in N of the op cases.

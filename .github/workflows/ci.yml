@@ -69,7 +69,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [windows, aarch64, web]
+        target: [windows, aarch64, macos, android, web]
     steps:
       - name: Install git
         run: apt-get update -qq && apt-get install -y -qq --no-install-recommends bzip2 ca-certificates git
@@ -89,7 +89,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        platform: [x86_64, aarch64, windows]
+        platform: [x86_64, aarch64, windows, macos]
     steps:
       - name: Install git
         run: apt-get update -qq && apt-get install -y -qq --no-install-recommends bzip2 ca-certificates git
@@ -118,6 +118,7 @@ jobs:
           - {platform: x86_64, runner: ubuntu-latest, backend: cpu}
           - {platform: aarch64, runner: ubuntu-24.04-arm, backend: cpu}
           - {platform: windows, runner: windows-latest, backend: cpu}
+          - {platform: macos, runner: macos-latest, backend: cpu}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "litefuse/litefuse.h"
-#include "litert/file/schema_generated.h"
+#include "litert/file/schema.h"
 #include "runtime/engine.h"
 #include "runtime/logged_device.h"
 
