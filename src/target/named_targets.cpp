@@ -19,15 +19,33 @@ std::vector<ImageSupport> opencl_images(int64_t side) {
           {Storage::kSingleTexture2d, {side, side, 1}, {true, true}}};
 }
 
-// Kernels read without a sampler, so nothing outside is zero.
-std::vector<ImageSupport> metal_images() {
-  constexpr int64_t kSide = 16384;
-  constexpr int64_t kDepth = 2048;
-  return {{Storage::kImageBuffer, {64 * kMebibyte, 1, 1}},
-          {Storage::kTexture2d, {kSide, kSide, 1}},
-          {Storage::kTexture3d, {kDepth, kDepth, kDepth}},
-          {Storage::kTextureArray, {kSide, kSide, kDepth}},
-          {Storage::kSingleTexture2d, {kSide, kSide, 1}}};
+// Vulkan's and Metal's kernels read without a sampler, so nothing outside is zero.
+std::vector<ImageSupport> unsampled_images(int64_t texels, int64_t side, int64_t depth) {
+  return {{Storage::kImageBuffer, {texels, 1, 1}},
+          {Storage::kTexture2d, {side, side, 1}},
+          {Storage::kTexture3d, {depth, depth, depth}},
+          {Storage::kTextureArray, {side, side, depth}},
+          {Storage::kSingleTexture2d, {side, side, 1}}};
+}
+
+Target radeon(const char* name, int compute_units, bool is_rdna3) {
+  return {.name = name,
+          .language = Language::kSpirv,
+          .vendor = Vendor::kAmd,
+          .compute_units = compute_units,
+          .max_workgroup_threads = 1024,
+          .max_shared_bytes = 64 * kKibibyte,
+          .shared_bytes_per_unit = 64 * kKibibyte,
+          .max_allocation_bytes = 4 * kGibibyte - 16,
+          .subgroup_size = 32,
+          .matrix = is_rdna3 ? std::optional(MmaShape{16, 16, 16, false}) : std::nullopt,
+          .int8_dot = is_rdna3,
+          .half_arithmetic = true,
+          .images = unsampled_images(4 * kGibibyte - 1, 16384, 2048),
+          .max_images = 64,
+          .max_written_images = 64,
+          .max_buffers = 64,
+          .spirv = {true, true, true, true, true, true}};
 }
 
 }  // namespace
@@ -128,7 +146,7 @@ const std::vector<Target>& named_targets() {
        .subgroup_size = 32,
        .matrix = MmaShape{.m = 8, .n = 8, .k = 8, .known_lanes = false},
        .half_arithmetic = true,
-       .images = metal_images(),
+       .images = unsampled_images(64 * kMebibyte, 16384, 2048),
        .max_images = 128,
        .constant_space_bytes = 48 * kKibibyte},
       {.name = "mali",
@@ -164,6 +182,40 @@ const std::vector<Target>& named_targets() {
        .images = opencl_images(16384),
        .max_images = 128,
        .constant_space_bytes = 48 * kKibibyte},
+      // These four are as Mesa 25.0 describes them.
+      radeon("navi21", 80, false),
+      radeon("navi31", 96, true),
+      {.name = "adreno740",
+       .language = Language::kSpirv,
+       .vendor = Vendor::kAdreno,
+       .compute_units = 4,
+       .max_workgroup_threads = 1024,
+       .max_shared_bytes = 32 * kKibibyte,
+       .shared_bytes_per_unit = 32 * kKibibyte,
+       .max_allocation_bytes = 128 * kMebibyte,
+       .subgroup_size = 64,
+       .int8_dot = true,
+       .half_arithmetic = true,
+       .images = unsampled_images(128 * kMebibyte, 16384, 2048),
+       .max_images = 64,
+       .max_written_images = 64,
+       .max_buffers = 64,
+       .spirv =
+           {.access_16_bit = true, .shared_views = true, .keeps_special_floats = true, .rounds_fp16_to_even = true}},
+      {.name = "mali-g610",
+       .language = Language::kSpirv,
+       .vendor = Vendor::kMali,
+       .compute_units = 8,
+       .max_workgroup_threads = 1024,
+       .max_shared_bytes = 32 * kKibibyte,
+       .shared_bytes_per_unit = 32 * kKibibyte,
+       .max_allocation_bytes = 4 * kGibibyte - 16,
+       .subgroup_size = 16,
+       .images = unsampled_images(65536, 65536, 65536),
+       .max_images = 64,
+       .max_written_images = 32,
+       .max_buffers = 64,
+       .spirv = {.access_16_bit = true, .access_8_bit = true}},
       describe_webgpu({.name = "webgpu"}),
   };
   return targets;

@@ -154,13 +154,14 @@ std::shared_ptr<const AttentionPlan> plan_attention(const FusionGroup& group, co
   // Plain threads may spill, so that there is a kernel for every head size.
   const int64_t needed = count_registers(config, plan->score_steps > 0);
   const auto wanted = static_cast<int>(std::min<int64_t>(ceil_div(plan->workgroups, target.compute_units), 16));
+  const RegisterBudget budget = register_budget(target);
   const bool may_spill = schedule.mma == MmaKind::kSimt;
   const RegisterNeeds needs{
-      may_spill ? std::min(needed, kMaxRegisters) : needed, producer_registers,
+      may_spill ? std::min(needed, budget.per_thread) : needed, producer_registers,
       config.pipeline.has_producer ? std::max(config.block_keys, config.value_tile.outer) / 2 + 16 : 0};
   const std::optional<Residency> residency =
       find_residency(target, config.shared_bytes(), config.pipeline.consumers, needs, wanted);
-  if (!residency || residency->shares.producer > kRegistersPerUnit / config.threads() / residency->workgroups)
+  if (!residency || residency->shares.producer > budget.per_unit / config.threads() / residency->workgroups)
     return nullptr;
   config.pipeline.registers = residency->shares;
   plan->resident = residency->workgroups;
@@ -173,7 +174,7 @@ std::shared_ptr<const AttentionPlan> plan_attention(const FusionGroup& group, co
   plan->shared_bytes = config.shared_bytes();
   plan->iterations = config.pipeline.steps * (schedule.blocks + 2) + schedule.key_splits + 3;
   plan->compute_units = target.compute_units;
-  const double spilling = std::max(real(needed) / real(kMaxRegisters), 1.0);
+  const double spilling = std::max(real(needed) / real(budget.per_thread), 1.0);
   plan->microseconds = plan->cost_terms().cycles() * spilling * spilling * kCycle +
                        (target.dependent_launch ? 0 : extra_launch_microseconds(target));
   return fits_bindings(group, target, plan->constant_bytes > 0) ? plan : nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/attention/attention_plan.h"
+#include "compiler/cost/cost.h"
 #include "compiler/fusion/op_kinds.h"
 #include "ir/wgmma.h"
 
@@ -69,7 +70,10 @@ class AttentionStrategy final : public Strategy {
   }
 
   void search_threads(const Evaluate& evaluate) const {
-    for (const auto& [lanes, queries] : {std::pair{1, 1}, {2, 2}, {4, 2}, {4, 4}, {8, 2}, {8, 4}, {16, 4}}) {
+    std::vector<std::pair<int, int>> teams = {{1, 1}, {2, 2}, {4, 2}, {4, 4}, {8, 2}, {8, 4}, {16, 4}};
+    // These read the keys more often, and take fewer registers.
+    if (register_budget(target_).per_thread < 128) teams.insert(teams.end(), {{8, 1}, {16, 1}, {16, 2}});
+    for (const auto& [lanes, queries] : teams) {
       for (const auto& [threads, key_splits] :
            {std::pair{32, 1}, {64, 1}, {128, 1}, {256, 1}, {64, 2}, {128, 2}, {32, 4}, {64, 4}, {32, 8}}) {
         for (const int blocks : {1, 4, 8}) {

@@ -5,13 +5,24 @@
 
 namespace litefuse::compiler {
 
+// scripts/registers shows whether kernels that are planned within these budgets spill.
+RegisterBudget register_budget(const Target& target) {
+  switch (target.vendor) {
+    case Vendor::kMali: return {32768, 56};
+    case Vendor::kAdreno: return {49152, 160, true};
+    case Vendor::kAmd: return {65536, 248, false, 8};
+    default: return {65536, 248};
+  }
+}
+
 int resident_workgroups(const Target& target, int64_t threads, int64_t shared_bytes, int64_t registers) {
   constexpr int64_t kThreadsPerUnit = 2048;
   constexpr int64_t kWorkgroupsPerUnit = 32;
   constexpr int64_t kSharedBytesReserved = 1024;  // By the driver, for each workgroup.
+  const RegisterBudget budget = register_budget(target);
   const int64_t limit =
       std::min({target.shared_bytes_per_unit / (shared_bytes + kSharedBytesReserved), kThreadsPerUnit / threads,
-                kRegistersPerUnit / (registers * threads), kWorkgroupsPerUnit});
+                budget.per_unit / (std::min(registers, budget.per_thread) * threads), kWorkgroupsPerUnit});
   return std::max(static_cast<int>(limit), 1);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -12,10 +13,22 @@ namespace litefuse::compiler {
 
 constexpr double kCycle = 1.0 / 1750;  // In microseconds.
 constexpr double kCacheBytes = 24e6;   // What stays in the last-level cache from one kernel to the next.
-constexpr int64_t kRegistersPerUnit = 65536;
-constexpr int64_t kMaxRegisters = 248;  // In one thread.
 
 inline double real(int64_t n) { return static_cast<double>(n); }
+
+// In registers of 32 bits.
+struct RegisterBudget {
+  int64_t per_unit;
+  int64_t per_thread;
+  bool hoists_loads = false;  // The compiler starts all loads of an unrolled loop at once, even if it then spills.
+  int64_t per_fragment =
+      2;  // For the right operand of an MMA. RDNA3's is twice as large, and both halves of a wave hold it.
+
+  // For each thread, while so many share a compute unit.
+  int64_t among(int64_t threads) const { return std::min(per_unit / threads, per_thread); }
+};
+
+RegisterBudget register_budget(const Target& target);
 
 // How many workgroups a compute unit holds at once, with so many registers in each thread.
 int resident_workgroups(const Target& target, int64_t threads, int64_t shared_bytes, int64_t registers);

@@ -15,7 +15,7 @@ std::optional<Residency> find_residency(const Target& target, int64_t shared_byt
   const int64_t producers = needs.producer > 0 ? ir::kWarpgroupThreads : 0;
   const int64_t threads = consumers + producers;
   for (int count = std::min(resident_workgroups(target, threads, shared_bytes, 1), wanted); count > 0; --count) {
-    const int64_t at_launch = std::min(whole(kRegistersPerUnit / (threads * count)), kMaxRegisters);
+    const int64_t at_launch = whole(register_budget(target).among(threads * count));
     if (at_launch < needs.wgmma + kRegistersBesideWgmma) continue;
     const int64_t raised =
         std::min(whole((at_launch * threads - needs.producer * producers) / consumers), kMaxRaisedRegisters);

@@ -15,7 +15,7 @@ constexpr double kUnrollBudgetOnCpu = 64;
 constexpr int64_t kMaxLoadsInFlight = 8;    // Of an elementwise stage that reads global memory.
 constexpr int64_t kMaxUnrolledRowTaps = 7;  // A depthwise row up to this is unrolled whatever the budget.
 constexpr int64_t kMaxUnrolledMmaSteps = 18;
-constexpr int64_t kMaxStreamedFragments = 32;  // Of weights from global memory, which wait in registers.
+constexpr int64_t kStreamedWeightRegisters = 64;  // For fragments from global memory, which wait there.
 
 constexpr double kAddressing = 14;  // To find an item's coordinates and addresses.
 constexpr double kStore = 2;
@@ -33,6 +33,8 @@ constexpr double kLoopStall = 16;   // For each iteration, until its first opera
 constexpr double kScratchAddressing = 4;
 constexpr double kShuffle = 2;  // With its addition.
 constexpr double kShuffleStall = 12;
+constexpr int64_t kAddressRegisters = 20;  // Beside a block's accumulators and operands.
+constexpr double kSpill = 100;             // For each register beyond the budget, in each run. It goes through memory.
 
 constexpr double kMultipliesPerMma = 16 * 8 * 16;  // The unit in which MMA instructions are counted.
 constexpr double kMma = 2;

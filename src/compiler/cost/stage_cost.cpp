@@ -127,6 +127,16 @@ RunCost run_cost(const StageGeometry& geometry, const ReductionLoop& loop, const
               run * weight_accesses(geometry, lanes) * std::max(kMinBroadcastShare, side_by_side / kSubgroupThreads)};
 }
 
+// What the operands of one run of terms take.
+int64_t operand_registers(const StageGeometry& geometry, const ReductionLoop& loop, const ThreadBlock& block) {
+  const int64_t rows = block.rows[0] * block.rows[1];
+  // A depthwise row of taps is unrolled, and its inputs serve several outputs.
+  if (loop.depthwise_stride > 0)
+    return block.lanes * (block.rows[0] * ((block.rows[1] - 1) * loop.depthwise_stride + loop.row_taps) + 1);
+  if (is_contraction(geometry.anchor())) return rows * (loop.run + 1) + block.lanes * loop.run / 2;
+  return loop.along_lanes ? rows * loop.run : block.outputs();
+}
+
 // What it costs a thread to get its subgroup's results to the epilogue, or to the scratch memory of a split.
 void add_mma_results(const StageGeometry& geometry, Item& item, const kernels::MmaSchedule& schedule) {
   const double rows = real(schedule.row_fragments);
@@ -187,9 +197,16 @@ StageEstimate estimate_simt(const StageGeometry& geometry, const ReductionLoop& 
   const auto [instructions, accesses] = run_cost(geometry, loop, block);
   const int64_t runs = loop.taps * ceil_div(loop.k, loop.run * block.split);
   const bool unrolls_row = loop.depthwise_stride > 0 && loop.row_taps <= kMaxUnrolledRowTaps;
-  const int64_t unroll = std::max(unroll_for(geometry, instructions), unrolls_row ? loop.row_taps : 1);
+  const RegisterBudget budget = register_budget(geometry.setting.target);
+  const int64_t room = budget.among(geometry.threads) - kAddressRegisters - block.outputs();
+  const int64_t operands = operand_registers(geometry, loop, block);
+  int64_t unroll = unroll_for(geometry, instructions);
+  if (budget.hoists_loads) unroll = std::min(unroll, room / operands);
+  unroll = std::max(unroll, unrolls_row ? loop.row_taps : 1);
   Item item;
   item.add(real(runs) * instructions, real(runs) * accesses);
+  const double spills = real(runs * std::max<int64_t>(operands - room, 0));
+  item.add(spills * kSpill, spills * kSpill);
   item.code = kAddressing + real(std::min(runs, unroll)) * instructions;
   // With a single accumulator, each multiply-add waits for the one before.
   item.stalls = real(ceil_div(runs, unroll)) * kLoopStall + (block.outputs() == 1 ? real(runs * loop.run) : 0);
@@ -220,8 +237,9 @@ StageEstimate estimate_mma(const StageGeometry& geometry, const ReductionLoop& l
   const double right_loads = geometry.has_packed_weights() && shape.known_lanes ? std::ceil(columns / 2) : columns;
   const double instructions = rows + right_loads + kMma * rows * columns;
   const int64_t steps = loop.taps * ceil_div(ceil_div(loop.k, shape.k), schedule.split);
+  const int64_t step_registers = schedule.column_fragments * register_budget(geometry.setting.target).per_fragment;
   const int64_t max_unroll =
-      geometry.stage.right.global ? kMaxStreamedFragments / schedule.column_fragments : kMaxUnrolledMmaSteps;
+      geometry.stage.right.global ? kStreamedWeightRegisters / step_registers : kMaxUnrolledMmaSteps;
   // On a CPU, each MMA becomes hundreds of instructions.
   const int64_t unroll =
       geometry.setting.target.is_cpu ? 1 : std::min(unroll_for(geometry, 2 * instructions), max_unroll);

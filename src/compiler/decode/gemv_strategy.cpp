@@ -82,7 +82,7 @@ class GemvStrategy final : public Strategy {
     plan->constant_bytes = constant_bytes_;
     plan->compute_units = target_.compute_units;
     const int64_t registers = count_registers(config, gemv_);
-    if (registers * plan->threads > kRegistersPerUnit) return nullptr;
+    if (registers * plan->threads > register_budget(target_).per_unit) return nullptr;
     plan->resident = resident_workgroups(target_, plan->threads, plan->shared_bytes, registers);
     plan->microseconds =
         plan->cost_terms().cycles() * kCycle + (target_.dependent_launch ? 0 : extra_launch_microseconds(target_));

@@ -146,8 +146,8 @@ class RecurrenceStrategy final : public Strategy {
     const auto& schedule = std::get<RecurrenceSchedule>(any);
     const int64_t registers = schedule.weight_registers + kWorkingRegisters;
     const bool fits = schedule.threads >= fewest_threads(target_) &&
-                      schedule.threads <= target_.max_workgroup_threads && registers <= kMaxRegisters &&
-                      registers * schedule.threads <= kRegistersPerUnit;
+                      schedule.threads <= target_.max_workgroup_threads &&
+                      registers <= register_budget(target_).among(schedule.threads);
     return fits ? Planner(group_, target_, schedule).plan() : nullptr;
   }
 

@@ -108,7 +108,7 @@ void share_registers(TilePlan& plan, const Target& target, int64_t resident, int
   if (!target.dependent_launch || groups > resident) return;
   const bool alone = plan.tiles_per_workgroup > 1 || plan.shared_bytes * groups > target.shared_bytes_per_unit * 3 / 4;
   const int64_t sharing = alone ? groups : 2 * groups;
-  const int64_t registers = std::min(kRegistersPerUnit / (sharing * plan.schedule.threads), kMaxRegisters);
+  const int64_t registers = register_budget(target).among(sharing * plan.schedule.threads);
   if (registers < registers_for(accumulators)) return;
   plan.resident = static_cast<int>(sharing);
   plan.spare_registers = static_cast<int>(registers - kWorkingRegisters - 3 * accumulators / 2);
