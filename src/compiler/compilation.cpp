@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "compiler/cost/cost.h"
 #include "compiler/fusion/op_kinds.h"
 #include "compiler/fusion/partition.h"
 #include "compiler/memory/bindings.h"
@@ -46,6 +47,10 @@ passes::Options choose_passes(const Graph& graph, const Target& target, const Co
     chosen.attention = {.min_queries = 1,
                         .min_keys = options.variant == Variant::kPipelined ? 1 : 128,
                         .max_score_steps = std::min<int64_t>(target.max_buffers - kBindingsOfAttention, 8)};
+    // Without shuffles, each thread holds a whole query and its output.
+    const int64_t registers = register_budget(target).per_thread;
+    if (target.subgroup_size == 0 && registers < kFewRegisters && options.variant != Variant::kPipelined)
+      chosen.attention->max_unspilled_head_size = (registers - 24) / 2;
   }
   // Only the GEMM strategy multiplies bytes, and these are the targets that search it.
   constexpr double kMinInt8Multiplies = 2e6;  // For each compute unit.

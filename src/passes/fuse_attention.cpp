@@ -108,6 +108,9 @@ class AttentionMatcher {
     const bool keeps_matrices = result[result.size() - 2] == queries &&
                                 element_count(result) / result.back() == element_count(scores) / scores.back();
     const int64_t head_size = std::max(graph_.shape(scoring_->inputs[0]).back(), result.back());
+    constexpr int64_t kMaxStoredScores = int64_t{1} << 23;
+    const bool spills = queries > kMaxDecodeQueries && head_size > limits.max_unspilled_head_size;
+    if (spills && element_count(scores) <= kMaxStoredScores) return false;
     return keeps_matrices && queries >= limits.min_queries && scores.back() >= limits.min_keys &&
            head_size <= limits.max_head_size && std::ssize(steps_) <= limits.max_score_steps;
   }

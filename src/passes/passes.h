@@ -25,6 +25,8 @@ struct AttentionLimits {
   int64_t min_keys = 1;
   int64_t max_head_size = 256;
   int64_t max_score_steps = 8;
+  // With many queries, larger heads would spill, which only scores that are too large to store make worth it.
+  int64_t max_unspilled_head_size = 256;
 };
 
 // The smallest quantized layer whose multiplications outweigh its loads and its requantization.

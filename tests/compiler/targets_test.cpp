@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "base/error.h"
 #include "compiler/compile.h"
@@ -152,6 +153,36 @@ TEST(Targets, TensorCoresServeFp16Only) {
     EXPECT_TRUE(uses(compile_for(target), Variant::kMatrix)) << target;
     EXPECT_FALSE(uses(compile_for(target, Precision::kF32), Variant::kMatrix)) << target;
   }
+}
+
+// Mesa's compiler spills from 32 accumulators on. scripts/registers asks it about whole models.
+TEST(Targets, MalisThreadsTakeSmallerBlocksThanNvidias) {
+  const auto largest_block = [](Vendor vendor) {
+    Target target = named_target("mali-g610");
+    target.vendor = vendor;
+    Net n(1);
+    n.output(n.conv(n.input({1, 56, 56, 64}), 128, {same(1), same(1)}));
+    const std::string variant = compile(n.graph(), target, {}).dispatches.at(0).variant;
+    std::istringstream block(variant.substr(variant.rfind("conv ") + 5));
+    int outputs = 1;
+    for (std::string extent; std::getline(block, extent, 'x');) outputs *= std::stoi(extent);
+    return outputs;
+  };
+  EXPECT_GE(largest_block(Vendor::kNvidia), 32);
+  EXPECT_LT(largest_block(Vendor::kMali), 32);
+}
+
+TEST(Targets, AttentionThatWouldSpillIsFusedOnlyWhereItsScoresAreTooLarge) {
+  const auto is_fused = [](const char* target, int64_t tokens) {
+    Net n(1);
+    n.output(attend_with_joined_heads(n, n.input({1, 2, tokens, 64})));
+    return std::ranges::any_of(compile_for(target, Precision::kF32, n.graph()).dispatches,
+                               [](const Dispatch& d) { return d.variant.find("flash") != std::string::npos; });
+  };
+  EXPECT_TRUE(is_fused("amd", 256));
+  EXPECT_TRUE(is_fused("mali-g610", 256));
+  EXPECT_FALSE(is_fused("mali", 256));
+  EXPECT_TRUE(is_fused("mali", 4096));
 }
 
 // Its transforms would spread an outlier beyond its window.

@@ -72,7 +72,7 @@ class AttentionStrategy final : public Strategy {
   void search_threads(const Evaluate& evaluate) const {
     std::vector<std::pair<int, int>> teams = {{1, 1}, {2, 2}, {4, 2}, {4, 4}, {8, 2}, {8, 4}, {16, 4}};
     // These read the keys more often, and take fewer registers.
-    if (register_budget(target_).per_thread < 128) teams.insert(teams.end(), {{8, 1}, {16, 1}, {16, 2}});
+    if (register_budget(target_).per_thread < kFewRegisters) teams.insert(teams.end(), {{8, 1}, {16, 1}, {16, 2}});
     for (const auto& [lanes, queries] : teams) {
       for (const auto& [threads, key_splits] :
            {std::pair{32, 1}, {64, 1}, {128, 1}, {256, 1}, {64, 2}, {128, 2}, {32, 4}, {64, 4}, {32, 8}}) {

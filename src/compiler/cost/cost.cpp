@@ -10,6 +10,7 @@ RegisterBudget register_budget(const Target& target) {
   switch (target.vendor) {
     case Vendor::kMali: return {32768, 56};
     case Vendor::kAdreno: return {49152, 160, true};
+    case Vendor::kIntel: return {65536, 120};  // At its narrowest width, eight lanes.
     case Vendor::kAmd: return {65536, 248, false, 8};
     default: return {65536, 248};
   }

@@ -29,6 +29,7 @@ struct RegisterBudget {
 };
 
 RegisterBudget register_budget(const Target& target);
+constexpr int64_t kFewRegisters = 128;  // Below this for each thread, attention needs forms of its own.
 
 // How many workgroups a compute unit holds at once, with so many registers in each thread.
 int resident_workgroups(const Target& target, int64_t threads, int64_t shared_bytes, int64_t registers);

@@ -26,6 +26,7 @@ struct TileShape {
 constexpr auto kSubgroupTiles = std::to_array<TileShape>({{32, 32, 2, 2},
                                                           {64, 16, 4, 1},
                                                           {64, 32, 2, 2},
+                                                          {32, 48, 2, 3},
                                                           {32, 64, 2, 2},
                                                           {64, 48, 4, 1},
                                                           {64, 64, 2, 2},
