@@ -1,4 +1,4 @@
-"""Writes float image networks as .tflite files, with the ops that a converter would emit and seeded weights."""
+"""Writes float networks as .tflite files, with the ops that a converter would emit and seeded weights."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,12 +20,12 @@ class Value:
 class Network:
     """Weights are scaled so that activations stay near 1. Every window is padded to keep the image's size."""
 
-    def __init__(self, side: int) -> None:
+    def __init__(self, *input_shapes: Shape) -> None:
         self._random = np.random.RandomState(0)
         self._graph = schema.SubGraphT(tensors=[], operators=[])
         self._model = schema.ModelT(version=3, operatorCodes=[], subgraphs=[self._graph], buffers=[schema.BufferT()])
         self._op_codes: dict[str, int] = {}
-        self.input = self._tensor((1, side, side, 3))
+        self.inputs = [self._tensor(shape) for shape in input_shapes]
 
     def _tensor(self, shape: Shape, value: np.ndarray | None = None) -> Value:
         index = len(self._graph.tensors)
@@ -93,8 +93,20 @@ class Network:
             schema.FullyConnectedOptionsT(),
         )
 
+    def dense(self, x: Value, weights: np.ndarray) -> Value:
+        inputs = [x, self._tensor(weights.shape, weights)]
+        return self._op("FULLY_CONNECTED", inputs, (*x.shape[:-1], len(weights)), schema.FullyConnectedOptionsT())
+
+    def attend(self, queries: Value, keys: Value, values: Value) -> Value:
+        shape = (*queries.shape[:-1], keys.shape[-2])
+        scores = self._op("BATCH_MATMUL", [queries, keys], shape, schema.BatchMatMulOptionsT(adjY=True))
+        scale = self._tensor((), np.array(queries.shape[-1] ** -0.5, np.float32))
+        scaled = self._op("MUL", [scores, scale], shape, schema.MulOptionsT())
+        weights = self._op("SOFTMAX", [scaled], shape, schema.SoftmaxOptionsT(beta=1))
+        return self._op("BATCH_MATMUL", [weights, values], queries.shape, schema.BatchMatMulOptionsT())
+
     def finish(self, output: Value) -> bytes:
-        self._graph.inputs, self._graph.outputs = [self.input.index], [output.index]
+        self._graph.inputs, self._graph.outputs = [x.index for x in self.inputs], [output.index]
         builder = flatbuffers.Builder(1 << 20)
         builder.Finish(self._model.Pack(builder), b"TFL3")
         return bytes(builder.Output())

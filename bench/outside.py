@@ -4,8 +4,8 @@ from network import Network
 
 
 def densenet121() -> bytes:
-    net = Network(224)
-    x = net.pool(net.conv(net.input, 64, 7, 2), 3, 2)
+    net = Network((1, 224, 224, 3))
+    x = net.pool(net.conv(net.inputs[0], 64, 7, 2), 3, 2)
     for block, layers in enumerate((6, 12, 24, 16)):
         if block:
             x = net.pool(net.conv(net.norm_relu(x), x.shape[3] // 2, 1, relu=False), 2, 2, "AVERAGE")
@@ -28,8 +28,8 @@ def googlenet() -> bytes:
         ],
         [(256, 160, 320, 32, 128, 128), (384, 192, 384, 48, 128, 128)],
     ]
-    net = Network(224)
-    x = net.conv(net.conv(net.pool(net.conv(net.input, 64, 7, 2), 3, 2), 64, 1), 192, 3)
+    net = Network((1, 224, 224, 3))
+    x = net.conv(net.conv(net.pool(net.conv(net.inputs[0], 64, 7, 2), 3, 2), 64, 1), 192, 3)
     for stage in stages:
         x = net.pool(x, 3, 2)
         for one, before_three, three, before_five, five, pooled in stage:
@@ -44,8 +44,8 @@ def googlenet() -> bytes:
 
 def unet() -> bytes:
     """At half the paper's width, on 256 by 256 pixels, with padded convolutions."""
-    net = Network(256)
-    x, skips = net.input, []
+    net = Network((1, 256, 256, 3))
+    x, skips = net.inputs[0], []
     for channels in (32, 64, 128, 256):
         skips.append(net.conv(net.conv(x, channels, 3), channels, 3))
         x = net.pool(skips[-1], 2, 2)

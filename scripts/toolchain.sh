@@ -42,7 +42,7 @@ need_sources() {
   done
 }
 
-# Usage: need_mesa amd64|arm64|armhf   Unpacks Mesa from the backports, with all that it needs, into build-cross/mesa-ARCHITECTURE.
+# Usage: need_mesa amd64|arm64   Unpacks Mesa from the backports, with all that it needs, into build-cross/mesa-ARCHITECTURE.
 need_mesa() {
   [[ -d $cross/mesa-$1 ]] && return
   say "Fetching Mesa for $1"
@@ -59,14 +59,9 @@ use_platform() {
   # shellcheck disable=SC2034 # scripts/wheels reads the tag.
   case $platform in
     windows) triple=x86_64-windows-gnu system=Windows processor=AMD64 conda=win-64 tag=win_amd64 ;;
-    x86_64)
-      triple=x86_64-linux-gnu.2.28 system=Linux processor=x86_64 conda=linux-64 tag=manylinux_2_28_x86_64 debian=amd64
-      ;;
-    aarch64)
-      triple=aarch64-linux-gnu.2.28 system=Linux processor=aarch64 conda=linux-aarch64 tag=manylinux_2_28_aarch64
-      debian=arm64 qemu=(qemu-aarch64 -cpu cortex-a72)
-      ;;
-    armv7) triple=arm-linux-gnueabihf.2.28 system=Linux processor=armv7l debian=armhf qemu=(qemu-arm -cpu cortex-a15) ;;
+    x86_64) triple=x86_64-linux-gnu.2.28 system=Linux processor=x86_64 conda=linux-64 tag=manylinux_2_28_x86_64 ;;
+    aarch64) triple=aarch64-linux-gnu.2.28 system=Linux processor=aarch64 conda=linux-aarch64 tag=manylinux_2_28_aarch64 ;;
+    armv7) triple=arm-linux-gnueabihf.2.28 system=Linux processor=armv7l ;;
     macos) triple=aarch64-macos.13.3 system=Darwin processor=arm64 conda=osx-arm64 tag=macosx_14_0_arm64 ;;
     *) echo "There is no platform $platform." >&2 && return 2 ;;
   esac
@@ -230,13 +225,6 @@ make_wheel() {
 need_demo_files() {
   .venv/bin/python examples/sample_files.py "$cross/demo"
   cp "$cross"/demo/{selfie_segmentation.tflite,grace_hopper.jpg} "$1"
-}
-
-# Usage: under_qemu [-E NAME=VALUE]... PROGRAM ARGUMENT...   With lavapipe from need_mesa.
-# Without a PATH, the tests leave out the CUDA emulator, which would compile kernels for this machine.
-under_qemu() {
-  "${qemu[@]}" -L "$cross/mesa-$debian" -E PATH= -E "LITEFUSE_CACHE_DIR=$home/cache" \
-    -E "VK_ICD_FILENAMES=$(echo "$cross/mesa-$debian"/usr/share/vulkan/icd.d/lvp_icd*.json)" "$@"
 }
 
 # Usage: run_tests --full|"" N COMMAND...   Runs the tests that depend on the system, and one in N of the op cases.

@@ -7,11 +7,16 @@ use_platform aarch64
 need_debian qemu-user
 configure_everything 3.12
 cross_build all
-need_mesa "$debian"
+need_mesa arm64
 
-under_qemu "$home/build/litefuse" devices | tee "$home/devices"
+# Without a PATH, the tests leave out the CUDA emulator, which would compile kernels for this machine.
+arm() {
+  qemu-aarch64 -L "$cross/mesa-arm64" -cpu cortex-a72 -E PATH= -E "LITEFUSE_CACHE_DIR=$home/cache" \
+    -E "VK_ICD_FILENAMES=$(echo "$cross"/mesa-arm64/usr/share/vulkan/icd.d/lvp_icd*.json)" "$@"
+}
+arm "$home/build/litefuse" devices | tee "$home/devices"
 grep -q llvmpipe "$home/devices" || fail "qemu does not reach lavapipe."
-run_tests "${1-}" 32 under_qemu "$home/build/litefuse_tests"
+run_tests "${1-}" 32 arm "$home/build/litefuse_tests"
 
 say "The wheel"
 make_wheel 3.12
@@ -19,4 +24,4 @@ rm -rf "$home/packages"
 .venv/bin/python -m pip install --quiet --disable-pip-version-check --target "$home/packages" --no-compile \
   --platform "$tag" --python-version 3.12 --only-binary :all: "$wheel"
 need_demo_files "$home"
-under_qemu -E "PYTHONPATH=$home/packages" "$target_python/bin/python3.12" tests/wheel/installed.py "$home"
+arm -E "PYTHONPATH=$home/packages" "$target_python/bin/python3.12" tests/wheel/installed.py "$home"

@@ -10,7 +10,7 @@ namespace litefuse {
 CallerBuffer::CallerBuffer(std::shared_ptr<OpenDevice> device, size_t bytes, bool is_pinned)
     : device_(std::move(device)), size_(bytes), is_pinned_(is_pinned) {
   constexpr uint64_t kMaxBytes = uint64_t{1} << 35U;  // No tensor has more.
-  if (bytes > kMaxBytes) reject("a buffer of {} bytes is above the limit of 32 GiB", bytes);
+  if (std::cmp_greater(bytes, kMaxBytes)) reject("a buffer of {} bytes is above the limit of 32 GiB", bytes);
   device_->found().check_process();
   slot_ = allocate_slot(*device_, bytes, is_pinned ? BufferUse::kTransfer : BufferUse::kResident);
   if (!is_pinned) return;

@@ -99,8 +99,8 @@ def test_litert_counts_only_on_a_gpu():
 
 
 def test_written_networks_mean_the_same_to_litert():
-    net = Network(8)
-    x = net.conv(net.input, 4, 3)
+    net = Network((1, 8, 8, 3))
+    x = net.conv(net.inputs[0], 4, 3)
     x = net.concat(net.pool(x, 3, 1), net.upconv(net.pool(net.norm_relu(x), 2, 2, "AVERAGE"), 2))
     content = net.finish(net.classify(x, 5))
     inputs = [np.random.RandomState(0).rand(1, 8, 8, 3).astype(np.float32)]
