@@ -113,8 +113,10 @@ std::string Compiler::compile(const std::string& name, const std::string& text) 
   };
   const std::string architecture = architecture_option();
   // Only fmaf may be fused. Otherwise a product could be rounded for one reader and not for another.
-  const std::array options = {architecture.c_str(), "--fmad=false"};
-  if (const int result = nvrtc_.compile(program, options.size(), options.data()); result != 0) {
+  std::vector options = {architecture.c_str(), "--fmad=false"};
+  // It leaves out declarations that no kernel uses, which saves a tenth of the time.
+  if (std::pair(major_, minor_) >= std::pair(12, 4)) options.push_back("--minimal");
+  if (const int result = nvrtc_.compile(program, static_cast<int>(options.size()), options.data()); result != 0) {
     const std::string log = fetch(nvrtc_.log_size, nvrtc_.log);
     fail("NVRTC could not compile kernel {} (error {}):\n{}", name, result, log.substr(0, log.find('\0')));
   }

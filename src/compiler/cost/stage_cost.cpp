@@ -197,11 +197,10 @@ StageEstimate estimate_simt(const StageGeometry& geometry, const ReductionLoop& 
   const auto [instructions, accesses] = run_cost(geometry, loop, block);
   const int64_t runs = loop.taps * ceil_div(loop.k, loop.run * block.split);
   const bool unrolls_row = loop.depthwise_stride > 0 && loop.row_taps <= kMaxUnrolledRowTaps;
-  const RegisterBudget budget = register_budget(geometry.setting.target);
-  const int64_t room = budget.among(geometry.threads) - kAddressRegisters - block.outputs();
+  const int64_t room = geometry.registers - kAddressRegisters - block.outputs();
   const int64_t operands = operand_registers(geometry, loop, block);
   int64_t unroll = unroll_for(geometry, instructions);
-  if (budget.hoists_loads) unroll = std::min(unroll, room / operands);
+  if (geometry.budget.hoists_loads) unroll = std::min(unroll, room / operands);
   unroll = std::max(unroll, unrolls_row ? loop.row_taps : 1);
   Item item;
   item.add(real(runs) * instructions, real(runs) * accesses);
@@ -237,7 +236,7 @@ StageEstimate estimate_mma(const StageGeometry& geometry, const ReductionLoop& l
   const double right_loads = geometry.has_packed_weights() && shape.known_lanes ? std::ceil(columns / 2) : columns;
   const double instructions = rows + right_loads + kMma * rows * columns;
   const int64_t steps = loop.taps * ceil_div(ceil_div(loop.k, shape.k), schedule.split);
-  const int64_t step_registers = schedule.column_fragments * register_budget(geometry.setting.target).per_fragment;
+  const int64_t step_registers = schedule.column_fragments * geometry.budget.per_fragment;
   const int64_t max_unroll =
       geometry.stage.right.global ? kStreamedWeightRegisters / step_registers : kMaxUnrolledMmaSteps;
   // On a CPU, each MMA becomes hundreds of instructions.

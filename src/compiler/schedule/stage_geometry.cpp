@@ -30,6 +30,8 @@ StageGeometry::StageGeometry(const StageSetting& setting, const Stage& stage, co
       role(role),
       box(box),
       threads(setting.schedule.threads),
+      budget(register_budget(setting.target)),
+      registers(budget.among(threads)),
       elements(element_count(box)),
       max_lanes(std::gcd(box.back(), vector_lanes(setting.group))),
       min_lanes(role.texels ? kTexelLanes : 1) {

@@ -88,6 +88,8 @@ struct StageGeometry {
   const Role& role;
   const Shape& box;
   int64_t threads;
+  RegisterBudget budget;
+  int64_t registers;  // For each thread.
   int64_t elements;
   int64_t max_lanes;
   int64_t min_lanes;
