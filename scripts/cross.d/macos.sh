@@ -12,8 +12,8 @@ cross_build all
 check_binary() {
   local file=$home/build/$1 libraries
   [[ $(llvm-objdump --macho --private-header "$file") == *ARM64* ]] || fail "$1 is not for arm64."
-  # Metal and the other drivers are loaded at run time.
-  libraries=$(llvm-objdump --macho --dylibs-used "$file" | grep -v -e ':$' -e /libSystem.B.dylib -e "${1##*/}" -e @rpath/liblitefuse || true)
+  # Metal and the other drivers are loaded at run time. A library lists its own name too.
+  libraries=$(llvm-objdump --macho --dylibs-used "$file" | grep -v -e ':$' -e /libSystem.B.dylib -e "$(basename "${1%%.*}")" || true)
   [[ -z $libraries ]] || fail "$1 needs more than the system's C library: $libraries"
   [[ $(llvm-objdump --macho --exports-trie "$file") == *" _$2"* ]] || fail "$1 does not export $2."
 }

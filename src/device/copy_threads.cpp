@@ -53,7 +53,13 @@ void HostCopier::copy(std::byte* to, std::span<const std::byte> from, CopyFor re
   if (from.empty()) return;
   if (from.size() < kSmallestUncachedCopy) return copy_alone(to, from, CopyFor::kHost);
   if (from.size() < kSmallestSharedCopy) return copy_alone(to, from, reader);
-  if (!threads_) threads_ = shared_threads();
+  // Starting the threads takes milliseconds, which would only delay a first result.
+  constexpr size_t kBytesBeforeThreads = size_t{4} << 20U;
+  if (!threads_) {
+    copied_alone_ += from.size();
+    if (copied_alone_ < kBytesBeforeThreads) return copy_alone(to, from, reader);
+    threads_ = shared_threads();
+  }
   threads_->copy(to, from, reader);
 }
 

@@ -48,13 +48,14 @@ class CopyThreads {
   std::vector<std::thread> threads_;
 };
 
-// Copies between pageable and pinned memory. From its first large copy on, it holds the process's CopyThreads.
+// Copies between pageable and pinned memory. Once it has made a few large copies, it holds the process's CopyThreads.
 class HostCopier {
  public:
   void copy(std::byte* to, std::span<const std::byte> from, CopyFor reader);
 
  private:
   std::shared_ptr<CopyThreads> threads_;
+  size_t copied_alone_ = 0;  // In large copies.
 };
 
 }  // namespace litefuse
