@@ -18,12 +18,21 @@ namespace {
 template <typename Bits>
 bool exceeds(const Bytes& constant, Bits limit, Bits infinity) {
   return constant.any_piece([=](const Bytes& piece) {
-    int too_large = 0;
-    for (const Bits bits : piece.as<Bits>()) {
-      const Bits magnitude = bits & std::numeric_limits<Bits>::max();
-      too_large |= static_cast<int>(magnitude > limit) & static_cast<int>(magnitude < infinity);
+    const auto any_in = [=](auto values) {
+      int too_large = 0;
+      for (size_t i = 0; i < values.size(); ++i) {  // NOLINT(modernize-loop-convert): GCC must see the count.
+        const Bits magnitude = values[i] & std::numeric_limits<Bits>::max();
+        too_large |= static_cast<int>(magnitude > limit) & static_cast<int>(magnitude < infinity);
+      }
+      return too_large != 0;
+    };
+    // Every load reads all weights here, on one thread. At -O2, GCC vectorizes only a loop of a fixed length.
+    constexpr size_t kBlock = 256;
+    std::span<const Bits> rest = piece.as<Bits>();
+    for (; rest.size() >= kBlock; rest = rest.subspan(kBlock)) {
+      if (any_in(rest.template first<kBlock>())) return true;
     }
-    return too_large != 0;
+    return any_in(rest);
   });
 }
 
