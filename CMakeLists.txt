@@ -125,4 +125,6 @@ if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(fuzz)
   add_executable(litefuse_calibrate EXCLUDE_FROM_ALL bench/calibrate.cpp)
   target_link_libraries(litefuse_calibrate PRIVATE litefuse_core)
+  # For the linters. scripts/registers compiles it by itself, for two processors.
+  add_library(litefuse_pipeline_statistics OBJECT EXCLUDE_FROM_ALL bench/pipeline_statistics.cpp)
 endif()

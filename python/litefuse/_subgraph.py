@@ -241,7 +241,14 @@ class Subgraph:
         self._input_infos = self.session.inputs()
         self.inputs, self.outputs = (
             [
-                Slot(i, info.tensor, info.name, _details.dtype_of(self.tensor(info.tensor)), tuple(info.shape), info.bytes)
+                Slot(
+                    i,
+                    info.tensor,
+                    info.name,
+                    _details.dtype_of(self.tensor(info.tensor)),
+                    tuple(info.shape),
+                    info.bytes,
+                )
                 for i, info in enumerate(infos)
             ]
             for infos in (self._input_infos, self.session.outputs())
