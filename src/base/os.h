@@ -92,7 +92,7 @@ void* find_symbol(void* library, const char* symbol);
 // The file of the library or program that holds this code or data, if it is known.
 std::optional<std::string> library_containing(const void* address);
 
-// `handler` runs in the child of each later fork, on systems that have one.
+// On systems that fork, `before` runs in the parent ahead of each later fork, and `in_child` in its child.
 // Either may be null.
 void on_fork(void (*before)(), void (*in_child)());
 

@@ -21,8 +21,8 @@ struct RegisterBudget {
   int64_t per_unit;
   int64_t per_thread;
   bool hoists_loads = false;  // The compiler starts all loads of an unrolled loop at once, even if it then spills.
-  int64_t per_fragment =
-      2;  // For the right operand of an MMA. RDNA3's is twice as large, and both halves of a wave hold it.
+  // For the right operand of an MMA. RDNA3's is twice as large, and each group of 16 lanes holds a copy of it.
+  int64_t per_fragment = 2;
 
   // For each thread, while so many share a compute unit.
   int64_t among(int64_t threads) const { return std::min(per_unit / threads, per_thread); }
